@@ -1,0 +1,1 @@
+"""The `refq` command: argument parsing, tables and plots."""
