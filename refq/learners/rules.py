@@ -34,7 +34,10 @@ def sarsa_value(next_row: Sequence[Value], next_action: int) -> Value:
 
 def expected_sarsa_value(next_row: Sequence[Value], epsilon: Value) -> Value:
     """Expected SARSA averages over its epsilon-greedy policy."""
-    return (1 - epsilon) * max(next_row) + epsilon * sum(next_row) / len(next_row)
+    total = next_row[0]
+    for action in range(1, len(next_row)):  # `sum` rounds differently from Python 3.12 on.
+        total = total + next_row[action]
+    return (1 - epsilon) * max(next_row) + epsilon * total / len(next_row)
 
 
 def reinforce_update(

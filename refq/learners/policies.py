@@ -1,0 +1,53 @@
+"""Choosing an action. Each function takes one state's row and returns a position in it."""
+
+import math
+
+from refq.learners.sources import RandomSource
+from refq.learners.world import Array
+
+
+def greedy(values: Array, random_ties: bool, source: RandomSource) -> int:
+    """A best action: the first, or one drawn uniformly from those that tie."""
+    choice, best = 0, values[0]
+    for action in range(1, len(values)):
+        if values[action] > best:
+            choice, best = action, values[action]
+    if random_ties:
+        ties = 0
+        for value in values:
+            ties += value == best
+        if ties > 1:
+            skip = source.integers(ties)
+            while skip:
+                choice += 1
+                skip -= values[choice] == best
+    return choice
+
+
+def epsilon_greedy(
+    values: Array, epsilon: float, random_ties: bool, source: RandomSource
+) -> tuple[int, bool]:
+    """With probability epsilon any action, else a greedy one. Also says whether it explored."""
+    if source.random() < epsilon:
+        return source.integers(len(values)), True
+    return greedy(values, random_ties, source), False
+
+
+def softmax(logits: Array, probabilities: Array) -> None:
+    """Fill `probabilities` in proportion to exp(logits)."""
+    highest, total = max(logits), 0.0
+    for action in range(len(logits)):
+        probabilities[action] = math.exp(logits[action] - highest)
+        total += probabilities[action]
+    for action in range(len(logits)):
+        probabilities[action] /= total
+
+
+def sample(probabilities: Array, source: RandomSource) -> int:
+    """Draw an action. Of two, it is the second when the draw is below its probability."""
+    uniform, total = source.random(), 0.0
+    choice = len(probabilities) - 1
+    for action in range(len(probabilities) - 1, 0, -1):
+        total += probabilities[action]
+        choice -= uniform >= total
+    return choice

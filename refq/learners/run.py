@@ -1,0 +1,95 @@
+"""What `learn` returns."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+#: One step of a history. States and actions are indices into the model's labels.
+STEP = np.dtype(
+    [
+        ("episode", np.int32),
+        ("state", np.int32),
+        ("action", np.int32),
+        ("next_state", np.int32),
+        ("next_action", np.int32),
+        ("terminated", np.bool_),
+        ("truncated", np.bool_),
+        ("next_explored", np.bool_),
+        ("table", np.int8),
+        ("reward", np.float64),
+        ("alpha", np.float64),
+        ("epsilon", np.float64),
+        ("next_epsilon", np.float64),
+        ("old", np.float64),
+        ("target", np.float64),
+        ("q", np.float64),
+    ],
+    align=True,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Curves:
+    """Measurements at evenly spaced points of a run.
+
+    Attributes:
+        unit: `"steps"` or `"episodes"`.
+        at: How many of them had passed at each checkpoint.
+        returns: The mean undiscounted return of the episodes that ended since the checkpoint
+            before, or NaN if none did.
+        measured: What `measure` returned for the table, if it was given.
+    """
+
+    unit: str
+    at: NDArray[np.int64]
+    returns: NDArray[np.float64]
+    measured: NDArray[np.float64] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """The result of `learn`. With `seeds=`, each result has a leading axis for the seed.
+
+    Attributes:
+        algorithm: The learner's name.
+        seeds: The seeds, in order.
+        q: The (states, actions) table, with NaN where an action is unavailable. For Double Q it
+            is the mean of the two tables, and for REINFORCE it holds the logits.
+        steps: Steps taken.
+        episodes: Episodes finished, whether ended or cut.
+        mean_return: Their mean undiscounted return, or NaN if there were none.
+        tables: Double Q's two tables, shaped (2, states, actions).
+        curves: The checkpoints, if any were asked for.
+        history: Every step as a record array, if asked for. With `seeds=`, a list of them.
+    """
+
+    algorithm: str
+    seeds: tuple[int, ...] = field(repr=False)
+    q: NDArray[np.float64]
+    steps: NDArray[np.int64]
+    episodes: NDArray[np.int64]
+    mean_return: NDArray[np.float64]
+    tables: NDArray[np.float64] | None = field(repr=False)
+    curves: Curves | None = field(repr=False)
+    history: Any = field(repr=False)
+
+    @property
+    def policy(self) -> NDArray[np.intp]:
+        """The index of each state's first greedy action, and 0 in terminal states."""
+        return np.nan_to_num(self.q, nan=-np.inf).argmax(axis=-1)
+
+    @property
+    def probabilities(self) -> NDArray[np.float64]:
+        """REINFORCE's policy: the softmax of its logits."""
+        if self.algorithm != "reinforce":
+            raise AttributeError(f"{self.algorithm} learns values, not probabilities: see .policy")
+        return softmax_table(self.q)
+
+
+def softmax_table(logits: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Each row's softmax, with 0 where the logit is NaN."""
+    weights = np.nan_to_num(np.exp(logits - np.fmax.reduce(logits, axis=-1, keepdims=True)))
+    # A row's best action weighs 1, so only a terminal state's total is less.
+    return weights / np.maximum(weights.sum(axis=-1, keepdims=True), 1)
