@@ -1,1 +1,3 @@
+from . import worlds as worlds
+from .loading import load as load
 from .mdp import MDP as MDP

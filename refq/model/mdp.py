@@ -2,34 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from fractions import Fraction
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from refq.model.rationals import Number, to_fraction
+from refq.model import arrays, tables
+from refq.model.layout import Layout
+from refq.model.rationals import Number
+from refq.model.tables import PlainTable, Table
+from refq.model.validation import validate
+from refq.model.written import Coded, ExactNumbers, exact_numbers
 
-#: `{state: {action: [(probability, next_state, reward, terminated), ...]}}`, as in Gymnasium.
-Table = Mapping[Any, Mapping[Any, Iterable[tuple[Any, Any, Any, bool]]]]
+if TYPE_CHECKING:
+    from refq.model.env import ModelEnv
 
-
-@dataclass(frozen=True)
-class ExactNumbers:
-    """A model's numbers as fractions. Each pair's probabilities sum to exactly 1."""
-
-    probability: Sequence[Fraction]
-    reward: Sequence[Fraction]
-    start: Sequence[Fraction]
-    #: Some float was read as a nearby fraction, or a row was rescaled to sum to 1.
-    recovered: bool = False
+__all__ = ["MDP", "ExactNumbers", "Table"]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class MDP:
     """A validated, immutable model.
 
@@ -49,31 +43,65 @@ class MDP:
     start: NDArray[np.float64]
     #: The episode limit that goes with the world, if any. It is no part of the dynamics.
     max_episode_steps: int | None = None
+    #: The map of a grid world, for drawing it.
+    layout: Layout | None = None
+    #: By field: its floats, and the numbers that they were made from. Set by validation.
+    written: Mapping[str, tuple[NDArray[np.float64], Coded]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        validate(self)
+        self.__setstate__({})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Freeze the arrays, also in a copy that was sent to another process."""
+        vars(self).update(state)
+        for value in vars(self).values():
+            if isinstance(value, np.ndarray):
+                value.flags.writeable = False
+
+    def __repr__(self) -> str:
+        sizes = f"{self.n_states:,} states, {self.n_actions:,} actions"
+        return f"<MDP: {sizes}, {len(self.probability):,} outcomes>"
 
     @classmethod
-    def from_table(cls, table: Table, start: Mapping[Any, Number] | None = None) -> MDP:
-        """Build a model from a table of outcomes. It starts in the first state by default."""
-        index = {state: s for s, state in enumerate(table)}
-        actions = tuple(dict.fromkeys(action for row in table.values() for action in row))
-        rows = [
-            [outcome for outcome in row.get(action, ()) if outcome[0] != 0]
-            for row in table.values()
-            for action in actions
-        ]
-        probability, next_state, reward, terminated = zip(
-            *(outcome for row in rows for outcome in row), strict=True
-        )
-        start = start or {next(iter(table)): 1}
-        return cls(
-            states=tuple(table),
-            actions=actions,
-            offsets=np.cumsum([0, *map(len, rows)]),
-            probability=np.array(probability, float),
-            next_state=np.array([index[state] for state in next_state], np.int32),
-            reward=np.array(reward, float),
-            terminated=np.array(terminated, bool) | [not table[state] for state in next_state],
-            start=np.array([start.get(state, 0) for state in table], float),
-        )
+    def from_table(
+        cls,
+        table: Table,
+        start: Mapping[Any, Number] | None = None,
+        *,
+        actions: Sequence[Hashable] | None = None,
+        max_episode_steps: int | None = None,
+        layout: Layout | None = None,
+    ) -> MDP:
+        """Build a model from `{state: {action: [(probability, next_state, reward, terminated)]}}`.
+
+        Numbers may be floats, integers, fractions or text such as `"1/3"`. A terminal state maps
+        to `{}`. `start` maps states to probabilities; by default it is the first state with an
+        action. `actions` fixes the order of the actions.
+        """
+        fields = tables.flatten(table, start, actions)
+        return cls(**fields, max_episode_steps=max_episode_steps, layout=layout)
+
+    @classmethod
+    def from_arrays(cls, P: Any, R: Any, *, start: Any = None) -> MDP:
+        """Build a model from arrays, in pymdptoolbox's layouts or as one sparse matrix.
+
+        `P` is (A, S, S), a list of A sparse (S, S) matrices, or (S * A, S) with row `s * A + a`.
+        `R` is (S, A), (S,) or, per transition, (A, S, S). A reward of `-inf` in (S, A) marks an
+        unavailable action. `start` holds a probability per state; by default it is state 0.
+        """
+        return cls(**arrays.by_action(P, R, start))
+
+    @classmethod
+    def from_quantecon(
+        cls, R: Any, Q: Any, s_indices: Any = None, a_indices: Any = None, *, start: Any = None
+    ) -> MDP:
+        """Build a model from the arguments of QuantEcon's `DiscreteDP`, without the discount.
+
+        Either `R` is (S, A) and `Q` is (S, A, S), or each row of `R` (L,) and `Q` (L, S) is the
+        pair that `s_indices` and `a_indices` name.
+        """
+        return cls(**arrays.by_state(R, Q, s_indices, a_indices, start))
 
     @property
     def n_states(self) -> int:
@@ -86,15 +114,26 @@ class MDP:
     @cached_property
     def available(self) -> NDArray[np.bool_]:
         """Which actions each state offers, shaped (states, actions)."""
-        return (np.diff(self.offsets) > 0).reshape(self.n_states, self.n_actions)
+        available = self.offsets[1:] > self.offsets[:-1]
+        available.flags.writeable = False
+        return available.reshape(self.n_states, self.n_actions)
 
     @cached_property
     def exact(self) -> ExactNumbers:
         """The numbers that the floats stand for."""
-        probability = [to_fraction(p) for p in self.probability]
-        for first, last in pairwise(self.offsets):
-            total = sum(probability[first:last])
-            probability[first:last] = [p / total for p in probability[first:last]]
-        return ExactNumbers(
-            probability, [to_fraction(r) for r in self.reward], [to_fraction(p) for p in self.start]
-        )
+        probability, reward, start = map(self.as_written, ("probability", "reward", "start"))
+        return exact_numbers(probability, reward, start, self.offsets.tolist())
+
+    def as_written(self, name: str) -> Coded:
+        """The field `probability`, `reward` or `start`, in the numbers that were given."""
+        return self.written[name][1] if name in self.written else Coded.of(getattr(self, name))
+
+    def to_table(self, exact: bool = False) -> PlainTable:
+        """The model as `from_table` takes it, in floats or in fractions."""
+        return tables.nest(vars(self) | (vars(self.exact) if exact else {}))
+
+    def to_env(self) -> ModelEnv:
+        """The model as a Gymnasium environment, whose states and actions are indices."""
+        from refq.model.env import ModelEnv
+
+        return ModelEnv(self)

@@ -1,0 +1,86 @@
+"""A model's numbers as they were given, kept cheaply until an exact mode asks for them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from refq.errors import InputError
+from refq.model.rationals import recover, to_float
+
+
+@dataclass(frozen=True)
+class ExactNumbers:
+    """A model's numbers as fractions. Each pair's probabilities sum to exactly 1."""
+
+    probability: Sequence[Fraction]
+    reward: Sequence[Fraction]
+    start: Sequence[Fraction]
+    #: Some float was read as a nearby fraction, or a row was rescaled to sum to 1.
+    recovered: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Coded:
+    """A column of numbers of any type: entry `i` is `values[codes[i]]`."""
+
+    values: Sequence[Any]
+    codes: NDArray[np.integer[Any]]
+
+    @classmethod
+    def of(cls, numbers: Iterable[Any]) -> Coded:
+        """Keep each distinct number once."""
+        if isinstance(numbers, np.ndarray) and numbers.dtype.kind == "f":
+            values, inverse = np.unique(numbers, return_inverse=True)
+            return cls(values.tolist(), inverse)
+        # The type is part of the key, because a float may stand for another number than it equals.
+        index: dict[tuple[type, Any], int] = {}
+        try:
+            codes = [index.setdefault((type(x), x), len(index)) for x in numbers]
+        except TypeError as error:
+            raise InputError(f"expected a single number: {error}") from None
+        return cls([number for _, number in index], np.array(codes, np.int32))
+
+    def floats(self, place: Callable[[int], str]) -> NDArray[np.float64]:
+        """Every entry as a float. `place` names an entry that is no finite number."""
+        values = []
+        for code, value in enumerate(self.values):
+            try:
+                values.append(to_float(value))
+            except InputError as error:
+                raise InputError(f"{place(int(np.argmax(self.codes == code)))}: {error}") from None
+        return np.array(values)[self.codes]
+
+    def fractions(self) -> tuple[list[Fraction], bool]:
+        """Every entry as a fraction, and whether any had to be recovered from a float."""
+        codes = self.codes.tolist()
+        read = {code: recover(self.values[code]) for code in set(codes)}
+        return [read[code][0] for code in codes], any(changed for _, changed in read.values())
+
+    def tolist(self) -> list[Any]:
+        return [self.values[code] for code in self.codes.tolist()]
+
+
+def exact_numbers(
+    probability: Coded, reward: Coded, start: Coded, offsets: Sequence[int]
+) -> ExactNumbers:
+    """Turn the columns into fractions, with every distribution summing to exactly 1."""
+    (p, r, s), recovered = zip(*(c.fractions() for c in (probability, reward, start)), strict=True)
+    rescaled = [_rescale(p, offsets), _rescale(s, [0, len(s)])]
+    return ExactNumbers(tuple(p), tuple(r), tuple(s), any([*recovered, *rescaled]))
+
+
+def _rescale(probability: list[Fraction], offsets: Sequence[int]) -> bool:
+    rescaled = False
+    for first, last in pairwise(offsets):
+        total = sum(probability[first:last])
+        if first < last and total != 1:
+            probability[first:last] = [p / total for p in probability[first:last]]
+            rescaled = True
+    return rescaled
