@@ -7,7 +7,7 @@ from .checker import Report as Report
 from .checker import assert_correct as assert_correct
 from .checker import check as check
 from .checker import checks as checks
-from .checker import compare as compare
+from .checker import compare_table as compare_table
 from .errors import InputError as InputError
 from .errors import RefqError as RefqError
 from .errors import RefusalError as RefusalError

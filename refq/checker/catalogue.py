@@ -1,0 +1,261 @@
+"""Every fault and note that refq can name. The ids are permanent."""
+
+from typing import Literal, NamedTuple
+
+Severity = Literal["fault", "note"]
+
+ALGORITHMS = ("q-learning", "sarsa", "expected-sarsa", "double-q", "reinforce")
+
+#: The checks of a learner, in the order of a report.
+LEARNER_CHECKS = {
+    "update-rule": "each update moves the visited pair towards the algorithm's target",
+    "termination": "a step that terminates is learned, and from its reward alone",
+    "truncation": "a step cut by a time limit is learned, and still bootstraps",
+    "episode-start": "nothing of one episode is carried into the next",
+    "greedy-choice": "the favoured action is a best one",
+    "exploration-coverage": "exploring can reach every action",
+    "exploration-rate": "the share of exploring steps is the epsilon given",
+}
+
+
+class Entry(NamedTuple):
+    """What a finding means, which check finds it, and what to do about it."""
+
+    check: str
+    sentence: str
+    fix: str
+    severity: Severity = "fault"
+    #: The algorithms whose code can have it.
+    algorithms: tuple[str, ...] = ALGORITHMS[:4]
+
+
+_MAXIMISING = ("q-learning", "expected-sarsa", "double-q")
+
+CATALOGUE: dict[str, Entry] = {
+    "bootstraps-from-argmax": Entry(
+        "update-rule",
+        "The target uses the index of the best next action as if it were its value.",
+        "Use max(Q[next_state]), not argmax.",
+        algorithms=_MAXIMISING,
+    ),
+    "bootstraps-from-same-action": Entry(
+        "update-rule",
+        "The target uses the next state's value for the action just taken.",
+        "Use max(Q[next_state]) for Q-learning, or Q[next_state, next_action] for SARSA.",
+    ),
+    "bootstraps-from-current-state": Entry(
+        "update-rule",
+        "The target looks at the state that the step left, not the one it reached.",
+        "Index the table with next_state in the target.",
+    ),
+    "max-starts-at-zero": Entry(
+        "update-rule",
+        "The best next value is never below 0, so a row of negative values counts as 0.",
+        "Start the running maximum at minus infinity, or call max on the row.",
+        algorithms=_MAXIMISING,
+    ),
+    "max-ignores-untried-actions": Entry(
+        "update-rule",
+        "The best next value is taken over stored entries only, and leaves out untried actions.",
+        "Take the maximum over every action, with the initial value for those not stored.",
+        algorithms=_MAXIMISING,
+    ),
+    "misplaced-bracket": Entry(
+        "update-rule",
+        "The discount also multiplies the old value: r + gamma * (next - old).",
+        "Write alpha * (reward + gamma * next_value - old_value).",
+    ),
+    "old-value-not-subtracted": Entry(
+        "update-rule",
+        "The target is added without subtracting the old value, so values grow without limit.",
+        "Write Q += alpha * (target - Q).",
+    ),
+    "wrong-sign": Entry(
+        "update-rule",
+        "The update moves away from its target.",
+        "Add alpha * (target - Q); for REINFORCE, add the gradient.",
+        algorithms=ALGORITHMS,
+    ),
+    "missing-discount": Entry(
+        "update-rule",
+        "A discount is given, and the update does not apply it.",
+        "Multiply the next value by gamma.",
+        algorithms=ALGORITHMS,
+    ),
+    "missing-bootstrap": Entry(
+        "update-rule",
+        "The target is the reward alone, so nothing is learned about later rewards.",
+        "Add gamma * next_value to the target on every step that does not terminate.",
+    ),
+    "step-size-ignored": Entry(
+        "update-rule",
+        "A step size is given, and the update takes a whole step.",
+        "Write Q += alpha * (target - Q).",
+        algorithms=ALGORITHMS,
+    ),
+    "step-size-used-as-discount": Entry(
+        "update-rule",
+        "The next value is multiplied by the step size, where the discount belongs.",
+        "Use gamma in the target, and check the order of alpha and gamma in calls.",
+    ),
+    "first-visit-stores-reward": Entry(
+        "update-rule",
+        "A pair seen for the first time is set to the bare reward.",
+        "Give an unseen pair its initial value, then update it like any other.",
+    ),
+    "updates-wrong-cell": Entry(
+        "update-rule",
+        "The update lands on another state or action than the one just taken.",
+        "Write to Q[state, action] before either variable moves on.",
+    ),
+    "integer-table": Entry(
+        "update-rule",
+        "Values are cut to whole numbers when they are stored.",
+        "Make the table of floats, as in np.zeros(shape) or np.full(shape, 0.0).",
+    ),
+    "aliased-rows": Entry(
+        "update-rule",
+        "All states share one row, so each update changes every state.",
+        "Build a new row for each state: [[0.0] * n_actions for _ in range(n_states)].",
+    ),
+    "bootstraps-past-terminal": Entry(
+        "termination",
+        "A step that ends the episode still adds the next state's value, which is not 0.",
+        "Use the reward alone as the target when terminated is true.",
+    ),
+    "truncation-treated-as-terminal": Entry(
+        "truncation",
+        "A time limit is treated as the end of the task, so the next state's value is dropped.",
+        "End the loop on terminated or truncated, but drop the next value on terminated only.",
+    ),
+    "last-transition-dropped": Entry(
+        "termination",
+        "The step that ends an episode is never learned.",
+        "Update before leaving the loop, also when the episode has one step.",
+    ),
+    "episodes-leak": Entry(
+        "episode-start",
+        "One episode's last state or action is mixed with the next episode.",
+        "Finish the last update before reset(), then start from its observation with a new action.",
+    ),
+    "state-not-advanced": Entry(
+        "update-rule",
+        "Every update of an episode goes to the state where the episode began.",
+        "Set state = next_state at the end of each step.",
+    ),
+    "reward-off-by-one-step": Entry(
+        "update-rule",
+        "An update uses the reward of the step before or after its own.",
+        "Pair each action with the reward that the same call of step() returned.",
+    ),
+    "wrong-algorithm": Entry(
+        "update-rule",
+        "The updates are not those of the algorithm asked for.",
+        "Q-learning uses the best next value, SARSA that of the next action taken, "
+        "and Expected SARSA the policy's average.",
+        algorithms=ALGORITHMS,
+    ),
+    "expectation-weights-wrong": Entry(
+        "update-rule",
+        "The weights in the expected next value are not the probabilities of the policy.",
+        "Weigh each action by epsilon / n_actions, and add 1 - epsilon for the best next action.",
+        algorithms=("expected-sarsa",),
+    ),
+    "double-q-tables-mixed": Entry(
+        "update-rule",
+        "One table both selects the next action and evaluates it, which brings the bias back.",
+        "Select with the table being updated, and evaluate with the other.",
+        algorithms=("double-q",),
+    ),
+    "update-mismatch": Entry(
+        "update-rule",
+        "An update differs from the rule, in a way that matches no known fault.",
+        "Compare your update with the arithmetic shown.",
+        algorithms=ALGORITHMS,
+    ),
+    "epsilon-inverted": Entry(
+        "exploration-rate",
+        "Epsilon is used as the probability of acting greedily.",
+        "Explore when a uniform draw is below epsilon.",
+    ),
+    "exploration-rate-wrong": Entry(
+        "exploration-rate",
+        "The learner explores at another rate than the epsilon it was given.",
+        "Compare epsilon with one uniform draw from [0, 1), such as rng.random().",
+    ),
+    "action-never-explored": Entry(
+        "exploration-coverage",
+        "The random choice leaves an action out.",
+        "Draw from all actions. numpy's upper bound is exclusive: rng.integers(n_actions).",
+    ),
+    "greedy-choice-wrong": Entry(
+        "greedy-choice",
+        "The greedy action is not one with the highest value.",
+        "Take the argmax of the current state's row. It may be action 0, and may be negative.",
+    ),
+    "solver-ignores-terminated": Entry(
+        "solver",
+        "Value flows on through a transition that ends the episode.",
+        "Leave out the next state's value where terminated is true.",
+        algorithms=(),
+    ),
+    "solver-stops-early": Entry(
+        "solver",
+        "The solver stops while its values are still far from the optimal ones.",
+        "Iterate until max(abs(new - old)) * gamma / (1 - gamma) is below the tolerance, "
+        "and raise an error at an iteration cap.",
+        algorithms=(),
+    ),
+    "solver-policy-not-optimal": Entry(
+        "solver",
+        "The returned policy is worth less than the optimal values.",
+        "Take the best action by reward plus discounted next value. "
+        "At gamma 1, break ties towards ending the episode.",
+        algorithms=(),
+    ),
+    "solver-does-not-stop": Entry(
+        "solver",
+        "The solver never returns on a small model.",
+        "Change an action only for a strictly better one, and bound each policy's evaluation.",
+        algorithms=(),
+    ),
+    "solver-values-wrong": Entry(
+        "solver",
+        "The solver's values are not the optimal ones.",
+        "Compare your backup with the model and values shown.",
+        algorithms=(),
+    ),
+    "relies-on-zero-terminal-rows": Entry(
+        "termination",
+        "There is no terminal mask, so the code is right only while terminal rows stay 0.",
+        "Use the reward alone as the target when terminated is true.",
+        "note",
+    ),
+    "ties-favour-first-action": Entry(
+        "greedy-choice",
+        "Ties go to the first action, which can stall learning on sparse rewards.",
+        "Choose at random among the best actions.",
+        "note",
+    ),
+    "sarsa-resamples-action": Entry(
+        "update-rule",
+        "The next action in the target is drawn afresh, and is not the one then taken. "
+        "The limit is the same.",
+        "Take the action that the target used.",
+        "note",
+        ("sarsa",),
+    ),
+    "rewards-reshaped": Entry(
+        "update-rule",
+        "The script learns from other rewards than the environment's, so it solves another task.",
+        "Nothing, if that is meant.",
+        "note",
+    ),
+    "acts-before-updating": Entry(
+        "greedy-choice",
+        "The next action is picked before the last update is applied.",
+        "Update first, then choose the next action.",
+        "note",
+        ("q-learning",),
+    ),
+}

@@ -1,0 +1,41 @@
+"""What the user can say about a check."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from refq.checker.catalogue import ALGORITHMS, CATALOGUE
+from refq.errors import InputError
+
+DEFAULT_TIMEOUT = 30.0
+
+
+@dataclass(frozen=True)
+class Options:
+    """Validated options, shared by every kind of subject."""
+
+    algorithm: str | None = None
+    strict: bool = False
+    #: Findings to accept, by id, each with the reason.
+    waive: Mapping[str, str] = field(default_factory=dict)
+    #: The settings of a log, or of code that does not take them as arguments.
+    alpha: float | None = None
+    gamma: float | None = None
+    #: Seconds that a subject may run in its own process.
+    timeout: float = DEFAULT_TIMEOUT
+
+    def __post_init__(self) -> None:
+        if self.algorithm is not None and self.algorithm not in ALGORITHMS:
+            raise InputError(f"unknown algorithm {self.algorithm!r}: use {', '.join(ALGORITHMS)}")
+        if not isinstance(self.waive, Mapping):
+            raise InputError("waive needs a reason for each id: waive={'fault-id': 'why'}")
+        for id, reason in self.waive.items():
+            if id not in CATALOGUE:
+                raise InputError(f"cannot waive {id!r}: use an id that a report shows")
+            if not (isinstance(reason, str) and reason.strip()):
+                raise InputError(f"the waiver of {id} needs a reason")
+        if self.alpha is not None and not 0 < self.alpha <= 1:
+            raise InputError(f"alpha must be above 0 and at most 1, not {self.alpha}")
+        if self.gamma is not None and not 0 <= self.gamma <= 1:
+            raise InputError(f"gamma must be from 0 to 1, not {self.gamma}")
+        if not 0 < self.timeout < 10**6:
+            raise InputError(f"the timeout must be from 0 to a million seconds, not {self.timeout}")
