@@ -40,6 +40,14 @@ def parse_map(text: str | Sequence[str]) -> Layout:
     return Layout(tuple(rows))
 
 
+def stored_layout(rows: list[Any], directions: list[Any]) -> Layout:
+    """A layout from a saved model, where any letter may mark a cell."""
+    texts = all(isinstance(x, str) and x.isascii() and x.isprintable() for x in rows + directions)
+    if not texts or len({len(row) for row in rows}) != 1 or not rows[0]:
+        raise InputError("the layout needs rows of letters of one length, and named directions")
+    return Layout(tuple(rows), tuple(directions))
+
+
 def read_slip(slip: Any) -> Any:
     """A chance of slipping as a fraction, so that its complement is exact. Symbols pass."""
     if getattr(slip, "free_symbols", None):

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from refq.errors import InputError, RefusalError
 from refq.model.layout import MOVES, Cells
 from refq.model.rationals import RECOVERY_ULPS
-from refq.model.written import Coded
+from refq.model.written import Coded, EntryError
 
 if TYPE_CHECKING:
     from refq.model.mdp import MDP
@@ -116,7 +116,8 @@ def _labels(labels: Sequence[Hashable], name: str) -> Sequence[Hashable]:
 
 def _refuse_any(bad: NDArray[np.bool_], message: Callable[[int], str]) -> None:
     if bad.any():
-        raise InputError(message(int(bad.argmax())))
+        entry = int(bad.argmax())
+        raise EntryError(message(entry), entry)
 
 
 def _read(mdp: MDP, name: str, written: dict[str, Coded], place: Callable[[int], str]) -> None:
@@ -155,9 +156,8 @@ def _normalise(
         if (distance > SUM_TOLERANCE).any():
             row = np.argmax(distance > SUM_TOLERANCE)
             hint = "; write ratios such as 1/3, or more digits" if distance[row] < 0.02 else ""
-            raise InputError(
-                f"{place(firsts[row])} probabilities sum to {totals[row]:.12g}, not 1{hint}"
-            )
+            cause = f"probabilities sum to {totals[row]:.12g}, not 1{hint}"
+            raise EntryError(f"{place(firsts[row])} {cause}", firsts[row])
         if (distance > _SUM_ROUNDING).any():
             result = given.copy() if result is given else result
             divisor = np.where(distance > _SUM_ROUNDING, totals, 1)

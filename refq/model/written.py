@@ -15,6 +15,14 @@ from refq.errors import InputError
 from refq.model.rationals import recover, to_float
 
 
+class EntryError(InputError):
+    """A fault at one entry of a column, which a reader can trace back to its line."""
+
+    def __init__(self, message: str, entry: int = 0) -> None:
+        super().__init__(message)
+        self.entry = entry
+
+
 @dataclass(frozen=True)
 class ExactNumbers:
     """A model's numbers as fractions. Each pair's probabilities sum to exactly 1."""
@@ -54,7 +62,8 @@ class Coded:
             try:
                 values.append(to_float(value))
             except InputError as error:
-                raise InputError(f"{place(int(np.argmax(self.codes == code)))}: {error}") from None
+                entry = int(np.argmax(self.codes == code))
+                raise EntryError(f"{place(entry)}: {error}", entry) from None
         return np.array(values)[self.codes]
 
     def fractions(self) -> tuple[list[Fraction], bool]:
