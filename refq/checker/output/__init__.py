@@ -1,0 +1,1 @@
+"""Reports as text, a table, JUnit XML and a page."""

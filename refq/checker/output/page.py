@@ -1,0 +1,22 @@
+"""Reports as one HTML page, with no script and nothing to fetch."""
+
+from collections.abc import Mapping, Sequence
+
+import jinja2
+
+from refq.checker.output import wording
+from refq.checker.report import Report
+
+
+def render_page(reports: Sequence[Report], skipped: Mapping[str, str]) -> str:
+    """A row for each report that opens to show all of it, and the files that were passed over."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("refq.checker.output", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: "\n".join(wording.printable_lines(str(value))),
+    )
+    template = environment.get_template("page.html")
+    return template.render(reports=reports, skipped=skipped, wording=wording)

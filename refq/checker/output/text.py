@@ -1,0 +1,143 @@
+"""Reports as plain text, for a terminal or a failed assertion."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from refq.checker.output import wording
+from refq.checker.output.wording import printable, printable_lines
+from refq.checker.report import Counterexample, Finding, Report
+
+if TYPE_CHECKING:
+    from refq.checker.batch import Batch
+
+_WIDTH = 100
+_GIST_WIDTH = 80
+_SKIPPED_SHOWN = 10
+
+
+def render_text(report: Report) -> str:
+    """The verdict, then each finding as a teacher would explain it, then what was looked at."""
+    findings = sorted(report.findings, key=lambda f: (bool(f.waived), f.severity != "fault"))
+    sections = [
+        _headline(report),
+        *map(_finding, findings),
+        _block("Traceback or last output:", report.traceback, 0),
+        _checks(report),
+        _facts(report),
+    ]
+    return "\n\n".join(filter(None, ("\n".join(section) for section in sections)))
+
+
+def render_batch(batch: Batch) -> str:
+    """One target in full. Several as a table, after the problems of those named one by one."""
+    if len(batch.reports) == 1:
+        sections = [render_text(batch.reports[0])]
+    elif batch.has_folder:
+        hint = "For the reasons in full, check one file alone, or add --html report.html."
+        sections = [_table(batch.reports), hint if batch.exit_status else ""]
+    else:
+        problems = [report for report in batch.reports if report.verdict != "pass"]
+        sections = [*map(render_text, problems), _table(batch.reports)]
+    return "\n\n".join(filter(None, [*sections, render_skipped(batch.skipped)]))
+
+
+def render_skipped(skipped: Mapping[str, str]) -> str:
+    """The files of a folder that are no submissions, and why."""
+    lines = [f"Passed over {printable(path)}: {printable(why)}" for path, why in skipped.items()]
+    if (more := len(lines) - _SKIPPED_SHOWN) > 0:
+        lines[_SKIPPED_SHOWN:] = [f"Passed over {more:,} more, which the --html page lists."]
+    return "\n".join(lines)
+
+
+def _table(reports: Sequence[Report]) -> str:
+    """A row for each report, the totals, and the faults by how common they are."""
+    rows = [["verdict", "target", "algorithm", "why"]]
+    for report in reports:
+        gist = wording.gist(report)
+        if len(gist) > _GIST_WIDTH and not report.faults:
+            gist = gist[: _GIST_WIDTH - 3] + "..."
+        rows.append([report.verdict, printable(report.target), report.algorithm or "-", gist])
+    faults = [f"{count:>6,}  {id}" for id, count in wording.common_faults(reports)]
+    return "\n".join([*_aligned(rows), "", wording.tally(reports), *faults])
+
+
+def _headline(report: Report) -> Iterator[str]:
+    algorithm = f"({report.algorithm})" if report.algorithm else ""
+    yield " ".join(filter(None, [report.verdict.upper(), printable(report.target), algorithm]))
+    if report.reason:
+        yield from _prose(report.reason, 2)
+
+
+def _finding(finding: Finding) -> Iterator[str]:
+    yield f"{wording.label(finding).capitalize()}: {finding.id}"
+    yield from _prose(finding.message, 2)
+    if finding.waived:
+        yield from _prose(f"Waived because: {finding.waived}", 2)
+        return
+    if finding.counterexample:
+        yield from ["", *_counterexample(finding.counterexample), ""]
+    if finding.location:
+        yield f"  Where: {printable(finding.location)}"
+    if finding.fix:
+        yield from _prose(f"Fix: {finding.fix}", 2)
+    yield f"  More: {wording.manual_page(finding)} in refq's manual"
+    if finding.reproduction:
+        yield from ["", *_block("To reproduce it:", finding.reproduction, 2)]
+
+
+def _counterexample(example: Counterexample) -> Iterator[str]:
+    if rows := wording.transition_rows(example):
+        yield f"  {wording.transitions_caption(example)}"
+        yield from (f"    {line}" for line in _aligned(rows))
+        yield ""
+    if example.arithmetic:
+        yield from (f"    {line}" for line in printable_lines(example.arithmetic))
+    expected, observed = wording.both_values(example)
+    yield f"    expected {expected}, observed {observed}"
+
+
+def _checks(report: Report) -> Iterator[str]:
+    for status, heading in wording.CHECK_HEADINGS.items():
+        checks = [check for check in report.checks if check.status == status]
+        if checks:
+            yield f"{heading}:"
+        for check in checks:
+            yield from _prose(f"{check.id}: {check.detail}" if check.detail else check.id, 2, 2)
+
+
+def _facts(report: Report) -> Iterator[str]:
+    if report.facts:
+        yield "Found and assumed:"
+    for fact in report.facts:
+        yield from _prose(fact, 2, 2)
+
+
+def _prose(text: str, indent: int, hang: int = 0) -> Iterator[str]:
+    """Wrapped sentences. Lines that come indented are code, and stay whole."""
+    for line in printable_lines(text):
+        if not line or line.startswith(" "):
+            yield (" " * indent + line).rstrip()
+            continue
+        yield from textwrap.wrap(
+            line,
+            _WIDTH,
+            initial_indent=" " * indent,
+            subsequent_indent=" " * (indent + hang),
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+
+
+def _block(heading: str, text: str | None, indent: int) -> Iterator[str]:
+    if text:
+        yield " " * indent + heading
+        yield from ((" " * (indent + 2) + line).rstrip() for line in printable_lines(text))
+
+
+def _aligned(rows: list[list[str]]) -> Iterator[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield "  ".join(map(str.ljust, row, widths)).rstrip()

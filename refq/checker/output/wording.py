@@ -1,0 +1,99 @@
+"""The words and cells that every form of a report shares."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from refq.checker.report import Counterexample, Finding, Report
+
+#: A counterexample shows this many transitions, from its end. The JSON holds them all.
+MAX_SHOWN_TRANSITIONS = 24
+
+#: The headings under which a report lists its checks.
+CHECK_HEADINGS = {
+    "fail": "Failed",
+    "inconclusive": "Undecided",
+    "pass": "Checked and right",
+    "not-exercised": "Not exercised",
+}
+
+
+def printable(text: object) -> str:
+    """One line with control characters spelled out, so that no terminal or parser obeys them."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+
+
+def printable_lines(text: str) -> list[str]:
+    """The lines of a block of text, each made printable."""
+    lines = text.replace("\r\n", "\n").strip("\n").split("\n")
+    return [printable(line.expandtabs(4)) for line in lines]
+
+
+def label(finding: Finding) -> str:
+    """`fault`, `note`, or either after `waived`."""
+    return f"waived {finding.severity}" if finding.waived else finding.severity
+
+
+def manual_page(finding: Finding) -> str:
+    """Where refq's site explains a finding."""
+    return f"faults/#{finding.id}"
+
+
+def gist(report: Report) -> str:
+    """Why the report has its verdict, in one line."""
+    if report.faults:
+        return ", ".join(report.faults)
+    parts = [printable_lines(report.reason)[0]] if report.reason else []
+    return "; ".join(parts + [f"{label(finding)}: {finding.id}" for finding in report.findings])
+
+
+def tally(reports: Sequence[Report]) -> str:
+    """Such as `3 checked: 2 pass, 1 fail`."""
+    counts = Counter(report.verdict for report in reports)
+    order = ("pass", "fail", "inconclusive", "error")
+    return f"{len(reports):,} checked: " + ", ".join(
+        f"{counts[verdict]:,} {verdict}" for verdict in order if counts[verdict]
+    )
+
+
+def common_faults(reports: Sequence[Report]) -> list[tuple[str, int]]:
+    """Each fault with the number of reports that have it, most frequent first."""
+    return Counter(id for report in reports for id in dict.fromkeys(report.faults)).most_common()
+
+
+def transition_rows(example: Counterexample) -> list[list[str]]:
+    """A heading row, and a row for each transition shown."""
+    shown = example.transitions[-MAX_SHOWN_TRANSITIONS:]
+    keys = list(dict.fromkeys(key for transition in shown for key in transition))
+    rows = [[_cell(transition.get(key)) for key in keys] for transition in shown]
+    return [[printable(key).replace("_", " ") for key in keys], *rows] if rows else []
+
+
+def transitions_caption(example: Counterexample) -> str:
+    """What the transitions are: a solver's model, or a learner's experience."""
+    count = len(example.transitions)
+    if any("probability" in transition for transition in example.transitions):
+        caption = "On this model"
+    elif count == 1:
+        caption = "On this transition"
+    else:
+        caption = f"On the last of these {count:,} transitions"
+    is_cut = count > MAX_SHOWN_TRANSITIONS
+    return caption + (f" (the last {MAX_SHOWN_TRANSITIONS} are shown):" if is_cut else ":")
+
+
+def both_values(example: Counterexample) -> tuple[str, str]:
+    """The expected and the observed value, with enough digits to tell them apart."""
+    for digits in (6, 9, 12, 17):
+        expected, observed = f"{example.expected:.{digits}g}", f"{example.observed:.{digits}g}"
+        if expected != observed or example.expected == example.observed:
+            break
+    return expected, observed
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    return "-" if value is None else printable(value)

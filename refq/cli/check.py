@@ -1,0 +1,144 @@
+"""`refq check`: is this code right?"""
+
+from __future__ import annotations
+
+import json
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from refq.checker.catalogue import ALGORITHMS
+from refq.checker.options import DEFAULT_TIMEOUT, Options
+from refq.errors import InputError
+from refq.files import replacing
+
+if TYPE_CHECKING:
+    from refq.checker.batch import Batch, Progress
+
+_TARGETS = (
+    "A script, notebook or transition log, file.py:name, package.module:name, or a folder. "
+    "Or, after --, the command that starts a program in any language."
+)
+_WAIVE = "Accept a known finding, with the reason. It fails if the finding is gone. Repeatable."
+
+
+def command(
+    targets: Annotated[list[str], Argument(metavar="TARGET...", help=_TARGETS)],
+    algorithm: Annotated[
+        str | None,
+        Option(metavar="NAME", help=f"What the code should be: {', '.join(ALGORITHMS)}."),
+    ] = None,
+    strict: Annotated[bool, Option("--strict", help="Fail on notes too.")] = False,
+    waive: Annotated[list[str] | None, Option(metavar="ID=REASON", help=_WAIVE)] = None,
+    alpha: Annotated[
+        float | None, Option(help="The step size of a log, or one that is fixed in the code.")
+    ] = None,
+    gamma: Annotated[
+        float | None, Option(help="The discount of a log, or one that is fixed in the code.")
+    ] = None,
+    timeout: Annotated[
+        float, Option(metavar="SECONDS", help="How long each target may run.")
+    ] = DEFAULT_TIMEOUT,
+    jobs: Annotated[
+        int | None, Option(min=1, metavar="N", help="Targets to check at once. Default: one a CPU.")
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print a line of JSON per target.")] = False,
+    junit: Annotated[Path | None, Option(metavar="FILE", help="Write JUnit XML.")] = None,
+    html: Annotated[Path | None, Option(metavar="FILE", help="Write one HTML page.")] = None,
+) -> None:
+    """Check learners, solvers, logs or a whole class, and name their faults.
+
+    The exit status is 1 if any target fails, else 2 if any could not run, else 3 if any is
+    inconclusive, else 0.
+    """
+    options = Options(algorithm, strict, _waivers(waive or []), alpha, gamma, timeout)
+    # Children run in their own sessions, so they end only if this process unwinds.
+    for name in ("SIGTERM", "SIGHUP"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
+            signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
+    with ExitStack() as files:
+        # Opened first, so that a mistyped path costs no run.
+        junit_file = junit and files.enter_context(_report_file(junit, "--junit"))
+        html_file = html and files.enter_context(_report_file(html, "--html"))
+        batch = _run(targets, options, jobs)
+        _write(batch, junit_file, html_file)
+    _print(batch, as_json)
+    raise typer.Exit(batch.exit_status)
+
+
+def _waivers(texts: list[str]) -> dict[str, str]:
+    pairs = [text.partition("=") for text in texts]
+    for id, _, reason in pairs:
+        if not reason.strip():
+            raise InputError(f'a waiver needs a reason: --waive {id}="why it is accepted"')
+    return {id.strip(): reason for id, _, reason in pairs}
+
+
+@contextmanager
+def _report_file(path: Path, option: str) -> Iterator[Path]:
+    from refq.checker.targets import CHECKABLE_SUFFIXES
+
+    if path.suffix.lower() in CHECKABLE_SUFFIXES:
+        example = "report.html" if option == "--html" else "report.xml"
+        raise InputError(f"{option} would write to {path}: give it a name such as {example}")
+    with replacing(path) as scratch:
+        yield scratch
+
+
+def _run(targets: list[str], options: Options, jobs: int | None) -> Batch:
+    from refq.checker.batch import Batch, check_all
+
+    # The parser drops `--`, so only the raw arguments tell a command from targets.
+    program = sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else []
+    if not program:
+        with _progress_bar() as progress:
+            return check_all(targets, options, jobs, progress)
+    if program != targets:
+        raise InputError("give either targets or `-- COMMAND`, and put options before the `--`")
+    from refq.checker.programs import check_program
+
+    return Batch([check_program(program, options)])
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Progress]:
+    """A bar on standard error, if that is a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda done, total: None
+        return
+    from rich import console, progress
+
+    columns = (*progress.Progress.get_default_columns(), progress.MofNCompleteColumn())
+    with progress.Progress(*columns, console=console.Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Checking", visible=False)
+        yield lambda done, total: bar.update(task, completed=done, total=total, visible=True)
+
+
+def _write(batch: Batch, junit: Path | None, html: Path | None) -> None:
+    if junit:
+        from refq.checker.output.junit import render_junit
+
+        junit.write_text(render_junit(batch.reports), encoding="utf-8")
+    if html:
+        from refq.checker.output.page import render_page
+
+        html.write_text(render_page(batch.reports, batch.skipped), encoding="utf-8")
+
+
+def _print(batch: Batch, as_json: bool) -> None:
+    from refq.checker.output.text import render_batch, render_skipped
+
+    if as_json:
+        for report in batch.reports:
+            print(json.dumps(report.to_dict(), allow_nan=False, default=str))
+        if batch.skipped:
+            print(render_skipped(batch.skipped), file=sys.stderr)
+    else:
+        encoding = sys.stdout.encoding
+        print(render_batch(batch).encode(encoding, "backslashreplace").decode(encoding))
