@@ -1,0 +1,56 @@
+"""The arguments that name a model and adjust it, for every command that takes one."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from refq.errors import InputError
+
+if TYPE_CHECKING:
+    from fractions import Fraction
+
+    from refq.model import MDP
+
+
+def _option(text: str, metavar: str = "NUMBER") -> Any:
+    return typer.Option(help=text, metavar=metavar, rich_help_panel="The model")
+
+
+Model = Annotated[
+    str,
+    typer.Argument(
+        metavar="MODEL",
+        help="A .csv, .json, .npz or .txt file, gym:ID, or a built-in world: line, two-goal-line, "
+        "three-states, maze, 4x3, 4x4, 5x5, windy, cliff, maximization-bias, puterman, forest.",
+    ),
+]
+Slip = Annotated[str | None, _option("Maps and lines: the chance that a move goes astray.")]
+StepReward = Annotated[str | None, _option("Maps and lines: what a step pays (-1).")]
+GoalReward = Annotated[str | None, _option("Maps and lines: what the step into a goal pays.")]
+HoleReward = Annotated[str | None, _option("Maps: what the step into a hole pays (-100).")]
+Start = Annotated[str | None, _option("Start in this state, or in 'all' alike.", "STATE")]
+
+
+def read_number(text: str, option: str) -> Fraction:
+    """An option's number, such as 0.9 or 9/10."""
+    from refq.model.rationals import to_fraction
+
+    try:
+        return to_fraction(text)
+    except InputError as error:
+        raise InputError(f"--{option.replace('_', '-')}: {error}") from None
+
+
+def load_model(model: str, start: str | None = None, **options: str | None) -> MDP:
+    """Load MODEL with those of its options that were given."""
+    from refq.model import load
+
+    given = {name: read_number(text, name) for name, text in options.items() if text is not None}
+    mdp = load(model, **given)
+    if start is None:
+        return mdp
+    from refq.model.states import starting_in
+
+    return starting_in(mdp, start)

@@ -1,0 +1,101 @@
+"""What every plot shares: a figure that is saved whole, and the drawing of a grid."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from refq.cli.tables import plain
+from refq.errors import InputError
+from refq.files import replacing
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+    from refq.model import MDP
+
+FORMATS = (".png", ".svg", ".pdf", ".jpg")
+#: Grids wider or taller than these get no numbers, and no arrows.
+_MAX_NUMBERED, _MAX_ARROWED = 12, 40
+_MAX_TICKS = 30
+
+
+def check_plot_path(path: Path | None) -> None:
+    """Refuse a bad name now, and not after the work that the plot shows."""
+    if path is not None and path.suffix.lower() not in FORMATS:
+        raise InputError(f"cannot plot to {path}: end the name in one of {', '.join(FORMATS)}")
+    if path is not None and not path.parent.is_dir():
+        raise InputError(f"cannot write {path}: the folder {path.parent} does not exist")
+
+
+@contextmanager
+def figure(path: Path, size: tuple[float, float] = (8, 5)) -> Iterator[Figure]:
+    """Yield a figure, and save it when the block ends. Text in it is never read as mathematics."""
+    check_plot_path(path)
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    style: Any = {"text.parse_math": False, "text.usetex": False, "savefig.dpi": 130}
+    with matplotlib.rc_context(style), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        drawing = Figure(figsize=size, layout="compressed")
+        yield drawing
+        with replacing(path) as scratch:
+            drawing.savefig(scratch, bbox_inches="tight")
+
+
+def draw_grid(axes: Axes, mdp: MDP, values: Any, arrows: Any, label: str, cmap: str) -> None:
+    """Colour each state by its value, and draw the actions marked in `arrows` (S, A).
+
+    A state whose value is nan shows its letter on the map.
+    """
+    import numpy as np
+
+    assert mdp.layout is not None
+    layout = mdp.layout
+    rows, columns = np.divmod(layout.cells, layout.shape[1])
+    field = np.full(layout.shape, np.nan)
+    field[rows, columns] = values
+    axes.imshow(layout.letters == b"#", cmap="Greys", vmin=-0.15, vmax=1.3)
+    image = axes.imshow(field, cmap=cmap)
+    axes.figure.colorbar(image, ax=axes, label=label)
+    axes.set(xlabel="column", ylabel="row")
+    axes.locator_params(integer=True, min_n_ticks=1)
+    if max(layout.shape) > _MAX_ARROWED:
+        return
+    lightness = image.to_rgba(np.ma.masked_invalid(values))[:, :3] @ [0.3, 0.59, 0.11]
+    ink = np.where(np.isfinite(values) & (lightness < 0.5), "white", "black")
+    numbered = max(layout.shape) <= _MAX_NUMBERED
+    _draw_arrows(axes, mdp, arrows, ink, gap=0.25 if numbered else 0)
+    for y, x, value, colour in zip(rows, columns, values, ink, strict=True):
+        if numbered or np.isnan(value):
+            text = layout.rows[y][x] if np.isnan(value) else f"{value:.3g}"
+            axes.text(x, y, text, ha="center", va="center", color=colour, fontsize=8)
+
+
+def _draw_arrows(axes: Axes, mdp: MDP, arrows: Any, ink: Any, gap: float) -> None:
+    import numpy as np
+
+    from refq.model.layout import MOVES
+
+    assert mdp.layout is not None
+    states, actions = np.nonzero(arrows)
+    y, x = np.divmod(mdp.layout.cells[states], mdp.layout.shape[1])
+    dy, dx = np.array([MOVES[to] for to in mdp.layout.directions])[actions].T
+    length = 0.46 - gap
+    size = {"units": "xy", "angles": "xy", "scale_units": "xy", "scale": 1, "width": length / 6}
+    axes.quiver(x + gap * dx, y + gap * dy, length * dx, length * dy, color=ink[states], **size)
+
+
+def label_states(axes: Axes, mdp: MDP) -> None:
+    """Name the states along the horizontal axis, where there is room."""
+    if mdp.n_states > _MAX_TICKS:
+        axes.set_xlabel("state, by position")
+        return
+    names = [plain(state, 16) for state in mdp.states]
+    axes.set_xticks(range(mdp.n_states), names, rotation=90 if len("".join(names)) > 50 else 0)
+    axes.set_xlabel("state")

@@ -1,0 +1,123 @@
+"""Plain text for the terminal. Users' labels stay text, and long results are summarised."""
+
+from __future__ import annotations
+
+import json
+import math
+import sys
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from fractions import Fraction
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from refq.model import MDP
+
+#: Longer tables show only their first and last rows, and wider ones no column per action.
+MAX_ROWS = 70
+MAX_ACTIONS = 12
+_EDGE_ROWS = 8
+_MAX_CELL = 100
+ARROWS = {"up": "^", "right": ">", "down": "v", "left": "<"}
+
+
+def plain(label: object, limit: int = 40) -> str:
+    """A label on one short line, with control characters spelled out."""
+    text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(label)[: limit + 1])
+    return text if len(text) <= limit else text[: limit - 3] + "..."
+
+
+def listed(labels: Iterable[object], limit: int = 60) -> str:
+    return plain(", ".join(map(str, labels)), limit)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def fraction_text(value: Fraction) -> str:
+    """`str(value)`, without Python's limit on the digits of an integer."""
+    if value.numerator.bit_length() + value.denominator.bit_length() < 2000:
+        return str(value)
+    from flint import fmpq
+
+    return str(fmpq(value.numerator, value.denominator))
+
+
+def number(value: Any, error_bound: float = 0) -> str:
+    """A fraction in full, a float to six decimals or as many as are proven, or `-` for none."""
+    if isinstance(value, Fraction):
+        text = fraction_text(value)
+        return text if len(text) <= _MAX_CELL else f"~{float(value):.12g}"
+    if value is None or math.isnan(value):
+        return "-"
+    if math.isinf(value):
+        return str(float(value))
+    proven = math.floor(-math.log10(error_bound)) if error_bound > 0 else 300
+    rounded = round(float(value), proven) + 0.0
+    if 0 < abs(rounded) < 1e-4 or abs(rounded) >= 1e15:
+        return f"{rounded:.6g}"
+    return f"{rounded:.6f}".rstrip("0").rstrip(".")
+
+
+def format_table(header: Sequence[str], rows: Iterable[Sequence[str]], align: str = "") -> str:
+    """Columns of text. `align` has `<` or `>` for each; by default only the first is to the left."""
+    lines = [header, *rows]
+    align = align or "<" + ">" * (len(header) - 1)
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join(
+        "  ".join(f"{c:{a}{w}}" for c, a, w in zip(line, align, widths, strict=True)).rstrip()
+        for line in lines
+    )
+
+
+def summarised_table(
+    header: Sequence[str], n_rows: int, row: Callable[[int], Sequence[str]], align: str = ""
+) -> str:
+    """A table whose rows are made on demand, since only the ends of a long one are shown."""
+    if n_rows <= MAX_ROWS:
+        return format_table(header, map(row, range(n_rows)), align)
+    first, last = range(_EDGE_ROWS), range(n_rows - _EDGE_ROWS, n_rows)
+    table = format_table(header, [*map(row, first), ["..."] * len(header), *map(row, last)], align)
+    return f"{table}\n({n_rows - 2 * _EDGE_ROWS:,} more rows; --json gives them all)"
+
+
+def action_names(mdp: MDP) -> list[Hashable]:
+    """The actions' labels, with the direction added where a grid only numbers them."""
+    if mdp.layout is None or tuple(mdp.actions) == mdp.layout.directions:
+        return list(mdp.actions)
+    return [f"{a} {to}" for a, to in zip(mdp.actions, mdp.layout.directions, strict=True)]
+
+
+def policy_map(mdp: MDP, policy: Sequence[int], shown: Sequence[bool]) -> str:
+    """A grid with an arrow in each `shown` state, and the map's own letter elsewhere."""
+    assert mdp.layout is not None
+    letters, width = list("".join(mdp.layout.rows)), mdp.layout.shape[1]
+    for cell, action, arrow in zip(mdp.layout.cells, policy, shown, strict=True):
+        if arrow:
+            letters[cell] = ARROWS[mdp.layout.directions[action]]
+    return "\n".join(" ".join(letters[i : i + width]) for i in range(0, len(letters), width))
+
+
+def jsonable(values: Any) -> Any:
+    """Numbers or an array for JSON: fractions and infinities become text, and nan becomes null."""
+    if hasattr(values, "tolist"):
+        import numpy as np
+
+        if values.dtype.kind in "biuf" and np.isfinite(values).all():
+            return values.tolist()
+        values = values.tolist()
+    if isinstance(values, list | tuple):
+        return [jsonable(value) for value in values]
+    if isinstance(values, float) and not math.isfinite(values):
+        return None if math.isnan(values) else str(values)
+    return fraction_text(values) if isinstance(values, Fraction) else values
+
+
+def print_json(document: Any) -> None:
+    print(json.dumps(document, allow_nan=False))
+
+
+def print_text(*blocks: str) -> None:
+    """Print paragraphs, whatever characters the terminal's encoding lacks."""
+    encoding = sys.stdout.encoding or "utf-8"
+    print("\n\n".join(filter(None, blocks)).encode(encoding, "backslashreplace").decode(encoding))
