@@ -1,0 +1,46 @@
+"""How large a model may be for an answer in formulas."""
+
+import math
+
+from refq.errors import RefusalError
+from refq.model import MDP
+from refq.oracle.symbolic.choices import Choices
+
+MAX_STATES = 1_000
+MAX_OUTCOMES = 20_000
+MAX_RANDOM_STATES = 150
+MAX_DIGITS = 1_000
+MAX_TERMS = 50_000
+
+INSTEAD = "solve it for one setting at a time, exactly (--exact) or in floats"
+
+
+def check_model_size(mdp: MDP) -> None:
+    require(mdp.n_states, MAX_STATES, "states")
+    require(len(mdp.probability), MAX_OUTCOMES, "outcomes")
+
+
+def check_formula_size(choices: Choices) -> None:
+    """Each state with chance in it can add to the degree, and its denominator to each number."""
+    denominators = [
+        math.lcm(*(int(p.q) for choice in row.values() for p in choice.successors.values()))
+        for row in choices
+    ]
+    require(sum(d > 1 for d in denominators), MAX_RANDOM_STATES, "states with a random outcome")
+    digits = math.ceil(sum(map(math.log10, denominators)))
+    require(digits, MAX_DIGITS, "digits in the product of its states' common denominators")
+
+
+def require(size: int, limit: int, what: str) -> None:
+    if size > limit:
+        raise RefusalError(
+            f"this model has {size:,} {what} and the limit for formulas is {limit:,}; {INSTEAD}"
+        )
+
+
+def check_terms(terms: int) -> None:
+    if terms > MAX_TERMS:
+        raise RefusalError(
+            f"a formula has grown to {terms:,} terms and the limit is {MAX_TERMS:,}; "
+            "put numbers in place of some symbols"
+        )
