@@ -36,9 +36,8 @@ def _fractions(low: Fraction, high: Fraction, denominators: tuple[int, ...]) -> 
 
 
 # Rewards of 0 and 1 come up often, because they make ties and free cycles.
-_REWARDS = st.sampled_from([0, 1, -1]) | st.sampled_from(
-    _fractions(Fraction(-10), Fraction(10), (2, 3))
-)
+_REWARDS = st.sampled_from([0, 1, -1] * 12 + _fractions(Fraction(-10), Fraction(10), (2, 3)))
+_RARELY = st.sampled_from([False, False, False, True])
 _SLIPS = st.sampled_from(_fractions(Fraction(1, 20), Fraction(2, 3), (3, 20)))
 
 
@@ -71,7 +70,7 @@ def lines(
 
     @st.composite
     def line(draw: DrawFn) -> MDP:
-        length = draw(st.integers(2, max_length))
+        length = draw(_sizes(2, max_length))
         return worlds.line(
             length,
             slip=draw(_slips(slippery)),
@@ -101,12 +100,14 @@ def grids(
         rewards: Draws what a step, a goal and a hole pay.
     """
     _at_least(1, max_rows=max_rows, max_columns=max_columns)
-    cells = st.sampled_from(".....GG##H")
+    cells = st.sampled_from("......##GH")
 
     @st.composite
     def grid(draw: DrawFn) -> MDP:
-        height, width = draw(st.integers(1, max_rows)), draw(st.integers(1, max_columns))
+        height, width = draw(_sizes(1, max_rows)), draw(_sizes(1, max_columns))
         letters = [draw(cells) for _ in range(height * width - 1)]
+        if letters and not draw(_RARELY):  # With nowhere to go, every action ties.
+            letters[draw(st.integers(0, len(letters) - 1))] = "G"
         letters.insert(draw(st.integers(0, len(letters))), "S")
         return worlds.grid(
             ["".join(letters[row * width : (row + 1) * width]) for row in range(height)],
@@ -143,8 +144,8 @@ def mdps(
 
     @st.composite
     def mdp(draw: DrawFn) -> MDP:
-        states = range(draw(st.integers(1, max_states)))
-        actions = range(draw(st.integers(1, max_actions)))
+        states = range(draw(_sizes(1, max_states)))
+        actions = range(draw(_sizes(1, max_actions)))
         table: PlainTable = {state: {} for state in states}
         for state, row in table.items():
             for action in actions:
@@ -256,9 +257,6 @@ def policies(
     return policy if exact else policy.astype(float)
 
 
-_RARELY = st.sampled_from([False, False, False, True])
-
-
 @st.composite
 def _distributions(draw: DrawFn, size: int, least: int = 0) -> list[Fraction]:
     """Probabilities in proportion to small whole weights. They shrink to the first entry."""
@@ -266,6 +264,12 @@ def _distributions(draw: DrawFn, size: int, least: int = 0) -> list[Fraction]:
     if not any(weights):
         weights[0] = 1
     return [Fraction(weight, sum(weights)) for weight in weights]
+
+
+@cache
+def _sizes(least: int, most: int) -> SearchStrategy[int]:
+    """The larger of two draws, because the smallest models have few ways to go wrong."""
+    return st.builds(max, st.integers(least, most), st.integers(least, most))
 
 
 def _slips(slippery: bool | None) -> SearchStrategy[Any]:
