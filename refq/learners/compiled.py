@@ -5,47 +5,97 @@ import inspect
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
+from types import ModuleType
 from typing import Any
 
 import numba
-from numba.extending import overload_method, register_jitable
+from numba import extending, types
+from numba.np.arrayobj import populate_array
 
-from refq.learners import loop, policies, rules, sources, world
+from refq.learners import agent, loop, policies, rules, sources, world
+from refq.learners.agent import Settings
+from refq.learners.sources import SplitMix64
+from refq.learners.world import World
 
-_MODULES = (rules, sources, world, policies, loop)
-# The loop allocates nothing, so it can do without reference counts, which would triple its time.
+_MODULES = (rules, sources, world, policies, agent, loop)
+# The loop allocates nothing, so it can do without numba's reference counts.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _INLINED = {**_OPTIONS, "forceinline": True}
 
+
+def _register(module: ModuleType) -> None:
+    for _, function in inspect.getmembers(module, inspect.isfunction):
+        if function.__module__ == module.__name__ and function not in (world.row, loop.source_at):
+            # A compiled function cannot return a record, so `member` is pasted into its caller.
+            inline = "always" if function is agent.member else "never"
+            extending.register_jitable(**_INLINED, inline=inline)(function)
+
+
 for _module in _MODULES:
-    for _, _function in inspect.getmembers(_module, inspect.isfunction):
-        if _function.__module__ == _module.__name__:
-            register_jitable(**_INLINED)(_function)
+    _register(_module)
 
-
-_method = partial(overload_method, numba.types.BaseNamedTuple, jit_options=_INLINED, strict=False)
+_method = partial(
+    extending.overload_method, types.BaseNamedTuple, jit_options=_INLINED, strict=False
+)
 
 
 @_method("random")
 def _random(self: Any) -> Any:
-    return sources.SplitMix64.random if self.instance_class is sources.SplitMix64 else None
+    return SplitMix64.random if self.instance_class is SplitMix64 else None
 
 
 @_method("integers")
 def _integers(self: Any, n: Any) -> Any:
-    return sources.SplitMix64.integers if self.instance_class is sources.SplitMix64 else None
+    return SplitMix64.integers if self.instance_class is SplitMix64 else None
+
+
+@extending.overload(loop.source_at, jit_options=_INLINED, strict=False)
+def _source_at(counters: Any, seat: Any) -> Any:
+    return lambda counters, seat: SplitMix64(counters[seat])
+
+
+@extending.intrinsic
+def _window(_: Any, table: Any, first: Any, width: Any) -> Any:
+    """`table[first : first + width]` unclipped, so that the compiler knows its length."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        whole = context.make_array(table)(context, builder, arguments[0])
+        part = context.make_array(table)(context, builder)
+        data = builder.gep(whole.data, [arguments[1]])
+        populate_array(part, data, [arguments[2]], whole.strides, whole.itemsize, meminfo=None)
+        return part._getvalue()
+
+    return table(table, types.intp, types.intp), generate
+
+
+@extending.overload(world.row, jit_options={**_INLINED, "_nrt": True}, strict=False)
+def _row(model: Any, table: Any, state: Any) -> Any:
+    return lambda model, table, state: _window(table, *world.span(model, state))
+
+
+def compiled_advance(model: World, settings: Settings, tailored: bool) -> Callable[..., None]:
+    """`loop.advance` as machine code, for any job or `tailored` to this one's shape and switches."""
+    if not tailored:
+        return _compile((), ())
+    shape = model[: World._fields.index("first_pair")]
+    return _compile(shape, settings[: Settings._fields.index("gamma")])
 
 
 @cache
-def compile_loop() -> Callable[..., Any]:
-    """`loop.advance` as machine code, kept on disk where there is a folder to write to."""
-    digest = hashlib.sha256("".join(map(inspect.getsource, _MODULES)).encode()).hexdigest()
+def _compile(shape: tuple[Any, ...], switches: tuple[Any, ...]) -> Callable[..., None]:
+    """The leading fields of the world and the settings become constants, which prune the loop."""
+    n_shape, n_switches = len(shape), len(switches)
 
-    def advance(world, settings, agent, source, clock, last_step, last_episode):
-        return loop.advance(world, settings, agent, source, clock, last_step, last_episode)
+    def advance(
+        model: Any, settings: Any, team: Any, counters: Any, steps: int, episodes: int
+    ) -> None:
+        fixed_model = World(*(shape + model[n_shape:]))
+        fixed_settings = Settings(*(switches + settings[n_switches:]))
+        loop.advance(fixed_model, fixed_settings, team, counters, steps, episodes)
 
     # numba watches only this file for edits, but it names the cache after the function.
-    advance.__qualname__ = f"advance_{digest[:16]}"
+    key = repr((shape, switches, *map(inspect.getsource, _MODULES)))
+    advance.__qualname__ = f"advance_{hashlib.sha256(key.encode()).hexdigest()[:16]}"
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(advance)
     with suppress(RuntimeError):  # Neither the install nor the user's cache folder is writable.
         dispatcher.enable_caching()

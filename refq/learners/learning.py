@@ -1,19 +1,22 @@
 """`learn`: check the options, run the seeds, and gather the results."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+import os
+import sys
+from collections.abc import Callable, Iterable
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from refq.errors import InputError, RefusalError
-from refq.learners import loop, options, trainer
+from refq.learners import options, team
+from refq.learners.agent import REINFORCE, Settings
 from refq.learners.options import UNLIMITED
-from refq.learners.run import Curves, Run, softmax_table
+from refq.learners.results import Measure, Plan, Results, spread
+from refq.learners.run import Run, softmax_table
 from refq.learners.sources import RandomSource
+from refq.learners.team import Job
 from refq.learners.threads import run_all
-from refq.learners.trainer import Job, Trainer
 from refq.learners.world import lay_out
 from refq.model.mdp import MDP
 
@@ -21,8 +24,8 @@ from refq.model.mdp import MDP
 MAX_RESULT_ENTRIES = 10**9
 #: A job of up to this many steps in all is interpreted, and never imports numba.
 SMALL_JOB_STEPS = 150_000
-
-Measure = Callable[[NDArray[np.float64]], float]
+#: From this many steps on, a job gets a loop compiled for its own algorithm and switches.
+LONG_JOB_STEPS = 10**7
 
 
 def learn(
@@ -100,57 +103,42 @@ def learn(
     if not isinstance(mdp, MDP):
         raise InputError(f"learn takes a model, not {type(mdp).__name__}: pass refq.load(...)")
     settings = options.read_settings(mdp, locals())
+    reinforce = settings.algorithm == REINFORCE
     listed = options.read_seeds(seed, seeds)
-    plan = _Plan(steps, episodes, checkpoints, measure)
-    _check_feasible(mdp, settings, plan, len(listed), history)
+    plan = Plan(steps, episodes, checkpoints, measure)
+    _check_feasible(mdp, settings, plan, len(listed))
+    least_steps = len(listed) * plan.least_steps
     start = options.read_table("initial", initial, mdp)
-    reinforce = settings.algorithm == loop.REINFORCE
+    policy = softmax_table(spread(mdp, start))[mdp.available] if reinforce else np.empty(0)
+    world = lay_out(mdp)
     job = Job(
-        world=lay_out(mdp),
+        world=world,
         settings=settings,
         initial=start,
-        initial_policy=softmax_table(_spread(mdp, start))[mdp.available]
-        if reinforce
-        else start[:0],
+        initial_policy=policy,
         source=source,
-        history_room=trainer.MAX_HISTORY_STEPS // len(listed) if history else 0,
-        patience=_patience(compiled, source, len(listed) * min(plan.steps, plan.episodes)),
+        widest=int(np.diff(world.first_pair).max()),
+        history_room=min(team.MAX_HISTORY_STEPS // len(listed), plan.steps),
+        patience=_patience(compiled, source, least_steps),
+        tailored=least_steps >= LONG_JOB_STEPS,
     )
-    results = _Results(mdp, job, plan, listed)
-    threads = None if threads is None else options.read_count("threads", threads, 1)
-    run_all(results.train, len(listed), threads, progress, parallel=lambda: job.patience <= 0)
+    threads = _cores() if threads is None else options.read_count("threads", threads, 1)
+    results = Results(mdp, job, plan, listed, threads)
+    run_all(results.train, len(results.teams), threads, progress, lambda: job.patience <= 0)
     return results.run(slice(None) if seeds is not None else 0)
 
 
-class _Plan:
-    """When a run stops, and where it pauses to be measured."""
-
-    def __init__(self, steps: Any, episodes: Any, checkpoints: Any, measure: Measure | None):
-        self.steps = options.read_limit("steps", steps)
-        self.episodes = options.read_limit("episodes", episodes)
-        if self.steps == self.episodes == UNLIMITED:
-            raise InputError("say how long to learn, with steps or episodes")
-        self.unit = "steps" if self.episodes == UNLIMITED else "episodes"
-        self.length = getattr(self, self.unit)
-        self.checkpoints = min(options.read_count("checkpoints", checkpoints), self.length)
-        self.measure = measure
-        if measure and not checkpoints:
-            raise InputError("measure is called at checkpoints: say how many, as checkpoints=100")
-
-    def marks(self) -> list[int]:
-        return [self.length * (k + 1) // self.checkpoints for k in range(self.checkpoints)]
-
-    def stops(self) -> list[tuple[int, int]]:
-        """The totals of steps and episodes at which to pause."""
-        marks = self.marks() or [self.length]
-        return [(m, UNLIMITED) if self.unit == "steps" else (self.steps, m) for m in marks]
+def _cores() -> int:
+    """The cores that this process may use. A joblib worker is told its share."""
+    share = os.environ.get("NUMBA_NUM_THREADS", "")
+    if share.isdecimal():
+        return max(int(share), 1)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _check_feasible(
-    mdp: MDP, settings: loop.Settings, plan: _Plan, seeds: int, history: bool
-) -> None:
+def _check_feasible(mdp: MDP, settings: Settings, plan: Plan, seeds: int) -> None:
     if settings.max_episode_steps == UNLIMITED and not mdp.terminated.any():
-        if settings.algorithm == loop.REINFORCE:
+        if settings.algorithm == REINFORCE:
             raise InputError(
                 "REINFORCE learns when an episode ends, and none does here: set max_episode_steps"
             )
@@ -162,8 +150,8 @@ def _check_feasible(
             f"the result would hold {entries:,} numbers, and the limit is {MAX_RESULT_ENTRIES:,}: "
             "split the seeds over several calls"
         )
-    if history and seeds * min(plan.steps, plan.episodes) > trainer.MAX_HISTORY_STEPS:
-        raise trainer.history_refusal()
+    if settings.history and seeds * plan.least_steps > team.MAX_HISTORY_STEPS:
+        raise team.history_refusal()
 
 
 def _patience(compiled: bool | None, source: object, least_steps: int) -> float:
@@ -174,70 +162,6 @@ def _patience(compiled: bool | None, source: object, least_steps: int) -> float:
         raise InputError("a run with its own source is interpreted: leave out compiled=True")
     if source or compiled is False:
         return math.inf
-    if compiled or least_steps > SMALL_JOB_STEPS or trainer.is_compiled():
+    if compiled or least_steps > SMALL_JOB_STEPS or "refq.learners.compiled" in sys.modules:
         return 0
     return SMALL_JOB_STEPS + 1
-
-
-def _spread(mdp: MDP, entries: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The (states, actions) table that holds these entries for the available pairs."""
-    table = np.full(mdp.available.shape, np.nan)
-    table[mdp.available] = entries
-    return table
-
-
-class _Results:
-    """The arrays of a `Run`, in which each seed fills its own row."""
-
-    def __init__(self, mdp: MDP, job: Job, plan: _Plan, seeds: tuple[int, ...]) -> None:
-        self.mdp, self.job, self.plan, self.seeds = mdp, job, plan, seeds
-        self.stops = plan.stops()
-        double = job.settings.algorithm == loop.DOUBLE_Q
-        self.q = np.empty((len(seeds), *mdp.available.shape))
-        self.tables = np.empty((len(seeds), 2, *mdp.available.shape)) if double else None
-        self.steps = np.zeros(len(seeds), np.int64)
-        self.episodes = np.zeros((len(seeds), len(self.stops)), np.int64)
-        self.totals = np.zeros(self.episodes.shape)
-        self.measured = np.zeros(self.episodes.shape)
-        self.histories: list[Any] = [None] * len(seeds)
-
-    def train(self, index: int) -> Iterator[float]:
-        """Run one seed, yielding the fraction of it that is done."""
-        plan, seed = self.plan, Trainer(self.job, self.seeds[index])
-        for point, stop in enumerate(self.stops):
-            for _ in seed.train(*stop):
-                yield max(seed.clock.steps / plan.steps, seed.clock.episodes / plan.episodes)
-            self.episodes[index, point] = seed.clock.episodes
-            self.totals[index, point] = seed.clock.total
-            if plan.measure:
-                self.measured[index, point] = plan.measure(_spread(self.mdp, seed.agent.q))
-        if not np.isfinite(seed.agent.q).all():
-            raise RefusalError(
-                f"the table of seed {seed.seed} overflowed: scale the rewards or alpha down"
-            )
-        self.steps[index] = seed.clock.steps
-        self.q[index] = _spread(self.mdp, seed.agent.q)
-        if self.tables is not None:
-            self.tables[index] = [_spread(self.mdp, q) for q in seed.agent.double.reshape(2, -1)]
-        if self.job.history_room:
-            self.histories[index] = seed.agent.history[: seed.clock.steps].view(np.recarray)
-
-    def run(self, which: Any) -> Run:
-        """The result for all seeds (a slice), or for one without the leading axis (an index)."""
-        plan = self.plan
-        with np.errstate(invalid="ignore"):
-            mean_return = self.totals[:, -1] / self.episodes[:, -1]
-            returns = np.diff(self.totals, prepend=0) / np.diff(self.episodes, prepend=0)
-        measured = self.measured[which] if plan.measure else None
-        curves = Curves(plan.unit, np.array(plan.marks()), returns[which], measured)
-        return Run(
-            algorithm=loop.ALGORITHMS[self.job.settings.algorithm],
-            seeds=self.seeds,
-            q=self.q[which],
-            steps=self.steps[which],
-            episodes=self.episodes[which, -1],
-            mean_return=mean_return[which],
-            tables=None if self.tables is None else self.tables[which],
-            curves=curves if plan.checkpoints else None,
-            history=self.histories[which] if self.job.history_room else None,
-        )

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from refq.errors import InputError, RefusalError
-from refq.learners.loop import ALGORITHMS, Settings
+from refq.learners.agent import ALGORITHMS, Settings
 from refq.model.mdp import MDP
 
 #: Seeds in one call.
@@ -37,6 +37,9 @@ def read_settings(mdp: MDP, given: Mapping[str, Any]) -> Settings:
         algorithm=ALGORITHMS.index(algorithm),
         alpha=_number("alpha", given["alpha"], math.inf if reinforce else 1),
         random_ties=_one_of("ties", given["ties"], ("random", "first")) == "random",
+        counts_updates=fractions["alpha_power"] > 0,
+        counts_visits=fractions["epsilon_power"] > 0,
+        history=bool(given["history"]),
         exploring_starts=bool(given["exploring_starts"]),
         max_episode_steps=read_limit(
             "max_episode_steps", mdp.max_episode_steps if limit is None else limit, least=1
@@ -66,7 +69,7 @@ def read_limit(name: str, value: Any, least: int = 0) -> int:
 def read_seeds(seed: Any, seeds: Any) -> tuple[int, ...]:
     """The seeds to run, from whichever of the two options was given."""
     if seeds is None:
-        return (read_count("seed", 0 if seed is None else seed),)
+        return (_seed(0 if seed is None else seed),)
     if seed is not None:
         raise InputError("give seed for one run or seeds for several, not both")
     if not isinstance(seeds, Iterable):
@@ -75,7 +78,7 @@ def read_seeds(seed: Any, seeds: Any) -> tuple[int, ...]:
     for each in seeds:
         if len(listed) == MAX_SEEDS:
             raise RefusalError(f"more than {MAX_SEEDS:,} seeds: split them over several calls")
-        listed.append(read_count("each seed", each))
+        listed.append(_seed(each))
     if not listed:
         raise InputError("seeds is empty: give at least one")
     return tuple(listed)
@@ -94,6 +97,13 @@ def read_table(name: str, value: Any, mdp: MDP) -> NDArray[np.float64]:
         place = f"state {mdp.states[state]!r}, action {mdp.actions[action]!r}"
         raise InputError(f"{name} is not finite at {place}")
     return np.broadcast_to(table, shape)[mdp.available]
+
+
+def _seed(value: Any) -> int:
+    seed = read_count("a seed", value)
+    if seed >= 2**64:
+        raise InputError(f"a seed must be below 2^64, not {seed}")
+    return seed
 
 
 def _number(name: str, value: Any, most: float) -> float:

@@ -28,6 +28,7 @@ STEP = np.dtype(
     ],
     align=True,
 )
+BLANK_STEP = np.array((0, 0, 0, 0, -1, False, False, False, 0, *[np.nan] * 7), STEP)
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,8 +2,6 @@
 
 from typing import Any, NamedTuple, Protocol
 
-import numpy as np
-
 _WORD = 2**64 - 1
 
 
@@ -17,26 +15,25 @@ class RandomSource(Protocol):
         """One of 0, ..., n - 1."""
 
 
+def scramble(z: Any) -> Any:
+    """Hash a 64-bit word, or an array of them."""
+    z = ((z ^ (z >> 30)) * 0xBF58476D1CE4E5B9) & _WORD
+    z = ((z ^ (z >> 27)) * 0x94D049BB133111EB) & _WORD
+    return z ^ (z >> 31)
+
+
 class SplitMix64(NamedTuple):
     """The default source, by Steele, Lea and Flood: a 64-bit counter, scrambled.
 
     The same methods run on Python's integers and compiled, so a seed means one run everywhere.
     """
 
-    #: An array of one unsigned 64-bit integer.
+    #: An array of one unsigned 64-bit integer. It starts as the scrambled seed.
     counter: Any
 
-    @staticmethod
-    def first_counter(seed: int) -> Any:
-        """Hash the seed, so that neighbouring seeds start far apart."""
-        return np.random.SeedSequence(seed).generate_state(1, np.uint64)
-
     def random(self) -> float:
-        z = (self.counter[0] + 0x9E3779B97F4A7C15) & _WORD
-        self.counter[0] = z
-        z = ((z ^ (z >> 30)) * 0xBF58476D1CE4E5B9) & _WORD
-        z = ((z ^ (z >> 27)) * 0x94D049BB133111EB) & _WORD
-        return ((z ^ (z >> 31)) >> 11) * 2.0**-53
+        count = self.counter[0] = (self.counter[0] + 0x9E3779B97F4A7C15) & _WORD
+        return (scramble(count) >> 11) * 2.0**-53
 
     def integers(self, n: int) -> int:
         return int(self.random() * n)

@@ -10,7 +10,7 @@ from threading import Event
 def run_all(
     task: Callable[[int], Iterator[float]],
     count: int,
-    threads: int | None,
+    threads: int,
     progress: Callable[[float], object] | None,
     parallel: Callable[[], bool],
 ) -> None:
@@ -28,6 +28,7 @@ def run_all(
                 index = waiting.popleft()
             except IndexError:
                 return
+            running[index] = 0.0
             for running[index] in task(index):
                 yield
                 if stop.is_set():
@@ -51,7 +52,7 @@ def run_all(
         try:
             for _ in slices():
                 if helpers is None and waiting and parallel():
-                    others = min((threads or _cores()) - 1, len(waiting))
+                    others = min(threads - 1, len(waiting))
                     helpers = [pool.submit(help_out) for _ in range(others)]
                 report()
             for helper in helpers or ():
@@ -63,9 +64,3 @@ def run_all(
         finally:
             stop.set()
     report()
-
-
-def _cores() -> int:
-    from numba import config  # It is loaded by now, and respects NUMBA_NUM_THREADS.
-
-    return config.NUMBA_NUM_THREADS

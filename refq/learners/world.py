@@ -16,13 +16,17 @@ from refq.model.mdp import MDP
 #: A numpy array when compiled. When interpreted, a memoryview of it, which yields Python numbers.
 Array = Any
 
-#: Up to this many outcomes are scanned. Longer lists are first narrowed by bisection.
-_SHORT = 8
+#: Up to this many outcomes are scanned one by one.
+_SHORT = 5
 
 
 class World(NamedTuple):
     """The pairs of state `s` start at `first_pair[s]`, and a pair's outcomes at `first_outcome`."""
 
+    #: The number of actions if all states that have any agree on it, or else 0.
+    width: int
+    #: Comparisons that find any pair's outcome, or 0 if the lists are long enough to bisect.
+    scan: int
     first_pair: Array
     state: Array
     action: Array
@@ -43,8 +47,11 @@ def lay_out(mdp: MDP) -> World:
     starts = np.flatnonzero((mdp.start > 0) & (widths > 0))
     if not len(starts):
         raise InputError("every start state is terminal, so there is nothing to learn from")
+    longest = int(np.diff(first_outcome).max())
     # Unsigned indices spare the compiled loop its tests for negative ones.
     return World(
+        width=int(widths.max()) if widths.max() == widths[widths > 0].min() else 0,
+        scan=longest - 1 if longest <= _SHORT else 0,
         first_pair=np.append(0, np.cumsum(widths)).astype(np.uint32),
         state=state.astype(np.uint32),
         action=action.astype(np.uint32),
@@ -65,27 +72,46 @@ def _accumulate(probability: NDArray[np.float64], first: NDArray[np.int64]) -> N
     for count in np.flatnonzero(np.bincount(counts)):
         outcomes = first[:-1][counts == count, None] + np.arange(count)
         cumulative[outcomes] = probability[outcomes].cumsum(axis=1)
+    cumulative[first[1:] - 1] = np.inf  # No draw passes a last outcome, whatever the rounding.
     return cumulative
 
 
-def row(world: World, state: int) -> slice:
-    """Where a state's entries lie in a table."""
-    return slice(world.first_pair[state], world.first_pair[state + 1])
+def span(world: World, state: int) -> tuple[int, int]:
+    """A state's first pair, and how many it has. The state must not be terminal."""
+    first = world.first_pair[state]
+    return first, world.width or world.first_pair[state + 1] - first
 
 
-def draw(cumulative: Array, first: int, end: int, source: RandomSource) -> int:
-    """Draw an index from `first` up to `end`. A sure thing uses no random number."""
-    low, high = first + 0, end - 1
-    if low == high:
-        return low
-    uniform = source.random()
-    while high - low > _SHORT:
-        middle = (low + high) // 2
+def row(world: World, table: Array, state: int) -> Array:
+    """A state's entries in a table, as a view."""
+    first, width = span(world, state)
+    return table[first : first + width]
+
+
+def draw_outcome(world: World, pair: int, source: RandomSource) -> int:
+    """What the world does. A sure outcome uses no random number."""
+    first, last = world.first_outcome[pair], world.first_outcome[pair + 1] - 1
+    if not world.scan:
+        return _draw(world.cumulative, first, last, source)
+    # The same draw for short lists, without a branch that the processor would mispredict.
+    outcome = first
+    if first < last:
+        uniform = source.random()
+        for _ in range(world.scan):
+            outcome += uniform >= world.cumulative[outcome]
+    return outcome
+
+
+def draw_start(world: World, source: RandomSource) -> int:
+    return world.start_state[_draw(world.start_cumulative, 0, len(world.start_state) - 1, source)]
+
+
+def _draw(cumulative: Array, first: int, last: int, source: RandomSource) -> int:
+    uniform = source.random() if first < last else 0.0
+    while first < last:
+        middle = (first + last) // 2
         if uniform < cumulative[middle]:
-            high = middle
+            last = middle
         else:
-            low = middle + 1
-    drawn = low
-    for index in range(low, high):
-        drawn += uniform >= cumulative[index]
-    return drawn
+            first = middle + 1
+    return first

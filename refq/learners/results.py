@@ -1,0 +1,122 @@
+"""Training teams of seeds from checkpoint to checkpoint, and gathering what they learn."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from refq.errors import InputError, RefusalError
+from refq.learners.agent import ALGORITHMS, DOUBLE_Q
+from refq.learners.options import UNLIMITED, read_count, read_limit
+from refq.learners.run import Curves, Run
+from refq.learners.team import Job, Team
+from refq.model.mdp import MDP
+
+Measure = Callable[[NDArray[np.float64]], float]
+
+#: Checkpoints in one run.
+MAX_CHECKPOINTS = 10**6
+# Four seeds keep a core busiest. Short runs go in larger teams, to share the cost of a call.
+_TEAM, _LARGEST_TEAM = 4, 256
+
+
+class Plan:
+    """When a run stops, and where it pauses to be measured."""
+
+    def __init__(self, steps: Any, episodes: Any, checkpoints: Any, measure: Measure | None):
+        self.steps, self.episodes = read_limit("steps", steps), read_limit("episodes", episodes)
+        self.least_steps = min(self.steps, self.episodes)
+        if self.least_steps == UNLIMITED:
+            raise InputError("say how long to learn, with steps or episodes")
+        self.unit = "steps" if self.episodes == UNLIMITED else "episodes"
+        length = getattr(self, self.unit)
+        self.checkpoints = count = min(read_count("checkpoints", checkpoints), length)
+        if count > MAX_CHECKPOINTS:
+            raise RefusalError(
+                f"{count:,} checkpoints are too many: ask for {MAX_CHECKPOINTS:,} or fewer"
+            )
+        if measure and not checkpoints:
+            raise InputError("measure is called at checkpoints: say how many, as checkpoints=100")
+        self.measure = measure
+        self.marks = [length * (k + 1) // count for k in range(count)]
+        #: The totals of steps and episodes at which to pause.
+        self.stops = [
+            (mark, UNLIMITED) if self.unit == "steps" else (self.steps, mark)
+            for mark in self.marks or [length]
+        ]
+
+
+def spread(mdp: MDP, entries: NDArray[np.float64]) -> NDArray[np.float64]:
+    """(..., states, actions) tables that hold these entries for the available pairs."""
+    leading, available = entries.shape[:-1], mdp.available
+    tables = np.full((*leading, *available.shape), np.nan)
+    tables[np.broadcast_to(available, tables.shape)] = entries.ravel()
+    return tables
+
+
+class Results:
+    """The arrays of a `Run`, in which each team fills its own rows."""
+
+    def __init__(self, mdp: MDP, job: Job, plan: Plan, seeds: tuple[int, ...], threads: int):
+        self.mdp, self.job, self.plan, self.seeds = mdp, job, plan, seeds
+        count, shape = len(seeds), mdp.available.shape
+        effort = plan.least_steps // len(plan.stops) + len(job.initial)
+        size = min(max(2**16 // effort, _TEAM), _LARGEST_TEAM, -(-count // threads))
+        self.teams = [slice(first, first + size) for first in range(0, count, size)]
+        self.q = np.empty((count, *shape))
+        self.tables = np.empty((count, 2, *shape)) if job.settings.algorithm == DOUBLE_Q else None
+        self.steps = np.zeros(count, np.int64)
+        self.episodes = np.zeros((count, len(plan.stops)), np.int64)
+        self.totals, self.measured = np.zeros((2, *self.episodes.shape))
+        self.histories: list[Any] = [None] * count
+
+    def train(self, index: int) -> Iterator[float]:
+        """Train one team, yielding the fraction that is done."""
+        plan, rows = self.plan, self.teams[index]
+        team = Team(self.job, self.seeds[rows])
+        clock = team.agents.clock
+        for point, stop in enumerate(plan.stops):
+            for _ in team.train(*stop):
+                yield max(
+                    clock["steps"].min() / plan.steps, clock["episodes"].min() / plan.episodes
+                )
+            self.episodes[rows, point], self.totals[rows, point] = clock["episodes"], clock["total"]
+            if plan.measure:
+                self.measured[rows, point] = list(
+                    map(plan.measure, spread(self.mdp, team.agents.q))
+                )
+        self._keep(team, rows)
+
+    def _keep(self, team: Team, rows: slice) -> None:
+        agents = team.agents
+        if not np.isfinite(agents.q).all():
+            raise RefusalError("the table overflowed: scale the rewards or alpha down")
+        self.q[rows], self.steps[rows] = spread(self.mdp, agents.q), agents.clock["steps"]
+        if self.tables is not None:
+            self.tables[rows] = spread(self.mdp, agents.double)
+        if self.job.settings.history:
+            self.histories[rows] = [
+                (history if steps == len(history) else history[:steps].copy()).view(np.recarray)
+                for history, steps in zip(agents.history, self.steps[rows], strict=True)
+            ]
+
+    def run(self, which: Any) -> Run:
+        """The result for all seeds (a slice), or for one without the leading axis (an index)."""
+        plan = self.plan
+        with np.errstate(invalid="ignore"):
+            mean_return = self.totals[:, -1] / self.episodes[:, -1]
+            returns = np.diff(self.totals, prepend=0) / np.diff(self.episodes, prepend=0)
+        measured = self.measured[which] if plan.measure else None
+        curves = Curves(plan.unit, np.array(plan.marks), returns[which], measured)
+        return Run(
+            algorithm=ALGORITHMS[self.job.settings.algorithm],
+            seeds=self.seeds,
+            q=self.q[which],
+            steps=self.steps[which],
+            episodes=self.episodes[which, -1],
+            mean_return=mean_return[which],
+            tables=None if self.tables is None else self.tables[which],
+            curves=curves if plan.checkpoints else None,
+            history=self.histories[which] if self.job.settings.history else None,
+        )
