@@ -14,8 +14,12 @@ if TYPE_CHECKING:
     from refq.model import MDP
 
 
+def option(text: str, metavar: str | None, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, help=text, metavar=metavar, **more)
+
+
 def _option(text: str, metavar: str = "NUMBER") -> Any:
-    return typer.Option(help=text, metavar=metavar, rich_help_panel="The model")
+    return option(text, metavar, rich_help_panel="The model")
 
 
 Model = Annotated[
@@ -33,14 +37,14 @@ HoleReward = Annotated[str | None, _option("Maps: what the step into a hole pays
 Start = Annotated[str | None, _option("Start in this state, or in 'all' alike.", "STATE")]
 
 
-def read_number(text: str, option: str) -> Fraction:
+def read_number(text: str, name: str) -> Fraction:
     """An option's number, such as 0.9 or 9/10."""
     from refq.model.rationals import to_fraction
 
     try:
         return to_fraction(text)
     except InputError as error:
-        raise InputError(f"--{option.replace('_', '-')}: {error}") from None
+        raise InputError(f"--{name.replace('_', '-')}: {error}") from None
 
 
 def load_model(model: str, start: str | None = None, **options: str | None) -> MDP:

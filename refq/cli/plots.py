@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 FORMATS = (".png", ".svg", ".pdf", ".jpg")
 #: Grids wider or taller than these get no numbers, and no arrows.
 _MAX_NUMBERED, _MAX_ARROWED = 12, 40
-_MAX_TICKS = 30
+MAX_TICKS = 30
 
 
 def check_plot_path(path: Path | None) -> None:
@@ -91,9 +91,22 @@ def _draw_arrows(axes: Axes, mdp: MDP, arrows: Any, ink: Any, gap: float) -> Non
     axes.quiver(x + gap * dx, y + gap * dy, length * dx, length * dy, color=ink[states], **size)
 
 
+def outline_cells(axes: Axes, mdp: MDP, marked: Any) -> None:
+    """Draw a red box in the cell of each marked state."""
+    import numpy as np
+    from matplotlib.collections import PolyCollection
+
+    assert mdp.layout is not None
+    y, x = np.divmod(mdp.layout.cells[marked], mdp.layout.shape[1])
+    corners = 0.48 * np.array([[-1, -1], [-1, 1], [1, 1], [1, -1]])
+    boxes: Any = np.column_stack([x, y])[:, None] + corners
+    width = min(2, 30 / max(mdp.layout.shape))
+    axes.add_collection(PolyCollection(boxes, facecolor="none", edgecolor="red", linewidth=width))
+
+
 def label_states(axes: Axes, mdp: MDP) -> None:
     """Name the states along the horizontal axis, where there is room."""
-    if mdp.n_states > _MAX_TICKS:
+    if mdp.n_states > MAX_TICKS:
         axes.set_xlabel("state, by position")
         return
     names = [plain(state, 16) for state in mdp.states]

@@ -6,6 +6,7 @@ import json
 import math
 import sys
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from decimal import ROUND_CEILING, Context
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +18,10 @@ MAX_ROWS = 70
 MAX_ACTIONS = 12
 _EDGE_ROWS = 8
 _MAX_CELL = 100
+RECOVERED = (
+    "Floats in the model were read as the fractions that they stand for, such as 1/3, "
+    "with each row summing to 1."
+)
 ARROWS = {"up": "^", "right": ">", "down": "v", "left": "<"}
 
 
@@ -52,15 +57,30 @@ def number(value: Any, error_bound: float = 0) -> str:
         return "-"
     if math.isinf(value):
         return str(float(value))
-    proven = math.floor(-math.log10(error_bound)) if error_bound > 0 else 300
+    proven = math.floor(-math.log10(2 * error_bound)) if error_bound > 0 else 300
     rounded = round(float(value), proven) + 0.0
     if 0 < abs(rounded) < 1e-4 or abs(rounded) >= 1e15:
         return f"{rounded:.6g}"
     return f"{rounded:.6f}".rstrip("0").rstrip(".")
 
 
+def setting(value: Fraction) -> str:
+    """A number as it would be typed: 0.9, or 10/11."""
+    decimal = f"{float(value):.15g}"
+    return decimal if Fraction(decimal) == value else number(value)
+
+
+def bound_text(bound: float) -> str:
+    """A bound to two digits, rounded up so that it stays true."""
+    return f"{Context(prec=2, rounding=ROUND_CEILING).create_decimal(float(bound)):.2g}"
+
+
+def describe(name: str, mdp: MDP) -> str:
+    return f"{plain(name, 80)}: {count(mdp.n_states, 'state')}, {count(mdp.n_actions, 'action')}"
+
+
 def format_table(header: Sequence[str], rows: Iterable[Sequence[str]], align: str = "") -> str:
-    """Columns of text. `align` has `<` or `>` for each; by default only the first is to the left."""
+    """Columns of text. `align` has `<` or `>` for each; by default only the first is left."""
     lines = [header, *rows]
     align = align or "<" + ">" * (len(header) - 1)
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
@@ -103,8 +123,8 @@ def jsonable(values: Any) -> Any:
     if hasattr(values, "tolist"):
         import numpy as np
 
-        if values.dtype.kind in "biuf" and np.isfinite(values).all():
-            return values.tolist()
+        if values.dtype.kind in "biuf" and not np.isinf(values).any():
+            return np.where(np.isnan(values), np.array(None), values).tolist()
         values = values.tolist()
     if isinstance(values, list | tuple):
         return [jsonable(value) for value in values]

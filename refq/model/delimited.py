@@ -18,9 +18,8 @@ from pathlib import Path
 import numpy as np
 
 from refq.errors import InputError, RefusalError
-from refq.model.cells import Column, plain_numbers
-
-__all__ = ["Column", "read_columns", "read_rows", "read_text"]
+from refq.model.cells import Column as Column
+from refq.model.cells import plain_numbers
 
 #: The largest text file that is read. Larger models go through `MDP.from_arrays`.
 MAX_FILE_BYTES = 1_000_000_000
@@ -32,6 +31,10 @@ _BATCH = 512
 #: A line's number and its cells.
 Row = tuple[int, list[str]]
 FilePath = str | os.PathLike[str]
+
+
+class NoHeadingsError(InputError):
+    """No row names all the required columns."""
 
 
 def check_file(path: FilePath) -> None:
@@ -122,7 +125,9 @@ def _find_headings(
                 nearest = (line, missing)
     line, missing = nearest
     cause = f", line {line}: no column is headed {', '.join(missing)}" if line else ": no headings"
-    raise InputError(f"{path}{cause}; the first row must name the columns {', '.join(required)}")
+    raise NoHeadingsError(
+        f"{path}{cause}; the first row must name the columns {', '.join(required)}"
+    )
 
 
 def _reader(lines: Iterable[str], delimiter: str, strict: bool = True) -> Iterator[list[str]]:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial, wraps
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,8 @@ from refq.model.csv_format import read_csv
 from refq.model.delimited import check_file, read_text
 from refq.model.json_format import from_document, read_document
 from refq.model.mdp import MDP
+
+T = TypeVar("T")
 
 #: The most bytes that one stored array may unpack to.
 MAX_ARRAY_BYTES = 4_000_000_000
@@ -44,17 +46,19 @@ def builder(path: Path) -> Callable[..., MDP]:
         case ".csv" | ".tsv":
             return partial(read_csv, path)
         case ".json":
-            return partial(_naming(path, from_document), read_document(path))
+            return partial(naming(path, from_document), read_document(path))
         case ".txt":
-            return partial(_naming(path, worlds.grid), read_text(path))
+            return partial(naming(path, worlds.grid), read_text(path))
         case ".npz":
-            return partial(_naming(path, _from_arrays), _read_archive(path))
+            return partial(naming(path, _from_arrays), _read_archive(path))
     raise InputError(f"{path}: a model file ends in .csv, .tsv, .json, .npz or, for a map, .txt")
 
 
-def _naming(path: Path, build: Callable[..., MDP]) -> Callable[..., MDP]:
+def naming(path: Path, build: Callable[..., T]) -> Callable[..., T]:
+    """Make a function's errors name the file that its input came from."""
+
     @wraps(build)
-    def named(*arguments: Any, **options: Any) -> MDP:
+    def named(*arguments: Any, **options: Any) -> T:
         try:
             return build(*arguments, **options)
         except InputError as error:

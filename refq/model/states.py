@@ -58,6 +58,15 @@ def starting_in(mdp: MDP, state: Any) -> MDP:
     return dataclasses.replace(mdp, start=start)
 
 
+def at_start(mdp: MDP, v: NDArray[Any]) -> Any:
+    """The mean of per-state values, floats or fractions, over the start distribution."""
+    starts = np.flatnonzero(mdp.start)
+    if v.dtype == object:
+        return sum(mdp.exact.start[s] * v[s] for s in starts)
+    with np.errstate(invalid="ignore"):
+        return float(mdp.start[starts] @ v[starts])
+
+
 def acting(mdp: MDP) -> NDArray[np.bool_]:
     """The states in which a choice may be made: not terminal, by any of the usual conventions.
 
