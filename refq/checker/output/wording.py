@@ -49,7 +49,7 @@ def gist(report: Report) -> str:
 
 def tally(reports: Sequence[Report]) -> str:
     """Such as `3 checked: 2 pass, 1 fail`."""
-    counts = Counter(report.verdict for report in reports)
+    counts: Counter[str] = Counter(report.verdict for report in reports)
     order = ("pass", "fail", "inconclusive", "error")
     return f"{len(reports):,} checked: " + ", ".join(
         f"{counts[verdict]:,} {verdict}" for verdict in order if counts[verdict]

@@ -1,0 +1,16 @@
+"""Check a solver: code that is given a whole model and returns its values or a policy."""
+
+from typing import Any
+
+from refq.checker.options import Options
+from refq.checker.report import Report
+from refq.checker.solvers.signature import is_solver
+
+__all__ = ["check_solver", "is_solver"]
+
+
+def check_solver(subject: Any, options: Options) -> Report:
+    """Try a function, class or method on small models, and compare it with the oracle."""
+    from refq.checker.solvers.examination import examine
+
+    return examine(subject, options)
