@@ -2,7 +2,7 @@ from .discount import over_discount as over_discount
 from .fixed_policy import Formulas as Formulas
 from .fixed_policy import evaluate as evaluate
 from .fixed_policy import gamma as gamma
-from .partition import Breakpoint as Breakpoint
 from .partition import Partition as Partition
-from .partition import Piece as Piece
+from .parts import Breakpoint as Breakpoint
+from .parts import Piece as Piece
 from .reward import over_reward as over_reward

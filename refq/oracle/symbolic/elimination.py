@@ -1,7 +1,9 @@
 """Solves sparse linear equations with sympy coefficients, in flint's far faster polynomials."""
 
+import math
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from functools import reduce
+from dataclasses import dataclass
+from functools import cache, reduce
 from typing import Any
 
 import sympy
@@ -12,7 +14,7 @@ from refq.oracle.symbolic import limits
 #: `unknown = sum(coefficient * other) + constant`, as {other: coefficient, CONSTANT: constant}.
 Equation = Mapping[Hashable, sympy.Expr]
 CONSTANT = None
-#: `0 = sum(coefficient * unknown) + constant`, with no zero coefficient and no common factor.
+#: `0 = sum(coefficient * unknown) + constant`, with no zero coefficient.
 _Row = dict[Hashable, fmpq_mpoly]
 
 
@@ -20,28 +22,28 @@ class Singular(Exception):
     """The equations do not determine the unknowns."""
 
 
+@dataclass(frozen=True, eq=False)
 class Solved:
     """The unknowns' values. Making a sympy expression is slow, so it waits until one is read."""
 
-    def __init__(self, rows: Mapping[Hashable, _Row], symbols: tuple[sympy.Expr, ...]) -> None:
-        self._rows, self._symbols = rows, symbols
+    numerators: _Row
+    denominator: fmpq_mpoly
+    symbols: tuple[sympy.Expr, ...]
 
     def view(self, names: Mapping[Hashable, Hashable]) -> Mapping[Hashable, sympy.Expr]:
         """The values of some unknowns, under other names."""
-        return _View(names, self._expression)
+        return _View(names, cache(self._expression))
 
     def _expression(self, unknown: Hashable) -> sympy.Expr:
-        row = self._rows[unknown]
-        if CONSTANT not in row:
-            return sympy.S.Zero
-        scale = sympy.ilcm(*(int(c.q) for entry in row.values() for c in entry.coeffs()))
-        if row[unknown].coeffs()[-1] < 0:  # So that it reads 1 - gamma, not gamma - 1.
-            scale = -scale
-        return self._sum(row[CONSTANT] * -scale) / self._sum(row[unknown] * scale)
+        common = self.numerators[unknown].gcd(self.denominator)
+        top, bottom = self.numerators[unknown] / common, self.denominator / common
+        last = bottom.coeffs()[-1]  # Made positive, so that it reads 1 - gamma, not gamma - 1.
+        scale = math.lcm(*(int((c / last).q) for c in top.coeffs() + bottom.coeffs())) / last
+        return self._sum(top * scale) / self._sum(bottom * scale)
 
     def _sum(self, polynomial: fmpq_mpoly) -> sympy.Expr:
         terms = {tuple(map(int, powers)): int(c) for powers, c in polynomial.terms()}
-        return sympy.Poly.from_dict(terms, *self._symbols).as_expr()
+        return sympy.Poly.from_dict(terms, *self.symbols).as_expr()
 
 
 class _View(Mapping[Hashable, sympy.Expr]):
@@ -62,42 +64,57 @@ class _View(Mapping[Hashable, sympy.Expr]):
 
 
 def solve_equations(equations: Mapping[Hashable, Equation]) -> Solved:
-    """Gaussian elimination in the order given. Bellman equations need no exchange of rows."""
-    rows, symbols = _rows(equations)
-    pending = dict(rows)
-    for unknown, pivot in rows.items():
-        del pending[unknown]
-        if unknown not in pivot:
-            raise Singular
-        for row in pending.values():
-            if unknown in row:
-                _eliminate(row, pivot, unknown)
+    """Eliminate the unknowns in the order given, then substitute back."""
+    rows, symbols, one = _rows(equations)
+    determinant = _triangulate(rows, one)
+    numerators: _Row = {CONSTANT: determinant}
     for unknown, row in reversed(rows.items()):
-        for other in [other for other in row if other not in (unknown, CONSTANT)]:
-            _eliminate(row, rows[other], other)
-    return Solved(rows, symbols)
+        known = (_times(entry, numerators[key]) for key, entry in row.items() if key != unknown)
+        numerators[unknown] = -sum(known, one * 0) / row[unknown]
+    return Solved(numerators, determinant, symbols)
 
 
-def _eliminate(row: _Row, pivot: _Row, unknown: Hashable) -> None:
-    shared = row[unknown].gcd(pivot[unknown])
-    mine, theirs = pivot[unknown] / shared, row[unknown] / shared
-    combined = {key: mine * row.get(key, 0) - theirs * pivot.get(key, 0) for key in row | pivot}
-    limits.check_terms(max(map(len, combined.values())))
-    row.clear()
-    row.update(_reduced(combined))
+def _triangulate(rows: dict[Hashable, _Row], one: fmpq_mpoly) -> fmpq_mpoly:
+    """Bareiss's method, in place: every division is exact, and the last pivot is the determinant.
+
+    A row without the unknown would only be rescaled, so that waits until the row is next used.
+    Bellman equations need no exchange of rows: a zero pivot means that they are singular.
+    """
+    divisors, pivot = dict.fromkeys(rows, one), one
+    for unknown in rows:
+        row = rows[unknown]
+        if unknown not in row:
+            raise Singular
+        divisor = divisors.pop(unknown)
+        if divisor != pivot:
+            row = {key: _times(entry, pivot) / divisor for key, entry in row.items()}
+        pivot = row[unknown]
+        limits.check_terms(len(pivot), len(rows))
+        for other in divisors:
+            if unknown in rows[other]:
+                rows[other] = _eliminate(rows[other], row, unknown, divisors[other])
+                divisors[other] = pivot
+    return pivot
 
 
-def _reduced(row: _Row) -> _Row:
-    entries = sorted(filter(None, row.values()), key=len)
-    if not entries:
-        return {}
-    common = reduce(fmpq_mpoly.gcd, entries, entries[0] * 0) * entries[0].leading_coefficient()
-    return {key: entry / common for key, entry in row.items() if entry}
+def _eliminate(row: _Row, pivot_row: _Row, unknown: Hashable, divisor: fmpq_mpoly) -> _Row:
+    zero, pivot, factor = divisor * 0, pivot_row[unknown], row[unknown]
+    crossed = {
+        key: _times(pivot, row.get(key, zero)) - _times(factor, pivot_row.get(key, zero))
+        for key in row | pivot_row
+        if key != unknown
+    }
+    return {key: entry / divisor for key, entry in crossed.items() if entry}
+
+
+def _times(a: fmpq_mpoly, b: fmpq_mpoly) -> fmpq_mpoly:
+    limits.check_terms(max(len(a), len(b)))
+    return a * b
 
 
 def _rows(
     equations: Mapping[Hashable, Equation],
-) -> tuple[dict[Hashable, _Row], tuple[sympy.Expr, ...]]:
+) -> tuple[dict[Hashable, _Row], tuple[sympy.Expr, ...], fmpq_mpoly]:
     """Clear denominators. Anything like exp(x) or sqrt(2) counts as one more symbol."""
     moved = {
         x: {**equation, x: equation.get(x, 0) - sympy.S.One} for x, equation in equations.items()
@@ -116,5 +133,7 @@ def _rows(
     rows = {}
     for unknown, row in moved.items():
         scale = reduce(lambda a, b: a * b / a.gcd(b), (parts[entry][1] for entry in row.values()))
-        rows[unknown] = _reduced({k: parts[e][0] * scale / parts[e][1] for k, e in row.items()})
-    return rows, field.symbols
+        rows[unknown] = {
+            k: parts[e][0] * scale / parts[e][1] for k, e in row.items() if parts[e][0]
+        }
+    return rows, field.symbols, context.constant(1)

@@ -1,6 +1,6 @@
 """Users' numbers and sympy expressions, made exact."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import sympy
@@ -10,6 +10,7 @@ from refq.errors import InputError
 from refq.model.mdp import Table
 from refq.model.rationals import to_fraction
 from refq.model.validation import name_pair
+from refq.oracle.symbolic import limits
 
 #: Converts an entry. The second argument names its place, for an error message.
 Converter = Callable[[Any, str], Any]
@@ -48,6 +49,12 @@ def map_table(table: Table, probability: Converter, reward: Converter) -> Table:
         p, r = probability(p, f"a probability of {place}"), reward(r, f"a reward of {place}")
         return p, next_state, r, terminated
 
+    if not isinstance(table, Mapping) or not all(isinstance(r, Mapping) for r in table.values()):
+        raise InputError(
+            "expected a plain table, {state: {action: [outcome, ...]}}, such as mdp.to_table() or "
+            "refq.worlds.line_table(...) returns"
+        )
+    limits.require(len(table), limits.MAX_STATES, "states")
     return {
         state: {
             action: [convert(outcome, name_pair(state, action)) for outcome in outcomes]

@@ -53,14 +53,12 @@ def evaluate(model: MDP | Table, policy: Any, gamma: Any = gamma, *, epsilon: An
     array as `refq.evaluate` takes it. With probability `epsilon`, an available action is drawn
     uniformly in its place.
     """
-    table: Table
     if isinstance(model, MDP):
         limits.check_model_size(model)
-        table, actions = model.to_table(exact=True), model.actions
+        table, actions = map_table(model.to_table(exact=True), exact, exact), model.actions
     else:
-        limits.require(len(model), limits.MAX_STATES, "states")
-        table, actions = model, ordered(action for row in model.values() for action in row)
-    table = map_table(table, exact, exact)
+        table = map_table(model, exact, exact)
+        actions = ordered(action for row in table.values() for action in row)
     discount, explore = _in_unit_interval(gamma, "gamma"), _in_unit_interval(epsilon, "epsilon")
     policy = policy if isinstance(policy, Mapping) else _by_label(policy, table, actions)
     # Each Q is eliminated first, which leaves the usual system in V alone.

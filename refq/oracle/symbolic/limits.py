@@ -10,7 +10,8 @@ MAX_STATES = 1_000
 MAX_OUTCOMES = 20_000
 MAX_RANDOM_STATES = 150
 MAX_DIGITS = 1_000
-MAX_TERMS = 50_000
+MAX_TERMS = 20_000
+MAX_ALL_TERMS = 500_000
 
 INSTEAD = "solve it for one setting at a time, exactly (--exact) or in floats"
 
@@ -38,9 +39,10 @@ def require(size: int, limit: int, what: str) -> None:
         )
 
 
-def check_terms(terms: int) -> None:
-    if terms > MAX_TERMS:
+def check_terms(terms: int, formulas: int = 1) -> None:
+    """Formulas grow during a solve, and are stopped as soon as they are too long."""
+    if terms > MAX_TERMS or terms * formulas > MAX_ALL_TERMS:
         raise RefusalError(
-            f"a formula has grown to {terms:,} terms and the limit is {MAX_TERMS:,}; "
-            "put numbers in place of some symbols"
+            f"the formulas have grown to {terms:,} terms each, and the limits are {MAX_TERMS:,} "
+            f"each and {MAX_ALL_TERMS:,} in all; put numbers in place of some symbols"
         )

@@ -1,4 +1,4 @@
-"""The answer over one symbol: pieces with their formulas, and the breakpoints between them."""
+"""The whole answer over one symbol."""
 
 from __future__ import annotations
 
@@ -6,144 +6,24 @@ import math
 from bisect import bisect_left
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from fractions import Fraction
-from functools import cached_property, partial
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from flint import fmpq, fmpq_poly
+from flint import fmpq
 from numpy.typing import NDArray
 
 from refq.errors import InputError
 from refq.model import MDP
 from refq.model.rationals import Number, to_fraction
 from refq.oracle.symbolic import rendering
-from refq.oracle.symbolic.choices import STOP, to_fmpq
-from refq.oracle.symbolic.roots import Root, roots_between, to_float
+from refq.oracle.symbolic.choices import to_fmpq
+from refq.oracle.symbolic.parts import Breakpoint, Piece, Ties
+from refq.oracle.symbolic.roots import Root, to_float
 from refq.oracle.symbolic.sweep import Span
 
 if TYPE_CHECKING:
     import sympy
-
-T = TypeVar("T")
-_Ties = list[list[int]]
-
-
-class _Part:
-    """What pieces and breakpoints share: a set of optimal actions in each state."""
-
-    def __init__(self, whole: Partition, ties: _Ties) -> None:
-        self._whole = whole
-        self._best = [[a for a in row if a != STOP] for row in whole._prune(ties)]
-
-    @property
-    def optimal_actions(self) -> list[list[Hashable]]:
-        """Each state's optimal actions, by label."""
-        return [[self._whole.actions[a] for a in row] for row in self._best]
-
-    @property
-    def optimal(self) -> NDArray[np.bool_]:
-        """Which actions are optimal, shaped (states, actions)."""
-        return np.array([np.isin(range(len(self._whole.actions)), row) for row in self._best])
-
-
-class Breakpoint(_Part):
-    """An exact point at which the set of optimal actions changes."""
-
-    def __init__(self, whole: Partition, span: Span, root: Root) -> None:
-        super().__init__(whole, span.ties(root))
-        self._root = root
-
-    @property
-    def value(self) -> float:
-        """The nearest float."""
-        return float(self._root)
-
-    @property
-    def polynomial_text(self) -> str:
-        return rendering.polynomial_text(self._root.polynomial, self._whole._name)
-
-    @property
-    def polynomial(self) -> sympy.Expr:
-        """The minimal polynomial, with coprime integer coefficients."""
-        return rendering.polynomial_expression(self._root.polynomial, self._whole.symbol)
-
-    @cached_property
-    def exact(self) -> sympy.Expr:
-        """The number itself: a rational, a square root or a `CRootOf`."""
-        import sympy
-
-        index = len(list(roots_between(fmpq_poly(self._root.polynomial), None, self._root)))
-        polynomial = rendering.polynomial_expression(self._root.polynomial, sympy.Symbol("x"))
-        return sympy.CRootOf(polynomial, index, radicals=self._root.polynomial.degree() == 2)
-
-    def __repr__(self) -> str:
-        return f"<Breakpoint at {self.value}>"
-
-
-class Piece(_Part):
-    """An interval with one formula for each value, and one set of optimal actions inside it."""
-
-    def __init__(self, whole: Partition, span: Span) -> None:
-        super().__init__(whole, span.ties())
-        self._span = span
-        #: The ends, as the nearest floats.
-        self.lower = float(span.lower) if span.lower else -math.inf
-        self.upper = float(span.upper) if span.upper else math.inf
-
-    @property
-    def policy(self) -> NDArray[np.int64]:
-        """The index of one optimal action in each state, or -1 where it has none."""
-        return np.array([row[0] if row else -1 for row in self._best], np.int64)
-
-    @cached_property
-    def v(self) -> list[sympy.Expr]:
-        """V* of each state, in sympy."""
-        return self._v(partial(rendering.ratio_expression, symbol=self._whole.symbol))
-
-    @cached_property
-    def q(self) -> list[list[sympy.Expr | None]]:
-        """Q* of each state and action, in sympy, with None where the action is unavailable."""
-        return self._q(partial(rendering.ratio_expression, symbol=self._whole.symbol))
-
-    @cached_property
-    def v_text(self) -> list[str]:
-        """`v` as text that sympy parses. Far quicker for long formulas."""
-        return self._v(partial(rendering.ratio_text, name=self._whole._name))
-
-    @cached_property
-    def q_text(self) -> list[list[str | None]]:
-        """`q` as text that sympy parses."""
-        return self._q(partial(rendering.ratio_text, name=self._whole._name))
-
-    def _v(self, show: Callable[[fmpq_poly, fmpq_poly], T]) -> list[T]:
-        return [show(value, self._span.denominator) for value in self._span.values]
-
-    def _q(self, show: Callable[[fmpq_poly, fmpq_poly], T]) -> list[list[T | None]]:
-        span, actions = self._span, range(len(self._whole.actions))
-        return [
-            [show(value + row[a], span.denominator) if a in row else None for a in actions]
-            for value, row in zip(span.values, span.advantages, strict=True)
-        ]
-
-    def latex(self) -> str:
-        """A table of the first states' values and optimal actions."""
-        span, label = self._span, rendering.label_latex
-        show = partial(rendering.ratio_expression, symbol=self._whole.symbol)
-        rows = (
-            [label(s), rendering.formula_latex(show(v, span.denominator)), _labels_latex(best)]
-            for s, v, best in zip(
-                self._whole.states, span.values, self.optimal_actions, strict=True
-            )
-        )
-        header = ["s", "V^*(s)", label("optimal")]
-        return rendering.array_latex(header, rows, len(span.values))
-
-    def _repr_latex_(self) -> str:
-        return f"$${self.latex()}$$"
-
-    def __repr__(self) -> str:
-        return f"<Piece from {self.lower} to {self.upper}>"
 
 
 class Partition:
@@ -154,7 +34,7 @@ class Partition:
         mdp: MDP,
         symbol: str | sympy.Symbol,
         spans: Sequence[Span],
-        prune: Callable[[_Ties], _Ties] = list,
+        prune: Callable[[Ties], Ties] = list,
     ) -> None:
         self._symbol, self._name, self._spans, self._prune = symbol, str(symbol), spans, prune
         self.states, self.actions = mdp.states, mdp.actions
@@ -256,8 +136,9 @@ class Partition:
         return rendering.array_latex(header, rows, len(self.breakpoints))
 
     def _changes_latex(self, before: Piece, after: Piece) -> str:
+        labels = rendering.labels_latex
         return r";\quad ".join(
-            rf"{rendering.label_latex(s)}\colon {_labels_latex(old)} \to {_labels_latex(new)}"
+            rf"{rendering.label_latex(s)}\colon {labels(old)} \to {labels(new)}"
             for s, old, new in zip(
                 self.states, before.optimal_actions, after.optimal_actions, strict=True
             )
@@ -269,10 +150,6 @@ class Partition:
 
     def __repr__(self) -> str:
         return f"<Partition over {self._name}, breakpoints {[b.value for b in self.breakpoints]}>"
-
-
-def _labels_latex(labels: Sequence[Hashable]) -> str:
-    return rendering.label_latex(", ".join(map(str, labels)))
 
 
 def _position(labels: Sequence[Hashable], label: Hashable, kind: str) -> int:

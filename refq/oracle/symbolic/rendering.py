@@ -61,6 +61,10 @@ def label_latex(label: Hashable) -> str:
     return r"\text{" + re.sub(r"[\\{}$&#^_%~<>`]", " ", str(label)) + "}"
 
 
+def labels_latex(labels: Sequence[Hashable]) -> str:
+    return label_latex(", ".join(map(str, labels)))
+
+
 def formula_latex(expression: sympy.Expr) -> str:
     import sympy
 

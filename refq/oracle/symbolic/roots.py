@@ -77,12 +77,20 @@ def sign_after(polynomial: fmpq_poly, point: Root | None) -> int:
         return 0
     if point is None:
         return sign(polynomial.leading_coefficient()) * (-1) ** polynomial.degree()
-    if point.is_root_of(polynomial):
-        rest = polynomial // fmpq_poly(point.polynomial)
-        return (sign(point.polynomial(point.high)) or 1) * sign_after(rest, point)
-    while point.low < point.high and _descartes(polynomial, point.low, point.high):
+    if point.low == point.high:
+        return sign(polynomial(point.low)) or _sign_of_lowest_term(polynomial, point.low)
+    removed = 1
+    while point.is_root_of(polynomial):
+        polynomial //= fmpq_poly(point.polynomial)
+        removed *= sign(point.polynomial(point.high))
+    while _descartes(polynomial, point.low, point.high):
         point.halve()
-    return sign(polynomial((point.low + point.high) / 2))
+    return removed * sign(polynomial((point.low + point.high) / 2))
+
+
+def _sign_of_lowest_term(polynomial: fmpq_poly, point: fmpq) -> int:
+    taylor = (polynomial(fmpq_poly([point, 1])) if point else polynomial).numer()
+    return sign(next(filter(None, taylor.coeffs())))
 
 
 def roots_between(
