@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from refq import oracle
-from refq.checker.fixed_points import FixedPoint, nearest_first, solve_closely
+from refq.checker.fixed_points import FixedPoint, conclusion, nearest_first, solve_closely
 from refq.checker.report import Check, Finding, Report
 from refq.errors import InputError, RefusalError
 from refq.model import MDP, load
@@ -103,14 +103,16 @@ def compare_table(
         "wrong_states": [mdp.states[s] for s in wrong[np.argsort(-regret[wrong], kind="stable")]],
         "value_lost": max(optimal_value - policy_value, 0 * optimal_value),
         "error_bound": bound,
-        "fixed_points": nearest_first(mdp, q, gamma, epsilon, reference, own.q.astype(float)),
     }
+    points = nearest_first(mdp, q, gamma, epsilon, reference, own.q.astype(float))
     target = os.fspath(table) if isinstance(table, str | os.PathLike) else "the table"
-    report = _report(target, tolerance, _facts(mdp, counted, greedy), **figures)
+    report = _report(
+        target, tolerance, [conclusion(points, q), *_facts(mdp, counted, greedy)], **figures
+    )
     arrays = {"q": q, "reference": reference, "error": q - reference, "regret": regret}
     masks = {"counted": counted, "greedy": greedy, "optimal": optimal}
     figures |= arrays | masks | {"optimal_value": optimal_value, "policy_value": policy_value}
-    return Comparison(report, **figures)
+    return Comparison(report, fixed_points=points, **figures)
 
 
 def _counted_values(mdp: MDP, q: Floats, pairs: Mask, missing: Number | None) -> Floats:
@@ -158,7 +160,6 @@ def _report(
     wrong_states: list[Hashable],
     value_lost: float | Fraction,
     error_bound: float,
-    fixed_points: list[FixedPoint],
 ) -> Report:
     findings, cost = [], f"From the start it loses {float(value_lost):.6g}."
     if wrong_states:
@@ -170,7 +171,9 @@ def _report(
     elif value_lost > 2 * error_bound:
         cause = "Each greedy action ties with the best, but together they fail to collect."
         findings.append(Finding.of("table-policy-not-optimal", f"{cause} {cost}"))
-    checks = [Check("greedy-policy", "fail" if findings else "pass", "it loses no value")]
+    checks = [
+        Check("greedy-policy", "fail" if findings else "pass", "every greedy action is optimal")
+    ]
     if tolerance is None:
         checks.append(Check("table-values", "not-exercised", "no tolerance was given"))
     else:
@@ -183,5 +186,4 @@ def _report(
         else:
             doubt = f"{detail}, which floats cannot tell apart; raise it, or use --exact"
             checks.append(Check("table-values", "inconclusive", doubt))
-    facts = [*facts, f"The nearest fixed point is {fixed_points[0].description}."]
     return Report.from_checks(checks, findings, target=target, facts=facts)

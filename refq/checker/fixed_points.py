@@ -25,6 +25,8 @@ T = TypeVar("T")
 #: Another explanation must be this many times nearer than the expected one, since fitting a
 #: setting brings any noisy table a little nearer.
 _PREFERENCE = 2
+#: A fixed point explains little if its distance is above this share of the values' own spread.
+_FAR = 0.5
 _CLOSE_TOLERANCE = 1e-9
 
 
@@ -81,12 +83,22 @@ def nearest_first(
     )
 
 
+def conclusion(points: list[FixedPoint], q: Floats) -> str:
+    """A sentence on the nearest fixed point, which claims no more than the distances show."""
+    nearest, *others = points
+    if nearest.distance > _FAR * np.nanstd(q) and nearest.max_distance > 1e-6:
+        return f"The table is near no fixed point. The least far is {nearest.description}."
+    rivals = [p.description for p in others if p.distance < _PREFERENCE * nearest.distance]
+    doubt = f" Noise could hide the difference from {' or '.join(rivals)}." if rivals else ""
+    return f"The nearest fixed point is {nearest.description}.{doubt}"
+
+
 def _name(g: Fraction, e: Fraction, gamma: Fraction) -> tuple[str, str]:
     if g != gamma:
-        return "other-discount", f"the optimal values at gamma {float(g):g}"
+        return "other-discount", f"Q* at gamma {float(g):g}"
     if e:
-        return "epsilon-soft", f"SARSA's, at epsilon {float(e):g}"
-    return "optimal", "the optimal values, Q*"
+        return "epsilon-soft", f"SARSA's limit at epsilon {float(e):g}"
+    return "optimal", "Q*"
 
 
 def _candidates(
@@ -97,7 +109,7 @@ def _candidates(
     mean = np.nansum(q, axis=1) / np.maximum(counted.sum(axis=1), 1)
     pair = np.repeat(np.arange(q.size), np.diff(mdp.offsets))
 
-    def expectation(per_outcome: Floats) -> Floats:
+    def expectation(per_outcome: Floats) -> NDArray[Any]:
         return np.bincount(pair, mdp.probability * per_outcome, q.size)[counted.ravel()]
 
     future = q[counted] - expectation(mdp.reward)
@@ -116,7 +128,7 @@ def _candidates(
     earns = np.bincount(pair // mdp.n_actions, mdp.reward != 0, mdp.n_states) > 0
     if (mdp.terminated & (has_actions & (earns | acting(mdp)))[mdp.next_state]).any():
         endless = dataclasses.replace(mdp, terminated=np.zeros_like(mdp.terminated))
-        name = "termination-ignored", "the optimal values if `terminated` is ignored"
+        name = "termination-ignored", "Q* with termination ignored"
         yield name, endless, gamma, epsilon
 
 

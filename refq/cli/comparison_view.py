@@ -63,7 +63,7 @@ def _errors(mdp: MDP, result: Comparison) -> str:
         states = states[np.lexsort((-largest, -result.regret[states]))[:_WORST_STATES]]
     shown = range(mdp.n_actions if mdp.n_actions <= tables.MAX_ACTIONS else 0)
 
-    def row(s: int) -> list[str]:
+    def row(s: Any) -> list[str]:
         errors = [tables.number(result.error[s, a], result.error_bound) for a in shown]
         greedy, optimal = (
             tables.listed((names[a] for a in np.flatnonzero(mask[s])), 30)
@@ -84,7 +84,7 @@ def plot(mdp: MDP, result: Comparison, path: Path) -> None:
         pairs, states = figure.subplots(1, 2)
         counted = np.flatnonzero(~np.isnan(result.q))
         drawn = counted[:: len(counted) // _MAX_POINTS + 1]
-        x, y, greedy = (a.ravel()[drawn] for a in (result.reference, result.q, result.greedy))
+        x, y, greedy = result.reference.flat[drawn], result.q.flat[drawn], result.greedy.flat[drawn]
         pairs.axline((x[0], x[0]), slope=1, color="0.6", linewidth=1, zorder=0)
         pairs.plot(x[~greedy], y[~greedy], ".", color="C7", label="other action")
         pairs.plot(x[greedy], y[greedy], ".", color="C0", label="greedy action")

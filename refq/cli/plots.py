@@ -87,7 +87,13 @@ def _draw_arrows(axes: Axes, mdp: MDP, arrows: Any, ink: Any, gap: float) -> Non
     y, x = np.divmod(mdp.layout.cells[states], mdp.layout.shape[1])
     dy, dx = np.array([MOVES[to] for to in mdp.layout.directions])[actions].T
     length = 0.46 - gap
-    size = {"units": "xy", "angles": "xy", "scale_units": "xy", "scale": 1, "width": length / 6}
+    size: Any = {
+        "units": "xy",
+        "angles": "xy",
+        "scale_units": "xy",
+        "scale": 1,
+        "width": length / 6,
+    }
     axes.quiver(x + gap * dx, y + gap * dy, length * dx, length * dy, color=ink[states], **size)
 
 

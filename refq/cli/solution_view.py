@@ -112,7 +112,7 @@ class SolutionView:
         names = tables.action_names(mdp)
         shown = range(mdp.n_actions if mdp.n_actions <= tables.MAX_ACTIONS else 0)
 
-        live = acting(mdp) if mdp.n_states <= tables.MAX_ROWS else mdp.available.any(axis=1)
+        live: Any = acting(mdp) if mdp.n_states <= tables.MAX_ROWS else mdp.available.any(axis=1)
 
         def row(s: int) -> list[str]:
             chosen = tables.listed(names[a] for a in np.flatnonzero(self.chosen[s]))
@@ -139,7 +139,7 @@ class SolutionView:
                 axes.plot(v, label="V")
             else:
                 axes.bar(range(mdp.n_states), np.where(np.isinf(v), 0, v), color="0.85", label="V")
-                for s in np.flatnonzero(np.isinf(v)):
+                for s in np.flatnonzero(np.isinf(v)).tolist():
                     axes.text(s, 0, str(v[s]), ha="center")
                 q = self.values.q.astype(float)
                 for a in range(mdp.n_actions if mdp.n_actions <= tables.MAX_ACTIONS else 0):

@@ -108,7 +108,7 @@ def action_names(mdp: MDP) -> list[Hashable]:
     return [f"{a} {to}" for a, to in zip(mdp.actions, mdp.layout.directions, strict=True)]
 
 
-def policy_map(mdp: MDP, policy: Sequence[int], shown: Sequence[bool]) -> str:
+def policy_map(mdp: MDP, policy: Iterable[int], shown: Iterable[Any]) -> str:
     """A grid with an arrow in each `shown` state, and the map's own letter elsewhere."""
     assert mdp.layout is not None
     letters, width = list("".join(mdp.layout.rows)), mdp.layout.shape[1]

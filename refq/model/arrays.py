@@ -26,9 +26,9 @@ def by_action(P: Any, R: Any, start: Any) -> dict[str, Any]:
     """The fields of a model from `P`, which has a matrix per action or a row per pair."""
     P, R = _array(P, "P"), _array(R, "R")
     shape = _shape(P)
-    if len(shape) == 3 and shape[1] == shape[2]:
+    if len(shape) == 3 and shape[1] == shape[2] and all(shape):
         n_actions, n_states = shape[:2]
-    elif len(shape) == 2 and shape[1] and shape[0] % shape[1] == 0:
+    elif len(shape) == 2 and all(shape) and shape[0] % shape[1] == 0:
         n_actions, n_states = shape[0] // shape[1], shape[1]
     else:
         raise InputError(
@@ -84,7 +84,7 @@ def _array(array: Any, name: str) -> Any:
     """A numpy array, a sparse matrix, or a list of sparse matrices of one shape."""
     if _is_sparse(array):
         result = array
-    elif np.iterable(array) and len(array) and all(map(_is_sparse, array)):
+    elif np.iterable(array) and {_is_sparse(part) for part in array} == {True}:
         if len({matrix.shape for matrix in array}) > 1:
             raise InputError(f"the matrices of {name} differ in shape")
         return [_array(matrix, name) for matrix in array]

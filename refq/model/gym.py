@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import warnings
+from contextlib import closing
 from typing import Any
 
 import gymnasium
@@ -42,7 +43,7 @@ def from_id(env_id: str) -> MDP:
             env = gymnasium.make(env_id, disable_env_checker=True)
     except (gymnasium.error.Error, ImportError) as error:
         raise InputError(f"gym:{env_id}: {error}") from None
-    with env:
+    with closing(env):
         return from_env(env)
 
 
@@ -82,7 +83,7 @@ def _start(env: Any) -> dict[int, float] | None:
 
 def _layout(env: Any) -> Layout | None:
     if type(env) is toy_text.FrozenLakeEnv:
-        rows = tuple(b"".join(row).decode().replace("#", "F") for row in env.desc)
+        rows = tuple(row.tobytes().decode().replace("#", "F") for row in np.asarray(env.desc))
         return Layout(rows, ("left", "down", "right", "up"))
     if type(env) is toy_text.CliffWalkingEnv:
         return Layout(("." * 12,) * 3 + ("S" + "C" * 10 + "G",))

@@ -54,7 +54,7 @@ def _from_wide_text(mdp: MDP, path: Path) -> Floats:
     if headings and len(numeric) == mdp.n_actions:
         place = f"{path}, line {rows[first - 1][0]}"
         array = array[:, np.argsort(_action_order(mdp, headings[-mdp.n_actions :], place))]
-    if not labelled or columns["column 1"].texts() == [*map(str, range(_n_cells(mdp)))]:
+    if not labelled or _is_row_count(mdp, columns["column 1"]):
         return naming(path, from_array)(mdp, array)
     states = _positions(columns["column 1"], finders(mdp)[0])
     pairs = (states[:, None] * mdp.n_actions + np.arange(mdp.n_actions)).ravel()
@@ -62,9 +62,11 @@ def _from_wide_text(mdp: MDP, path: Path) -> Floats:
     return filled(mdp, pairs, array.ravel(), lambda entry: place_of(entry // mdp.n_actions))
 
 
-def _n_cells(mdp: MDP) -> int:
-    """How many rows a table numbered by cell has, where the states are cells."""
-    return mdp.layout.letters.size if mdp.layout and isinstance(mdp.states[0], tuple) else 0
+def _is_row_count(mdp: MDP, column: delimited.Column) -> bool:
+    """Whether the column merely numbers all the states, or all the cells, of a map."""
+    if not mdp.layout or len(column) not in (mdp.n_states, mdp.layout.letters.size):
+        return False
+    return column.texts() == [*map(str, range(len(column)))]
 
 
 def _width(cells: list[str]) -> int:

@@ -62,7 +62,7 @@ def at_start(mdp: MDP, v: NDArray[Any]) -> Any:
     """The mean of per-state values, floats or fractions, over the start distribution."""
     starts = np.flatnonzero(mdp.start)
     if v.dtype == object:
-        return sum(mdp.exact.start[s] * v[s] for s in starts)
+        return sum(mdp.exact.start[s] * v[s] for s in starts.tolist())
     with np.errstate(invalid="ignore"):
         return float(mdp.start[starts] @ v[starts])
 

@@ -179,7 +179,7 @@ def maximization_bias(n_bets: int = 10) -> MDP:
 
     A bet pays 0.9 or -1.1, which has the mean, -0.1, and the variance, 1, of the book's normal.
     """
-    bet = [("1/2", "end", "9/10", True), ("1/2", "end", "-11/10", True)]
+    bet: list[Any] = [("1/2", "end", "9/10", True), ("1/2", "end", "-11/10", True)]
     table: PlainTable = {
         "A": {"left": [(1, "B", 0, False)], "right": [(1, "end", 0, True)]},
         "B": {f"bet {number}": bet for number in range(1, n_bets + 1)},
