@@ -1,0 +1,108 @@
+"""Values in exact rationals, by policy iteration that ends only when the verifier agrees."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from fractions import Fraction
+from numbers import Rational
+from typing import Any
+
+import numpy as np
+
+from refq.oracle import floats, verifier
+from refq.oracle.budget import Budget
+from refq.oracle.equation import Array, Equation, Mask
+from refq.oracle.graphs import Graph
+
+
+def solve(equation: Equation, budget: Budget) -> tuple[list[Array], list[Array], Mask]:
+    """The terms of the values and of the advantages (see the verifier), and the optimal actions.
+
+    At gamma 1, each change of action raises the discounted values for every gamma near 1, so no
+    policy comes up twice (Veinott's method).
+    """
+    policy = _first_policy(equation)
+    while True:
+        terms = _evaluate(equation, policy, budget)
+        for term in terms:
+            budget.spend(equation.n_outcomes, *term)
+        advantages = verifier.exact_advantages(equation, terms)
+        if (ties := verifier.exact_ties(equation, advantages)) is not None:
+            optimal = ties[0] if equation.gamma < 1 else _attaining(equation, terms[0], ties)
+            return terms, advantages, optimal
+        best = equation.available
+        for advantage in advantages:
+            floor = advantage.min()
+            best = best & (advantage == advantage.max(1, where=best, initial=floor)[:, None])
+        policy = np.where(best[np.arange(len(policy)), policy], policy, best.argmax(axis=1))
+
+
+def _first_policy(equation: Equation) -> Array:
+    """A guess from floats, which usually leaves one exact evaluation to do."""
+    if equation.n_actions == 1:
+        return np.zeros(equation.n_states, int)
+    rough = replace(
+        equation,
+        probability=equation.probability.astype(float),
+        reward=equation.reward.astype(float),
+        gamma=min(equation.gamma, Fraction(999_999, 10**6)),
+    )
+    return rough.greedy(floats.search(rough, 0)[1].q)
+
+
+def _evaluate(equation: Equation, policy: Array, budget: Budget) -> list[Array]:
+    from refq.oracle import chains
+
+    states = np.arange(equation.n_states)
+    outcomes, counts = equation.outcomes_of(states * equation.n_actions + policy)
+    rows: chains.Rows = [{} for _ in states]
+    sources, targets = np.repeat(states, counts).tolist(), equation.next_state[outcomes].tolist()
+    for s, t, p in zip(
+        sources, targets, equation.discount * equation.onward[outcomes], strict=True
+    ):
+        if p:
+            rows[s][t] = rows[s].get(t, 0) + p
+    reward = equation.expected_reward[states, policy] + equation.number(Fraction(0))
+    return chains.values(rows, reward, equation.gamma == 1, budget)
+
+
+def _attaining(equation: Equation, gain: Array, ties: list[Mask]) -> Mask:
+    graph = Graph(equation)
+    # A loop of actions that tie in g and h is lossless exactly when they tie in w too.
+    optimal = graph.attaining(ties[1], graph.end_components(ties[2])[0])
+    if (gain > 0).any():
+        return optimal  # Endless gains and losses may cancel, so their rates matter.
+    return optimal | (equation.available & (gain < 0)[:, None])
+
+
+def action_values(equation: Equation, terms: list[Array], advantages: list[Array]) -> Array:
+    """The action values, given the terms of the values and this equation's advantages."""
+    if equation.gamma < 1:
+        return advantages[0] + terms[0][:, None]
+    (g, h, _), (in_g, in_h, _) = terms, advantages
+    return limit([in_g + g[:, None], in_h + (g + h)[:, None]])
+
+
+def limit(terms: list[Array]) -> Array:
+    """The values that these terms stand for."""
+    if len(terms) == 1:
+        return terms[0]
+    return np.where(terms[0] == 0, terms[1], np.where(terms[0] > 0, math.inf, -math.inf))
+
+
+class _Reduced:
+    """Lets `Fraction` take a ratio as it is. Reducing it again would cost more than solving."""
+
+    def __init__(self, number: Any) -> None:
+        self.numerator, self.denominator = int(number.numerator), int(number.denominator)
+
+
+Rational.register(_Reduced)
+
+
+def fractions(numbers: Array) -> Array:
+    """flint's rationals as Python's. Infinities stay floats."""
+    exact: Any = _Reduced
+    each = (x if isinstance(x, float) else Fraction(exact(x)) for x in numbers.flat)
+    return np.fromiter(each, object).reshape(numbers.shape)

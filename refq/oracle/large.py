@@ -1,0 +1,189 @@
+"""Candidate values for large equations. Three methods are tried, the cheapest first.
+
+All are policy iteration, and differ in how they evaluate a policy: by Jacobi sweeps where states
+mix quickly, by Gauss-Seidel sweeps against the flow where they drift, and otherwise directly.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from refq.oracle import loops
+from refq.oracle.equation import Array, Equation
+from refq.oracle.graphs import Graph
+from refq.oracle.stopping import DAMPING, Stopping
+from refq.oracle.sweeps import Survey, Sweeper
+
+#: The most sweeps over a model that is too tangled for a direct solve.
+MAX_SWEEPS = 200_000
+#: With at most this many states at any one distance from the best, a direct solve is the fastest
+#: method; with more than the second number it could exhaust the memory.
+_NARROW, _TANGLED = 4, 5000
+_SWEEPS_PER_ROUND = 16
+_MAX_ROUNDS = 200
+
+
+def candidates(equation: Equation, target: float) -> Iterator[Array]:
+    """Ever more costly attempts at values whose residual is below the target."""
+    survey = Survey(equation)
+    endless = equation.gamma < 1 and not equation.terminated.any()
+    if endless and (v := _mix(survey, target)) is not None:
+        yield v
+    floor = _lower_bound(survey)
+    order, width = _against_the_flow(survey, floor)
+    position = np.empty_like(order)
+    position[order] = np.arange(len(order))
+    v = np.where(equation.live[order], floor, 0.0)
+    if width > _NARROW:
+        for _ in range(3):
+            if not _slide(survey, order, position, v, max(4096, 24 * width), target / 4):
+                break
+            yield v[position]
+    sweeper = survey.copy(order, position)
+    if width > _NARROW and _sweep(sweeper, v, target, _MAX_ROUNDS, accelerate=True):
+        yield v[position]
+    if width <= _TANGLED or survey.longest.max() == 1:
+        _solve_directly(sweeper, v, target)
+    else:
+        _sweep(sweeper, v, target, MAX_SWEEPS // _SWEEPS_PER_ROUND, accelerate=False)
+    yield v[position]
+
+
+def _mix(survey: Survey, target: float) -> Array | None:
+    """Jacobi sweeps, or None as soon as they prove slow. No episode may end.
+
+    Where states mix quickly, the change soon becomes the same everywhere. It then falls by gamma
+    each sweep, so all the sweeps to come are summed at once (MacQueen's extrapolation).
+    """
+    n, gamma = survey.equation.n_states, survey.equation.discount
+    sweeper, states = Sweeper(survey.rows, survey.longest), range(n)
+    # An action's value cannot have risen by more than the drift since it was last worked out.
+    ceiling, bar, drift = survey.rows.constant.copy(), survey.best_reward, 0.0
+    v, new, stopping = np.zeros(n), np.empty(n), Stopping(target)
+    for _ in range(_MAX_ROUNDS):
+        least, greatest = sweeper.improve(v, new, states, (ceiling, bar, drift))
+        before, spread = v.copy(), (greatest - least) / 2
+        if stopping.reached(spread, new):
+            return new + gamma / (1 - gamma) * (least + greatest) / 2
+        # Once few actions change, the policy is worth evaluating more closely.
+        enough = max(spread * min(0.1, 30 * spread / (np.ptp(new) or 1)), stopping.threshold(new))
+        for sweep in range(2 * _MAX_ROUNDS):
+            v, new = new, v
+            least, greatest = sweeper.follow(v, new, states)
+            if (greatest - least) / 2 <= enough:
+                break
+            if (greatest - least) / 2 > spread * 0.9 ** (sweep - 4):
+                return None
+        v, new = new, v
+        drift += gamma * (v - before).max()
+        bar = v + (gamma * least - drift)
+    return None
+
+
+def _lower_bound(survey: Survey) -> float:
+    """A value that sweeps can only raise, so that good news spreads in one sweep."""
+    equation = survey.equation
+    steps = 1 / max(1 - equation.discount, 1e-12) if equation.gamma < 1 else 4 * equation.n_states
+    return min(0.0, survey.best_reward.min()) * steps
+
+
+def _against_the_flow(survey: Survey, floor: float) -> tuple[Array, int]:
+    """The states by distance from the most promising ones, and the most at any one distance."""
+    equation = survey.equation
+    endings = np.flatnonzero(equation.terminated)
+    pairs, which = np.unique(equation.offsets.searchsorted(endings, "right") - 1, False, True)
+    chance = np.bincount(which, equation.probability[endings])
+    promise = np.where(equation.live, survey.best_reward, -np.inf)
+    ending_states = pairs // equation.n_actions
+    np.maximum.at(promise, ending_states, survey.rows.constant.ravel()[pairs] - floor * chance)
+    graph = Graph(equation)
+    order, distance = graph.search(promise == promise.max(), equation.available)
+    if len(order) < 0.9 * equation.live.sum():
+        others = promise == promise[distance < 0].max()
+        others[ending_states] = others[order[:1]] = True
+        order, distance = graph.search(others, equation.available)
+    unreached = np.flatnonzero(distance < 0).astype(np.uint32)
+    width = max(np.bincount(distance[order]).max(), equation.live[unreached].sum() // 16)
+    return np.concatenate([order, unreached]), int(width)
+
+
+def _slide(
+    survey: Survey, order: Array, position: Array, v: Array, window: int, target: float
+) -> bool:
+    """Sweep a window of states, and move it on as its first states settle. False if they do not.
+
+    Where values flow one way, a state needs a few dozen sweeps however large the model is.
+    """
+    first, rounds, n, stopping = 0, 0, len(v), Stopping(target)
+    sweeper = survey.copy(order[: 4 * window], position)
+    while first < n:
+        span = range(first, min(first + window, n))
+        if span.stop > sweeper.end:
+            sweeper = survey.copy(order[first : first + 6 * window], position)
+        inside = v[span.start : span.stop]
+        before = inside.copy()
+        sweeper.improve(v, v, span)
+        unsettled = np.abs(inside - before) > stopping.threshold(inside[: window // 4])
+        first += int(unsettled.argmax()) if unsettled.any() else window
+        for _ in range(6 if first < span.stop else 0):
+            sweeper.follow(v, v, range(first, span.stop))
+        rounds += 1
+        if rounds > 16 + 32 * first / window:
+            return False
+    return True
+
+
+def _sweep(sweeper: Sweeper, v: Array, target: float, rounds: int, accelerate: bool) -> bool:
+    """Gauss-Seidel sweeps over all states. False if the rounds run out."""
+    states, stopping = range(len(v)), Stopping(target)
+    last: tuple[Array, Array] | None = None
+    for _ in range(rounds):
+        before = v.copy()
+        least, greatest = sweeper.improve(v, v, states)
+        if stopping.reached(max(greatest, -least), v):
+            return True
+        for _ in range(_SWEEPS_PER_ROUND - 1):
+            sweeper.follow(v, v, states)
+        after, change = v.copy(), v - before
+        if accelerate and last:
+            # A secant step (Anderson's, of depth 1) removes the part that decays most slowly.
+            bend = change - last[1]
+            if size := np.einsum("i,i", bend, bend):
+                v -= np.einsum("i,i", bend, change) / size * (after - last[0])
+        last = after, change
+    return False
+
+
+def _solve_directly(sweeper: Sweeper, v: Array, target: float) -> None:
+    """Policy iteration with exact evaluation."""
+    states, stopping, new = range(len(v)), Stopping(target), np.empty(len(v))
+    endless = np.abs(sweeper.rows.constant).max(where=sweeper.rows.constant > -np.inf, initial=0)
+    for _ in range(_MAX_ROUNDS):
+        least, greatest = sweeper.improve(v, v, states)
+        if stopping.reached(max(greatest, -least), v) or v.max() > endless / (1 - DAMPING):
+            return
+        sweeper.follow(v, new, states)
+        v += loops.in_background(partial(_correction, *sweeper.chosen[:3], new - v)).result()
+
+
+def _correction(offsets: Array, weight: Array, column: Array, residual: Array) -> Array:
+    """Solve `x = residual + DAMPING * weights @ x`."""
+    from scipy.linalg import solve_banded
+
+    n, used = len(residual), weight > 0
+    rows = np.repeat(np.arange(n), np.diff(offsets).astype(np.int64))[used]
+    columns, entries = column[used].astype(np.int64), -DAMPING * weight[used]
+    band = int(np.abs(rows - columns).max(initial=1))
+    if band <= 4 * _NARROW:
+        cells = (band + rows - columns) * n + columns
+        diagonals = np.bincount(cells, entries, (2 * band + 1) * n).reshape(-1, n).astype(float)
+        diagonals[band] += 1
+        return solve_banded((band, band), diagonals, residual, check_finite=False)
+    from scipy.sparse import csc_array, identity
+    from scipy.sparse.linalg import splu
+
+    matrix = identity(n, format="csc") + csc_array((entries, (rows, columns)), (n, n))
+    return splu(matrix).solve(residual)

@@ -1,0 +1,59 @@
+"""What the oracle returns."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import compress
+from typing import NamedTuple
+
+from refq.errors import RefusalError
+from refq.oracle.equation import Array, Mask
+
+
+@dataclass(frozen=True, eq=False)
+class Values:
+    """State and action values: floats, or `Fraction`s when exact. Infinite ones are floats."""
+
+    #: Shaped (states,). A terminal state is worth 0.
+    v: Array
+    #: Shaped (states, actions), with NaN, or None when exact, where an action is unavailable.
+    q: Array
+    #: No entry of `v` or `q` is further than this from its true value. It is 0 when exact.
+    error_bound: float
+
+
+@dataclass(frozen=True, eq=False)
+class Solution(Values):
+    """Optimal values, and the actions that attain them."""
+
+    #: Shaped (states,): the index of one optimal action, or 0 in a terminal state.
+    policy: Array
+    #: Shaped (states, actions). Any policy that keeps to these actions is optimal.
+    optimal: Mask
+    #: The labels of the actions.
+    actions: Sequence[Hashable] = field(repr=False)
+
+    @cached_property
+    def optimal_actions(self) -> list[list[Hashable]]:
+        """The labels of each state's optimal actions."""
+        return [list(compress(self.actions, row)) for row in self.optimal.tolist()]
+
+
+class Answer(NamedTuple):
+    """What a method proved. Without `optimal`, the optimal actions are those that tie."""
+
+    v: Array
+    q: Array
+    bound: float
+    optimal: Mask | None = None
+
+
+class UnprovenError(RefusalError):
+    """Floats cannot prove the answer, though exact arithmetic could."""
+
+
+def near_ties(v: Array, q: Array, bound: float) -> Mask:
+    """The actions that may be as good as the best, when each value may be off by `bound`."""
+    return q >= (v - 2 * bound)[:, None]
