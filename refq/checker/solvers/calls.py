@@ -82,7 +82,7 @@ class Caller:
         #: Seconds per unit of work, for each call that returned.
         self._paces: list[float] = []
 
-    def __call__(self, layout: Layout, model: Model, patience: float = 1.0) -> Call:
+    def __call__(self, layout: Layout, model: Model, patience: float = 1.0, seed: int = 0) -> Call:
         values = layout.values(model)
         work = model.horizon * model.shape[0] * model.shape[1]
         limit = FIRST_CALL_SECONDS
@@ -91,7 +91,7 @@ class Caller:
             limit = max(LATER_CALL_SECONDS * patience, _SLOWDOWN * expected)
         started = time.thread_time()
         try:
-            with _quiet_and_seeded() as warned:
+            with _quiet_and_seeded(seed) as warned:
                 parts = limited(lambda: self._solve(values, model), limit, self.deadline)
         except (Exception, SystemExit, Endless) as error:
             return Call(error=error, limit=limit)
@@ -132,11 +132,11 @@ def _caveat(parts: dict[str, Any], warned: list[warnings.WarningMessage]) -> str
 
 
 @contextlib.contextmanager
-def _quiet_and_seeded() -> Iterator[list[warnings.WarningMessage]]:
+def _quiet_and_seeded(seed: int) -> Iterator[list[warnings.WarningMessage]]:
     """Drop what is printed, and make a random first policy the same on every run."""
     states = random.getstate(), np.random.get_state()
-    random.seed(0)
-    np.random.seed(0)
+    random.seed(seed)
+    np.random.seed(seed)
     try:
         with (
             open(os.devnull, "w", encoding="utf-8") as sink,

@@ -35,7 +35,7 @@ class Trial:
 
     model: Model
     call: Call
-    outcome: Literal["right", "wrong", "declined", "crashed", "unreadable"]
+    outcome: Literal["right", "wrong", "declined", "crashed", "unreadable", "sampled"]
     fault: str = ""
     miss: Miss | None = None
     #: What the name of the fault rests on.
@@ -62,6 +62,8 @@ class Judge:
             if miss.size > allowance(model, self.tolerance):
                 if call.caveat:
                     return Trial(model, call, "declined")
+                if self._is_sampled(miss, model):
+                    return Trial(model, call, "sampled")
                 if blind := self._blind_to_flags(miss, model):
                     if blind.outcome != "right":
                         return blind  # another fault, which shows more plainly there
@@ -96,6 +98,14 @@ class Judge:
                 if trial.fault == found.fault:
                     return trial
         return None
+
+    def _is_sampled(self, miss: Miss, model: Model) -> bool:
+        """Whether the values are estimates, which another seed changes."""
+        if miss.part.kind == "policy":
+            return False
+        again = miss.part.read(self.caller(self.convention.layout, model, seed=1).parts, model)
+        noise = 0 if again is None else abs(again - miss.array)[model.live].max()
+        return bool(noise > allowance(model, self.tolerance))
 
     def _blind_to_flags(self, miss: Miss, model: Model) -> Trial | None:
         """The trial on the same model with no ending, if the answer there is the same."""

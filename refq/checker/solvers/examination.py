@@ -2,37 +2,34 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 from refq.checker.options import Options
-from refq.checker.report import Check, Finding, Report, Status
+from refq.checker.report import Check, Report
 from refq.checker.solvers import trials
 from refq.checker.solvers.calls import Caller
-from refq.checker.solvers.convention import Convention, NotUnderstood, find_convention
+from refq.checker.solvers.conclusion import conclude
+from refq.checker.solvers.convention import NotUnderstood, find_convention
 from refq.checker.solvers.diagnosis import (
     DOES_NOT_STOP,
-    IGNORES_TERMINATED,
-    STOPS_EARLY,
-    VALUES_WRONG,
     Judge,
     Trial,
 )
 from refq.checker.solvers.explanation import explain
-from refq.checker.solvers.layouts import REQUESTED_TOLERANCE
-from refq.checker.solvers.misses import LEAST_TOLERANCE
 from refq.checker.solvers.models import Model
 from refq.checker.solvers.signature import Signature, takes_model
 from refq.checker.solvers.watchdog import OutOfTime
 
-#: Past this stated tolerance, too much would pass for a pass to mean anything.
-MAX_TOLERANCE = 0.1
 _ADAPTER = """Wrap it in a function that takes a Gymnasium table, or P and R arrays:
     def solver(P, gamma):
         return {name}(...)  # V, Q or a policy"""
-_KINDS = {"v": "V", "q": "Q", "policy": "the policy"}
+_SAMPLED = (
+    "Its values are wrong by an amount that changes with the random seed. If it learns from "
+    "samples, check it as a learner. If it starts from random values, it stops too early."
+)
 
 
 def examine(subject: Any, options: Options) -> Report:
@@ -49,7 +46,7 @@ def examine(subject: Any, options: Options) -> Report:
         return Report("inconclusive", reason=_out_of_time(caller))
     judge = Judge(caller, convention, tolerance)
     done, doubt = _run(judge)
-    return _report(judge, done, doubt)
+    return conclude(judge, done, doubt)
 
 
 def _obstacle(signature: Signature, options: Options) -> str | None:
@@ -61,10 +58,9 @@ def _obstacle(signature: Signature, options: Options) -> str | None:
     ]
     if options.algorithm:
         return f"It is a solver, which reads the model, and not {options.algorithm}."
-    if "horizon" in signature.roles and (
-        signature.stated("horizon")
-        or any(a.is_required and a.role == "horizon" for a in signature.arguments)
-    ):
+    needs_horizon = any(a.is_required and a.role == "horizon" for a in signature.arguments)
+    has_horizon = "horizon" in signature.roles and 0 < (signature.stated("horizon") or 0) < math.inf
+    if needs_horizon or has_horizon:
         return "It takes a horizon, and refq checks only solvers that plan without one."
     if unknown or not takes_model(signature):
         known = [
@@ -127,136 +123,11 @@ def _run(judge: Judge) -> tuple[list[Trial], str | None]:
         for model in _models(judge):
             if done and done[-1].fault == DOES_NOT_STOP:
                 return done, "The models after the one on which it did not stop were not tried."
+            if done and done[-1].outcome == "sampled":
+                return done[-1:], _SAMPLED
             if time.monotonic() > judge.caller.deadline:
                 raise OutOfTime
             done.append(judge.trial(model))
     except OutOfTime:
         return done, _out_of_time(judge.caller)
     return done, None
-
-
-def _first_of_each_fault(done: list[Trial]) -> list[Trial]:
-    """Wrong values spoil a policy, and the simplest model says best why they are wrong."""
-    first: dict[str, Trial] = {}
-    for trial in done:
-        if trial.fault:
-            is_apart = trial.fault in (IGNORES_TERMINATED, DOES_NOT_STOP)
-            is_of_values = trial.fault in (STOPS_EARLY, VALUES_WRONG)
-            if is_apart or is_of_values or VALUES_WRONG not in first:
-                first.setdefault(VALUES_WRONG if is_of_values else trial.fault, trial)
-    return list(first.values())
-
-
-def _report(judge: Judge, done: list[Trial], doubt: str | None) -> Report:
-    signature, layout = judge.caller.signature, judge.convention.layout
-    faults = _first_of_each_fault(done)
-    findings: list[Finding] = []
-    if layout.size[0]:
-        findings, doubt = _tied_to_one_world(faults, doubt)
-        faults = []
-    findings += [explain(judge.shrunk(t), signature, layout, judge.tolerance) for t in faults]
-    doubt = doubt or _doubt(judge, done)
-    crash = next((trial for trial in done if trial.outcome == "crashed"), None)
-    checks = _checks(judge, done, bool(faults), doubt)
-    report = Report.from_checks(checks, findings, facts=_facts(judge, done))
-    if crash:
-        n_states, n_actions = crash.model.shape
-        reason = (
-            f"It crashed on a valid model with {n_states} states and {n_actions} actions, "
-            f"at gamma {crash.model.gamma:g}."
-        )
-        verdict = report.verdict if faults else "error"
-        return replace(report, verdict=verdict, reason=reason, traceback=crash.call.traceback)
-    return report
-
-
-def _tied_to_one_world(faults: list[Trial], doubt: str | None) -> tuple[list[Finding], str | None]:
-    """Code with a fixed size may know more of its world, so a wrong answer here proves nothing."""
-    notes = [
-        Finding.of("relies-on-zero-terminal-rows") for t in faults if t.fault == IGNORES_TERMINATED
-    ]
-    if len(notes) < len(faults):
-        doubt = (
-            "It runs at one size only, and is wrong on other models of that size. "
-            "Make it take its sizes and terminal states from the model, and check it again."
-        )
-    return notes, doubt
-
-
-def _doubt(judge: Judge, done: list[Trial]) -> str | None:
-    if judge.convention.layout.is_transposed:
-        return (
-            f"It reads the model as {judge.convention.layout}, with the next state before the "
-            "state. If that is meant, check a wrapper that swaps the two axes. If not, it is a bug."
-        )
-    if any(trial.outcome == "unreadable" for trial in done):
-        return "On some models its answer had no value or no valid action for a state."
-    if 2 * sum(trial.outcome == "declined" for trial in done) > len(done):
-        return "It declined most of the models."
-    if judge.tolerance > MAX_TOLERANCE:
-        return (
-            f"Its tolerance is so loose that it excuses wrong answers. Use {MAX_TOLERANCE} or less."
-        )
-    return None
-
-
-def _checks(judge: Judge, done: list[Trial], has_fault: bool, doubt: str | None) -> list[Check]:
-    def check(id: str, tried: list[Trial], meaning: str, otherwise: str) -> Check:
-        judged = [trial for trial in tried if trial.outcome in ("right", "wrong")]
-        right = sum(trial.outcome == "right" for trial in judged)
-        if not judged:
-            return Check(id, "not-exercised", otherwise)
-        status: Status = "pass"
-        if right < len(judged):
-            status = "fail" if has_fault else "not-exercised"
-        return Check(id, status, f"right on {right} of {len(judged)} {meaning}")
-
-    flagged = [trial for trial in done if trial.model.needs_flags]
-    plain = [trial for trial in done if not trial.model.needs_flags]
-    checks = [
-        check("solver", plain, "hostile and generated models", "no model was answered"),
-        check(
-            "solver-termination",
-            flagged,
-            "models whose goal has moves of its own",
-            "this form of model has no terminated flag",
-        ),
-        check(
-            "solver-undiscounted",
-            [t for t in plain if t.model.gamma == 1],
-            "models at gamma 1",
-            "gamma 1 is tried if it is the solver's default, or with --gamma 1",
-        ),
-    ]
-    return checks + ([Check("solver-evidence", "inconclusive", doubt)] if doubt else [])
-
-
-def _facts(judge: Judge, done: list[Trial]) -> list[str]:
-    signature, convention = judge.caller.signature, judge.convention
-    called = f"{signature.name}(...).{signature.method}" if signature.method else signature.name
-    read = ", ".join(f"{_KINDS[part.kind]} from {part.path}" for part in convention.parts)
-    facts = [f"refq called {called} with {convention.layout}.", f"It read {read}."]
-    facts += _size_facts(convention)
-    gammas = ", ".join(f"{gamma:g}" for gamma in sorted({trial.model.gamma for trial in done}))
-    is_inner = "gamma" not in signature.roles
-    facts.append(
-        f"The discount is fixed in the code, and taken as {gammas}."
-        if is_inner
-        else f"Discounts tried: {gammas}."
-    )
-    if any(a.role == "tolerance" and a.is_required for a in signature.arguments):
-        facts.append(f"refq asked for a tolerance of {REQUESTED_TOLERANCE:g}.")
-    facts.append(
-        f"It may stop at a change of {max(judge.tolerance, LEAST_TOLERANCE):g} per sweep. "
-        "Terminal states are not judged."
-    )
-    if declined := [trial.call for trial in done if trial.outcome == "declined"]:
-        why = declined[0].caveat or repr(declined[0].error)
-        facts.append(f"It declined {len(declined)} of the models, which is no fault: {why}")
-    return facts
-
-
-def _size_facts(convention: Convention) -> list[str]:
-    n_states, n_actions = convention.layout.size
-    states = f"{n_states} states and " if n_states else ""
-    return [f"It runs only with {states}{n_actions} actions."] if n_actions else []

@@ -90,9 +90,8 @@ def _reproduction(trial: Trial, signature: Signature, layout: Layout, allowed: f
         lines += [f"solver = {start}", f"result = {method}"]
     else:
         lines.append(f"result = {start}")
-    lines.append(
-        f"assert abs({miss.part.path}[{miss.index[0]}] - {miss.expected:.6g}) <= {allowed:.3g}"
-    )
+    lines.append(f"expected = {miss.expected:.6g}")
+    lines.append(f"assert abs({miss.part.path}[{miss.index[0]}] - expected) <= {allowed:.3g}")
     return "\n".join([*imports, heading, *(f"    {line}" for line in lines)])
 
 

@@ -22,8 +22,9 @@ _NAMED = {
     "mapping": "P[s][a] = {next state: probability}",
     "stacked": "P[s * n_actions + a, s']",
 }
+FROZEN_LAKE_SIZES = ((16, 4), (64, 4))
 #: Sizes that code is often tied to: four moves, FrozenLake's two maps and CliffWalking.
-_SIZES = ((0, 0), (0, 4), (16, 4), (64, 4), (48, 4))
+_SIZES = ((0, 0), (0, 4), *FROZEN_LAKE_SIZES, (48, 4))
 REQUESTED_TOLERANCE = 1e-8
 
 
@@ -144,7 +145,7 @@ def candidates(signature: Signature) -> Iterator[Layout]:
     else:
         forms = ("table", "triples", "env") if roles & {"model", "env"} else ("table", "triples")
         layouts = [Layout(form) for form in forms]
-    if "states_or_count" in roles:
+    if roles & {"states_or_count", "actions_or_count"}:
         layouts += [replace(layout, counts=False) for layout in layouts]
     for size in _SIZES:
         yield from (replace(layout, size=size) for layout in layouts)

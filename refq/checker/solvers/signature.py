@@ -9,27 +9,28 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-#: Patterns for names, which are compared in lower case and without underscores.
+from refq.checker import names
+
+#: The names that are particular to solvers, compared in lower case and without underscores.
 _ROLES = {
     "transitions": r"p|t|probs?|(state)?(trans(itions?)?|[pt])(prob(s|abilit(y|ies))?)?"
     r"(matri(x|ces)|mat|model|table|tensor|kernel|array|dict|sas?|ass)?|dynamics|probabilities"
     r"|(env|mdp)p",
     "rewards": r"(r|rew|rewards?)(matri(x|ces)|mat|model|table|tensor|vector|array|sas?)?",
     "model": r"mdp|model|table",
-    "env": r"(gym)?env(ironment)?",
-    "gamma": r"gam(m|ma)?|g|γ|beta|β|df|disc(ount(ing)?(factor|rate)?)?",  # noqa: RUF001
+    "gamma": r"gamm?|g|beta|β|disc",
     "tolerance": r"(conv(ergence)?|stop(ping)?|err(or)?)?"
     r"(theta|θ|a?tol(erance)?|eps(ilon)?|ε|thresh(old)?)|delta|(max)?err(or)?|precision|accuracy",
     "sweeps": r"(max(imum)?|n|num)?(of)?(iter(s|ations?)?|its?|sweeps)(max|limit)?",
-    "n_states": r"ns|(n|nb|no|num(ber)?)(of)?states?|states?(count|size|num)|nums",
-    "n_actions": r"na|(n|nb|no|num(ber)?)(of)?actions?|actions?(count|size|num)|numa",
+    "n_states": r"ns|noofstates|(n|num)state",
+    "n_actions": r"na|noofactions|(n|num)action",
     "states": r"states|statespace",
     "actions": r"actions|actionspace",
     "horizon": r"(time)?horizon",
-    # These belong to a learner, or to a part of a solver such as one policy's evaluation.
-    "other": r"policy|pi|v|values?|value(function|table|func)|state|action|next(state|s)"
-    r"|alpha|lr|learningrate|(n|num|max)?episodes",
+    # These belong to a part of a solver, such as one policy's evaluation, or to a learner.
+    "other": r"policy|pi|v|values?|value(function|table|func)",
 }
+_SHARED_ROLES = {"env", "gamma", "n_states", "n_actions"}
 _MODEL_ROLES = {"transitions", "model", "env"}
 _METHODS = ("solve", "run", "value_iteration", "policy_iteration", "plan", "fit", "train")
 
@@ -37,7 +38,12 @@ _METHODS = ("solve", "run", "value_iteration", "policy_iteration", "plan", "fit"
 def role_of(name: str) -> str | None:
     """What an argument or a variable of this name usually holds."""
     plain = name.lower().replace("_", "")
-    return next((role for role, pattern in _ROLES.items() if re.fullmatch(pattern, plain)), None)
+    for role, pattern in _ROLES.items():
+        if re.fullmatch(pattern, plain):
+            return role
+    if (shared := names.role_of(name)) in _SHARED_ROLES:
+        return shared
+    return "other" if shared in ("alpha", "episodes") or names.moment_of(name) else None
 
 
 @dataclass(frozen=True)
@@ -90,8 +96,8 @@ class Signature:
         """The default of this role's argument, or else a global of its name that the code reads."""
         values = [a.parameter.default for a in self.arguments if a.role == role]
         if not values and hasattr(self.function, "__globals__"):
-            names = self.function.__code__.co_names
-            values = [self.function.__globals__.get(n) for n in names if role_of(n) == role]
+            read = self.function.__code__.co_names
+            values = [self.function.__globals__.get(n) for n in read if role_of(n) == role]
         return next((float(value) for value in values if isinstance(value, int | float)), None)
 
 
@@ -106,9 +112,9 @@ def is_solver(subject: Any) -> bool:
     if "other" in required or "env" in required:
         return False
     # A lone `p` or `t` may be anything, so it needs company.
-    names = [a.parameter.name for a in arguments if a.role in ("transitions", "model")]
-    is_clear = "P" in names or "mdp" in names or bool(roles & {"gamma", "rewards"})
-    return bool(names) and (is_clear or any("trans" in name for name in names))
+    models = [a.parameter.name for a in arguments if a.role in ("transitions", "model")]
+    is_clear = "P" in models or "mdp" in models or bool(roles & {"gamma", "rewards"})
+    return bool(models) and (is_clear or any("trans" in name for name in models))
 
 
 def takes_model(signature: Signature) -> bool:
@@ -157,6 +163,6 @@ def _arguments(function: Callable[..., Any]) -> list[Argument]:
         roles |= {name: "horizon" for name in transitions if name.lower() == "t"}
     if not transitions and "Q" in roles and roles.get("R"):
         roles["Q"] = "transitions"  # as economists write it
-    if "S" in roles and "A" in roles:
+    if transitions:
         roles |= {"S": "states_or_count", "A": "actions_or_count"}
     return [Argument(parameter, roles[parameter.name]) for parameter in parameters]

@@ -40,10 +40,11 @@ def introduction(extra_states: int = 0) -> Model:
     """An easy model, on which refq learns how to call a solver and how to read its answer.
 
     It has no cycle, so any stopping rule is exact. Its sizes differ, so a wrong layout shows.
-    Its values are too large to be taken for actions or probabilities.
+    Its values are too large to be taken for actions or probabilities, and a first guess at a policy
+    from the rewards alone is wrong.
     """
     first = [[(0.25, 1, 7), (0.75, _END, 5)], [(0.75, 1, 9), (0.25, 2, 8.5)], (3, 5.5)]
-    second = [(_END, 5.25), (3, 6), [(0.5, 2, 10.5), (0.5, 3, 9)]]
+    second = [(_END, 10.25), (3, 6), [(0.5, 2, 10.5), (0.5, 3, 9)]]
     third = [(_END, 8.25), (_END, 6), (_END, 5)]
     fourth = [(_END, 5), (_END, 7.75), (_END, 6)]
     return _model(0.5, first, second, third, fourth, *[fourth] * extra_states)
