@@ -1,5 +1,6 @@
 from .api import assert_correct as assert_correct
 from .api import check as check
+from .compare import Comparison as Comparison
 from .compare import compare_table as compare_table
 from .pytest_items import checks as checks
 from .report import Check as Check

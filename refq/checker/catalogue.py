@@ -225,6 +225,20 @@ CATALOGUE: dict[str, Entry] = {
         "Compare your backup with the model and values shown.",
         algorithms=(),
     ),
+    "table-policy-not-optimal": Entry(
+        "greedy-policy",
+        "The table's greedy policy is not optimal.",
+        "Train for longer, with more exploration and a step size that decays; "
+        "then run refq check on the learner.",
+        algorithms=(),
+    ),
+    "table-values-wrong": Entry(
+        "table-values",
+        "The table's values are further from the oracle's than the tolerance.",
+        "See which fixed point it is nearest to. If that is the expected one, "
+        "train for longer with a step size that decays.",
+        algorithms=(),
+    ),
     "relies-on-zero-terminal-rows": Entry(
         "termination",
         "There is no terminal mask, so the code is right only while terminal rows stay 0.",

@@ -4,8 +4,10 @@ This contains accidents. It is no sandbox: the child has the user's rights.
 """
 
 import contextlib
+import itertools
 import os
 import pickle
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -27,18 +29,24 @@ _POLLS_PER_CENSUS = 10
 _TAIL_BYTES = 2000
 #: The working folder lies this deep in the scratch folder, so that `../results` is inside too.
 _WORKING_FOLDER = Path("a", "b", "c", "work")
+_MAX_NEIGHBOURS, _MAX_DATA_BYTES = 100, 2**20
 _MARKER = "REFQ_SCRATCH"
 
 Result = TypeVar("Result")
 
 
 def run_contained(
-    function: Callable[..., Result], *arguments: Any, timeout: float
+    function: Callable[..., Result], *arguments: Any, timeout: float, beside: Path | None = None
 ) -> Result | Report:
-    """Return `function(*arguments)`, or a report of why the child gave no result."""
+    """Return `function(*arguments)`, or a report of why the child gave no result.
+
+    The working folder gets copies of the small data files that lie `beside` the given file.
+    """
     with tempfile.TemporaryDirectory(prefix="refq-", ignore_cleanup_errors=True) as folder:
         scratch = Path(folder).resolve()
         (scratch / _WORKING_FOLDER).mkdir(parents=True)
+        if beside:
+            _copy_data(beside.parent, scratch / _WORKING_FOLDER)
         (scratch / "job").write_bytes(pickle.dumps((function, arguments, timeout)))
         started = time.time()
         child = _start(scratch)
@@ -52,6 +60,20 @@ def run_contained(
     if isinstance(result, Exception):
         raise result
     return result
+
+
+def _copy_data(source: Path, folder: Path) -> None:
+    """Scripts read settings from beside themselves, and save into folders that are there."""
+    with contextlib.suppress(OSError), os.scandir(source) as entries:
+        for entry in itertools.islice(entries, _MAX_NEIGHBOURS):
+            if entry.is_dir():
+                (folder / entry.name).mkdir()
+            elif (
+                entry.is_file()
+                and not entry.name.endswith((".py", ".ipynb"))
+                and entry.stat().st_size <= _MAX_DATA_BYTES
+            ):
+                shutil.copyfile(entry, folder / entry.name)
 
 
 def _start(scratch: Path) -> psutil.Popen:

@@ -39,3 +39,9 @@ class Options:
             raise InputError(f"gamma must be from 0 to 1, not {self.gamma}")
         if not 0 < self.timeout < 10**6:
             raise InputError(f"the timeout must be from 0 to a million seconds, not {self.timeout}")
+
+    @property
+    def stated(self) -> dict[str, float]:
+        """The settings that the user gave."""
+        settings = {"alpha": self.alpha, "gamma": self.gamma}
+        return {role: value for role, value in settings.items() if value is not None}

@@ -27,9 +27,12 @@ class Setting:
 
     #: One value, or one for each step.
     value: float | Floats
-    #: `given` by refq or the user, or `found` among the subject's variables.
-    source: Literal["given", "found"] = "given"
+    #: `given` by refq or the user, or `found` among the subject's variables. A variable with a
+    #: one-letter name, or a global that the running code never reads, is only `guessed`.
+    source: Literal["given", "found", "guessed"] = "given"
     name: str = ""
+    #: The values of other variables with a name for the same setting.
+    namesakes: frozenset[float] = frozenset()
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,144 @@
+"""What no right behaviour does, whatever its policy, schedule or tie rule.
+
+A right policy never makes a worse action likelier than a better one, except that spreading
+epsilon over the other actions may neglect the best.
+"""
+
+import numpy as np
+
+from refq.checker.judge.choices import Choices
+from refq.checker.judge.confidence import LEVEL, at_least, at_most
+from refq.checker.judge.fitting import Fit
+from refq.checker.judge.updates import Updates
+from refq.checker.report import Check, Finding
+
+
+def share(trials: np.ndarray) -> str:
+    return f"{trials.mean():.0%} of {len(trials)} steps"
+
+
+def greedy_choice(choices: Choices) -> tuple[Check, list[Finding]]:
+    """Is some action favoured that should not be?"""
+    if detail := _wrongly_favoured(choices) or _neglected_best(choices):
+        return Check("greedy-choice", "fail"), [Finding.of("greedy-choice-wrong", detail)]
+    if at_most(choices.explored) >= 1 - 1 / choices.history.n_actions:
+        return Check("greedy-choice", "not-exercised", "It acted almost at random."), []
+    return Check("greedy-choice", "pass", f"A best action on {share(~choices.explored)}"), []
+
+
+def _ceiling(choices: Choices) -> float:
+    """The highest probability that a right policy gives one action that is not the best."""
+    trace = choices.history.trace
+    epsilon = trace.settings.get("epsilon")
+    explores_little = epsilon is not None and np.nanmax(epsilon.value) <= 0.5
+    return 0.5 if choices.history.n_actions > 2 or explores_little else 1
+
+
+def _wrongly_favoured(choices: Choices) -> str | None:
+    ceiling, trace = _ceiling(choices), choices.history.trace
+    if at_least(choices.took_worst) > ceiling:
+        return f"It took the worst action on {share(choices.took_worst)}."
+    # A fixed behaviour policy may favour any action, so this needs greed elsewhere as a contrast.
+    is_negative = choices.rows.max(axis=(0, 2)) < 0
+    if at_least(~choices.explored[~is_negative[choices.ranked]]) > 0.5:
+        favourite = np.bincount(choices.action[choices.ranked & is_negative], minlength=1).argmax()
+        steps = choices.ranked & is_negative & ~choices.best[:, favourite]
+        if at_least(took := choices.action[steps] == favourite) > ceiling:
+            return (
+                f"Where all values are negative, it took action {trace.actions[favourite]} "
+                f"on {share(took)} when another was best."
+            )
+    return None
+
+
+def _neglected_best(choices: Choices) -> str | None:
+    """Epsilon-greedy treats all actions alike, so it cannot forget that one of them is best."""
+    trace = choices.history.trace
+    if "epsilon" not in trace.settings:
+        return None
+    for action in range(min(choices.history.n_actions, 8)):
+        is_best = choices.best[choices.ranked, action]
+        here, elsewhere = ~choices.explored[is_best], ~choices.explored[~is_best]
+        if at_most(here) < 0.45 and at_least(elsewhere) > 0.6:
+            return (
+                f"Where action {trace.actions[action]} is best, it took it on only {share(here)}."
+            )
+    return None
+
+
+def coverage(choices: Choices) -> tuple[Check, list[Finding]]:
+    """Is some action never explored, while others that are no better are?"""
+    trace, rows = choices.history.trace, choices.rows[0]
+    exploring = choices.history.training & ~trace.first & ~choices.took(choices.best)
+    taken_value = choices.took(rows)
+    never = np.setdiff1d(np.arange(rows.shape[1]), choices.action[exploring])
+    if not len(never):
+        return Check("exploration-coverage", "pass", f"{exploring.sum()} exploring steps"), []
+    for action in never[:8]:
+        passed_over = exploring & ~choices.best[:, action] & (taken_value <= rows[:, action])
+        rivals = ((rows <= rows[:, [action]]) & ~choices.best).sum(axis=1)[passed_over]
+        if np.prod(1 - 1 / rivals) <= LEVEL:
+            detail = (
+                f"Action {trace.actions[action]} was never explored, while actions that were "
+                f"no better were {len(rivals)} times."
+            )
+            return Check("exploration-coverage", "fail"), [
+                Finding.of("action-never-explored", detail)
+            ]
+    return Check("exploration-coverage", "not-exercised", "It explored too little to tell."), []
+
+
+def carried_action(choices: Choices) -> list[Finding]:
+    """Does an episode open with the action that was chosen for the last one's final state?"""
+    trace = choices.history.trace
+    stale = Choices.of(choices.history, np.roll(trace.next_state, 1))
+    openings = trace.first & choices.known & stale.known & (stale.best.sum(axis=1) == 1)
+    openings &= ~(stale.best & choices.best).any(axis=1)
+    if at_least(took := choices.took(stale.best)[openings]) > _ceiling(choices):
+        detail = (
+            f"It opened with the best action of the last episode's final state on {share(took)}."
+        )
+        return [Finding.of("episodes-leak", detail)]
+    return []
+
+
+def first_of_ties(choices: Choices) -> list[Finding]:
+    all_tied = choices.history.training & (np.ptp(choices.rows, axis=2) == 0).all(axis=0)
+    took_first = choices.action[all_tied] == 0
+    if at_least(took_first) > 1 / choices.history.n_actions:
+        return [
+            Finding.of("ties-favour-first-action", f"It took it on {share(took_first)} with ties.")
+        ]
+    return []
+
+
+def stale_choice(choices: Choices) -> list[Finding]:
+    """Where an update changes the best action of the state it stays in, which one is taken?"""
+    now, before = choices.rows[0].argmax(axis=1), choices.rows[1].argmax(axis=1)
+    steps = choices.known & ~choices.history.trace.first & (choices.best.sum(axis=1) == 2)
+    steps &= (now != before) & ((choices.action == now) | (choices.action == before))
+    is_greedy = at_least(~choices.explored) > 0.5
+    if is_greedy and at_least(choices.action[steps] == before[steps]) > 0.5:
+        return [Finding.of("acts-before-updating")]
+    return []
+
+
+def resampled_actions(updates: Updates, fit: Fit) -> list[Finding]:
+    """SARSA that draws its next action afresh must draw it from the policy that it follows."""
+    trace, rows = updates.trace, updates.next_row
+    steps = updates.interior & ~updates.sparse & (np.ptp(rows, axis=1) > 100 * updates.tolerance)
+    misses = (
+        fit.alpha.middle[:, None] * fit.rule.errors(updates, fit.gamma) - updates.change[:, None]
+    )
+    used = np.take_along_axis(rows, np.abs(misses).argmin(axis=1)[:, None], axis=1)[:, 0]
+    taken = np.take_along_axis(rows, trace.next_action[:, None], axis=1)[:, 0]
+    used_best, took_best = (used == rows.max(axis=1))[steps], (taken == rows.max(axis=1))[steps]
+    detail = f"The target's next action was a best one on {share(used_best)}"
+    if at_least((used == rows.min(axis=1))[steps]) > 0.75:
+        return [Finding.of("update-mismatch", "The target uses the worst next value.")]
+    # The margin allows for an epsilon that decays between the two draws.
+    gap = max(at_least(used_best) - at_most(took_best), at_least(took_best) - at_most(used_best))
+    if trace.chose_actions and gap > 0.02:
+        detail += f", and the action taken on {took_best.mean():.0%}: they are not from one policy."
+        return [Finding.of("update-mismatch", detail)]
+    return []

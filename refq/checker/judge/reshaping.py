@@ -1,0 +1,96 @@
+"""A script may learn from its own rewards, if they are one fixed function of the transition."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from refq.checker.judge.diagnosis import plain_rules
+from refq.checker.judge.evidence import show
+from refq.checker.judge.fitting import Fitter, roundings
+from refq.checker.judge.hypotheses import Rule
+from refq.checker.judge.schedules import Span
+from refq.checker.judge.updates import Updates
+from refq.checker.trace import Flags, Floats, Ints
+
+#: Fewer repeats of a transition than this say nothing about its reward.
+_REPEATS = 3
+_EXAMPLES = 3
+
+
+def reshaped(updates: Updates, algorithm: str | None) -> tuple[Updates, str] | None:
+    """The updates with the rewards that they used, and a description of the mapping."""
+    trace, fitter = updates.trace, Fitter(updates)
+    columns = [trace.reward, trace.terminated, trace.truncated, trace.next_state]
+    columns += [trace.state, trace.action]
+    for width in (3, 4, 6):
+        group = np.unique(np.column_stack(columns[:width]), axis=0, return_inverse=True)[1].ravel()
+        for rule in plain_rules(fitter, algorithm):
+            for alpha, gamma in _settings(fitter, rule, group):
+                reward = _fixed_rewards(updates, rule, alpha, gamma, group)
+                known = updates.clear & ~np.isnan(reward)
+                if known[fitter.core].mean() > 0.5 and _is_shaping(
+                    trace.reward[known], reward[known]
+                ):
+                    shaped = replace(updates, reward=np.nan_to_num(reward), clear=known)
+                    return shaped, _describe(shaped)
+    return None
+
+
+def _group_means(values: Floats, group: Ints, among: Flags) -> Floats:
+    totals = np.bincount(group, np.where(among, values, 0))
+    return (totals / np.bincount(group, among))[group]
+
+
+def _settings(fitter: Fitter, rule: Rule, group: Ints) -> list[tuple[Floats, float]]:
+    """Step sizes and discounts to try. Within a group the unknown reward cancels."""
+    updates, core = fitter.updates, fitter.core
+    change, *terms = (
+        values - _group_means(values, group, core)
+        for values in (updates.change, -updates.old, rule.next_values[:, 0])
+    )
+    alpha, alpha_gamma = fitter.regress(terms, core, change)
+    steps = [Span.around(a, len(group)).middle for a in roundings([alpha])[-2:] if 0 < a <= 1]
+    if setting := fitter.settings.get("alpha"):
+        values = np.broadcast_to(setting.value, len(group))
+        window = np.minimum(updates.placement.window, len(group) - 1)
+        steps += [values[window], values[np.maximum(window - 1, 0)]]
+    steps.append(1 / (updates.visits + 1))
+    gammas = fitter.known_gamma + roundings([alpha_gamma / alpha])[-2:]
+    return [(step, gamma) for step in steps for gamma in gammas]
+
+
+def _fixed_rewards(
+    updates: Updates, rule: Rule, alpha: Floats, gamma: float, group: Ints
+) -> Floats:
+    """Each group's reward, where the group agrees on one with or without bootstrapping."""
+    trace, reward = updates.trace, np.full(len(group), np.nan)
+    among = updates.clear & ~updates.sparse & (~trace.last | trace.terminated | trace.truncated)
+    among &= (np.ptp(rule.next_values, axis=1) == 0) | trace.terminated
+    # The step size read at an episode's edge may be the next episode's.
+    is_repeated = np.bincount(group, among)[group] >= _REPEATS
+    target = updates.change / alpha + updates.old
+    for next_value in (rule.next_values[:, 0], np.where(trace.last, 0, np.nan)):
+        implied = target - gamma * next_value
+        usual = _group_means(implied, group, among)
+        is_off = ~(np.abs(implied - usual) <= 4 * updates.tolerance / alpha)
+        agrees = is_repeated & (np.bincount(group, among & is_off)[group] == 0)
+        reward = np.where(agrees, np.round(usual, 6), reward)
+    disagrees = is_repeated & among & updates.interior & np.isnan(reward)
+    return np.full(len(group), np.nan) if disagrees.any() else reward
+
+
+def _is_shaping(given: Floats, used: Floats) -> bool:
+    """Rewards that are negated or unchanged are not shaping."""
+    return not np.allclose(given, used, atol=1e-3) and not np.allclose(given, -used, atol=1e-3)
+
+
+def _describe(updates: Updates) -> str:
+    trace = updates.trace
+    differs = updates.clear & (np.abs(updates.reward - trace.reward) > 1e-3)
+    rows = np.column_stack([trace.reward, updates.reward.round(4), trace.terminated])[differs]
+    mappings, counts = np.unique(rows, axis=0, return_counts=True)
+    examples = [
+        f"{show(given)} became {show(used)}{' on termination' if terminated else ''}"
+        for given, used, terminated in mappings[np.argsort(-counts, kind="stable")[:_EXAMPLES]]
+    ]
+    return f"Seen: {'; '.join(examples)}{'; and more' if len(mappings) > _EXAMPLES else ''}."

@@ -1,0 +1,92 @@
+"""What the usual names of arguments and variables mean."""
+
+import re
+
+_ALPHA = "alpha|α|lr|learningrate|learnrate|lrate|stepsize|eta"  # noqa: RUF001
+_GAMMA = "gamma|γ|gama|discount|discountfactor|discountrate|discounting|discountingfactor|df"  # noqa: RUF001
+_EPSILON = "epsilon|ε|eps|explorationrate|explorerate|exploration|explorationprob(a|ability)?"
+_COUNT = "(n|nb|no|num|number|numberof|noof|numof|total|max|train|training)"
+_START = "(init|initial|start|starting|max|0)"
+_END = "(min|minimum|final|end|floor)"
+
+_ROLES = {
+    "env": "env|environment|gymenv|trainenv|world|task|game",
+    "env_name": "(env|environment|game)(id|name)",
+    "make_env": "(make|create)env|env(fn|factory|maker)",
+    "table": "q|q(table|tab|values|vals|s|matrix|func|function|dict|[1a]|table[1a]|one)|table|values"
+    "|actionvalues|theta|logits|preferences|prefs|h",
+    "second_table": "q(table)?[2b]|qtwo",
+    "tables": "qtables|tables",
+    "row": "qtm1|qrow|row",
+    "next_row": "qt|nextrow|qnextrow|nextq(values|vals|s)|qnext(values|vals)",
+    "value": "qsa|qold|oldq|oldvalue|currentq|qcurrent|qvalue|value",
+    "next_value": "(max|best)(next|future)q?|(next|future)(max|best)q?|maxq(next|prime)?|qmaxnext",
+    "reward": "r|rew|rwd|reward|rt|r1|rtp1|nextreward|immediatereward",
+    "terminated": "(is|episode|next)?(terminated|terminal|term|termination|absorbing)",
+    "done": "(is|episode|next)?(done|over|end|ended|finished)|d|dones|gameover",
+    "truncated": "(is)?(truncated|trunc|truncation|timeout|timedout)",
+    "continuing": "notdone|notterminal|nonterminal|continuing|mask",
+    "step_discount": "discountt|pcont",
+    "trajectory": "trajectory|traj|episode|rollout|episodedata|history",
+    "states": "states|observations|statelist",
+    "actions": "actions|actionlist|(legal|possible|valid|available|next)actions",
+    "rewards": "rewards|rewardlist",
+    "alpha": f"{_START}?({_ALPHA}){_START}?",
+    "gamma": _GAMMA,
+    "epsilon": f"{_START}?({_EPSILON}){_START}?",
+    "min_epsilon": f"{_END}({_EPSILON})|({_EPSILON}){_END}",
+    "min_alpha": f"{_END}({_ALPHA})|({_ALPHA}){_END}",
+    "decay": f"({_EPSILON}|{_ALPHA})?decay(rate|factor)?",
+    "episodes": f"{_COUNT}*(episodes|episode|epochs|iterations|iters)(count|num)?|neps|numeps",
+    "episode_steps": "max(episode)?(steps|t|len|length)(perepisode)?|stepsperepisode|horizon",
+    "steps": f"{_COUNT}*(steps|timesteps)",
+    "n_states": f"{_COUNT}(states?|obs|observations|s)|(state|obs|observation)s?(space)?(size|dim|n|count|num)",
+    "n_actions": f"{_COUNT}(actions?|act|a)|(action|act)s?(space)?(size|dim|n|count|num)",
+    "observation_space": "(observation|obs|state)space",
+    "action_space": "(action|act)space",
+    "rng": "rng|generator|randomgenerator|nprandom",
+    "seed": "seed|randomseed",
+    "info": "info",
+    "clock": "t|step|timestep|ep|iepisode|episode(idx|index|number|no)",
+}
+_PATTERNS = {role: re.compile(pattern) for role, pattern in _ROLES.items()}
+_LETTERS = {"y": "gamma", "g": "gamma", "a": "alpha", "e": "epsilon"}
+
+#: From the earliest to the latest.
+_TIMES = (
+    "prev|previous|last|old|tm1|from",
+    "|current|curr|cur|this|t|0|taken|chosen",
+    "1",
+    "next|nxt|new|n|prime|p|dash|tp1|t1|2|to|_",
+)
+_STATE_OR_ACTION = {"state": "state|s|st|obs|observation|ob|o", "action": "action|a|act"}
+
+
+def _squash(name: str) -> str:
+    return name.lower().replace("_", "")
+
+
+def role_of(name: str) -> str | None:
+    """The role of an argument that is neither a state nor an action."""
+    squashed = _squash(name)
+    return next((role for role, pattern in _PATTERNS.items() if pattern.fullmatch(squashed)), None)
+
+
+def moment_of(name: str) -> tuple[str, int] | None:
+    """Whether a name is that of a state or an action, and a rank that is higher for later ones."""
+    squashed = re.sub("(idx|index|id)$", "", _squash(name)) + "_" * name.endswith("_")
+    for kind, noun in _STATE_OR_ACTION.items():
+        for rank, time in enumerate(_TIMES):
+            if re.fullmatch(f"({time})({noun})|({noun})({time})", squashed):
+                return kind, rank
+    return None
+
+
+def setting_of(name: str) -> str | None:
+    """`alpha`, `gamma` or `epsilon`, if a variable of this name may hold one."""
+    role = _LETTERS.get(name) or role_of(name)
+    return role if role in ("alpha", "gamma", "epsilon") else None
+
+
+def is_table_name(name: str) -> bool:
+    return role_of(name) in ("table", "second_table", "tables")

@@ -1,0 +1,23 @@
+"""What came of running one subject: the plain data that the child hands to the parent."""
+
+from dataclasses import dataclass, field
+
+from refq.checker.probe.recording import Recording
+from refq.checker.report import Report
+
+
+@dataclass
+class Observation:
+    """Recordings to judge, or a report where there is nothing to judge."""
+
+    name: str
+    recordings: list[Recording] = field(default_factory=list)
+    #: Two more runs, given a low and a high epsilon.
+    rate_recordings: list[Recording] = field(default_factory=list)
+    facts: list[str] = field(default_factory=list)
+    #: A solver's report, or why the subject could not be run to the end.
+    report: Report | None = None
+
+    @property
+    def n_steps(self) -> int:
+        return sum(len(recording.steps) for recording in self.recordings)

@@ -1,0 +1,148 @@
+"""Record one run of a subject, and decide when the evidence is in."""
+
+import sys
+import traceback
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from types import CodeType, FrameType
+from typing import Any
+
+from gymnasium.wrappers import TimeLimit
+
+from refq.checker.probe.episodes import Episode, Episodes, Outcome
+from refq.checker.probe.recording import Recording, Step
+from refq.checker.probe.variables import scopes_of, subject_frames
+from refq.checker.probe.watcher import Watcher
+from refq.checker.probe.world import World
+
+#: A step this soon after a change to a table counts as learning.
+_RECENT = 60
+#: Steps without learning that are allowed before it begins, as for a random baseline, and after.
+_IDLE_BEFORE, _IDLE_AFTER = 30_000, 1_500
+_MAX_STEPS = 50_000
+_MAX_EPISODE = 3_000
+
+
+class Enough(BaseException):
+    """Ends the subject's run. Its own `except Exception` must not catch this."""
+
+
+@dataclass
+class Run:
+    """How a subject is run once."""
+
+    #: How many steps of learning are enough.
+    budget: int
+    old_api: bool = False
+    #: Old loops and updates with one flag cannot tell a cut from an end.
+    may_cut: bool = True
+    reward_scale: float = 1
+    #: The frame that calls the subject. The caller's variables are none of its business.
+    base: FrameType | None = None
+    #: Namespaces and code to search besides the stack, for a subject that refq calls.
+    roots: list[Mapping[str, Any]] = field(default_factory=list)
+    codes: list[CodeType] = field(default_factory=list)
+    given: dict[str, float] = field(default_factory=dict)
+    #: Flags for the traces.
+    flags: dict[str, bool] = field(default_factory=dict)
+    #: If set, the subject is hurried on when the evidence is in, to reach any later learner.
+    on_hurry: Callable[[bool], None] | None = None
+
+
+class Recorder:
+    """Stands between the probe and the subject."""
+
+    def __init__(self, world: World, run: Run) -> None:
+        self.world, self.run = world, run
+        self.episodes = Episodes(world, run.reward_scale)
+        self.recording = Recording(world.states, world.actions)
+        self.watcher = Watcher(world, self.recording)
+        self._episode: Episode | None = None
+        self._episode_count = 0
+        self._meets_time_limits = False
+        self.is_hurrying = False
+        self.has_evidence = False
+        self._sites: set[tuple[Any, ...]] = set()
+        self._learned = self._idle = self._episode_steps = 0
+        self._has_learned = False
+        self._frames: list[FrameType] = []
+
+    def before_step(self, starts_episode: bool) -> bool:
+        """Look at the subject. Is the coming step to be recorded?"""
+        self.watcher.stop_following()
+        self._frames = subject_frames(sys._getframe(1), self.run.base)
+        site = tuple((frame.f_code, frame.f_lineno) for frame in self._frames)
+        if is_new := site not in self._sites:
+            self._sites.add(site)
+            self._learned = 0
+            if self.is_hurrying:
+                self._hurry(False)
+        if self.is_hurrying:
+            return False
+        count = len(self.recording.steps)
+        changed = self.look(search=is_new or count & (count - 1) == 0 or count % 500 == 0)
+        self._has_learned |= changed
+        self._idle = 0 if changed else self._idle + 1
+        self._learned += self._has_learned and self._idle < _RECENT
+        self._episode_steps = 0 if starts_episode else self._episode_steps + 1
+        if count >= _MAX_STEPS or self._episode_steps > _MAX_EPISODE:
+            raise Enough
+        is_idle = self._idle > (_IDLE_AFTER if self._has_learned else _IDLE_BEFORE)
+        if starts_episode and (self._learned >= self.run.budget or is_idle):
+            self.has_evidence |= self._has_learned
+            if not (self.run.on_hurry and self._has_learned):
+                raise Enough
+            self._hurry(True)
+        return not self.is_hurrying
+
+    def _hurry(self, on: bool) -> None:
+        self.is_hurrying, self._idle = on, 0
+        if self.run.on_hurry:
+            self.run.on_hurry(on)
+
+    def look(self, search: bool = False) -> bool:
+        scopes = scopes_of(self._frames, self.run.roots)
+        if search:
+            self.watcher.search(scopes, self.run.codes + [frame.f_code for frame in self._frames])
+        return self.watcher.look(scopes)
+
+    def record(
+        self, episode: Episode, state: int, action: int, outcome: Outcome, is_limited: bool
+    ) -> None:
+        if episode is not self._episode:
+            self._episode, self._episode_count = episode, self._episode_count + 1
+            self._meets_time_limits |= is_limited or _is_inside_time_limit()
+        self.recording.steps.append(
+            Step(
+                state,
+                action,
+                outcome.reward,
+                outcome.next_state,
+                outcome.terminated,
+                outcome.truncated,
+                self._episode_count,
+            )
+        )
+        self.watcher.follow_lines(self._frames)
+
+    def finish(self) -> Recording:
+        """Take a last look, since the subject may have updated after its last step."""
+        self.watcher.stop_following()
+        if not self.is_hurrying:
+            self.look()
+        self._frames = []
+        self.recording.given = self.run.given
+        is_free = not self.run.flags.get("tied_to_world")
+        self.recording.flags = {
+            "meets_time_limits": self._meets_time_limits or is_free,
+            "must_mask": self.world.ends_on_live_states,
+        } | self.run.flags
+        return self.recording
+
+
+def _is_inside_time_limit() -> bool:
+    """Has the subject put a time limit of its own around the probe?"""
+    return any(
+        frame.f_code is TimeLimit.step.__code__
+        for frame, _ in traceback.walk_stack(sys._getframe())
+    )

@@ -1,0 +1,33 @@
+"""What all of a subject's probes share. A probe kept in a global outlives a run."""
+
+from dataclasses import dataclass, field
+
+from refq.checker.probe.recorder import Enough, Recorder, Run
+from refq.checker.probe.world import World
+
+_MAX_WORLDS = 8
+
+
+@dataclass
+class Stage:
+    """The run in progress, and a recorder for each world that it has touched."""
+
+    #: None while a module is imported: then nothing may be trained.
+    run: Run | None = None
+    recorders: dict[int, Recorder] = field(default_factory=dict)
+    #: The worlds of the environments that the subject asked for.
+    worlds: dict[str, World] = field(default_factory=dict)
+    read_the_model: bool = False
+
+    @property
+    def uses_old_api(self) -> bool:
+        return self.run is not None and self.run.old_api
+
+    def recorder_for(self, world: World) -> Recorder:
+        if self.run is None or len(self.recorders) > _MAX_WORLDS:
+            raise Enough
+        if id(world) not in self.recorders:
+            self.recorders[id(world)] = Recorder(world, self.run)
+            if self.run.on_hurry:
+                self.run.on_hurry(False)
+        return self.recorders[id(world)]

@@ -1,0 +1,1 @@
+"""Python code as people write it, made to run on a probe."""
