@@ -54,8 +54,7 @@ def command(
 ) -> None:
     """Check learners, solvers, logs or a whole class, and name their faults.
 
-    The exit status is 1 if any target fails, else 2 if any could not run, else 3 if any is
-    inconclusive, else 0.
+    Exit status: 1 if any target fails, else 2 if any cannot run, else 3 if any is inconclusive.
     """
     options = Options(algorithm, strict, _waivers(waive or []), alpha, gamma, timeout)
     # Children run in their own sessions, so they end only if this process unwinds.
@@ -133,6 +132,7 @@ def _write(batch: Batch, junit: Path | None, html: Path | None) -> None:
 
 def _print(batch: Batch, as_json: bool) -> None:
     from refq.checker.output.text import render_batch, render_skipped
+    from refq.cli.tables import print_text
 
     if as_json:
         for report in batch.reports:
@@ -140,5 +140,4 @@ def _print(batch: Batch, as_json: bool) -> None:
         if batch.skipped:
             print(render_skipped(batch.skipped), file=sys.stderr)
     else:
-        encoding = sys.stdout.encoding
-        print(render_batch(batch).encode(encoding, "backslashreplace").decode(encoding))
+        print_text(render_batch(batch))
