@@ -10,7 +10,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cache
-from itertools import pairwise
+from itertools import cycle, islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -67,13 +67,14 @@ def lines(
         rewards: Draws what a step pays, and what each goal pays.
     """
     _at_least(2, max_length=max_length)
+    slips = _slips(slippery)
 
     @st.composite
     def line(draw: DrawFn) -> MDP:
-        length = draw(_sizes(2, max_length))
+        length = draw(st.integers(2, max_length))
         return worlds.line(
             length,
-            slip=draw(_slips(slippery)),
+            slip=draw(slips),
             step_reward=draw(rewards),
             goal_reward=draw(rewards),
             left_reward=draw(rewards) if length > 2 and draw(st.booleans()) else None,
@@ -100,22 +101,23 @@ def grids(
         rewards: Draws what a step, a goal and a hole pay.
     """
     _at_least(1, max_rows=max_rows, max_columns=max_columns)
-    cells = st.sampled_from("......##GH")
+    slips = _slips(slippery)
+    # Lists shrink by losing any entry, which a drawn height and width would not.
+    maps = _lists(_lists(st.sampled_from("......##GH"), max_columns), max_rows)
+    places = st.integers(0, max_rows * max_columns - 1)
 
     @st.composite
     def grid(draw: DrawFn) -> MDP:
-        height, width = draw(_sizes(1, max_rows)), draw(_sizes(1, max_columns))
-        letters = [draw(cells) for _ in range(height * width - 1)]
-        if letters and not draw(_RARELY):  # With nowhere to go, every action ties.
-            letters[draw(st.integers(0, len(letters) - 1))] = "G"
-        letters.insert(draw(st.integers(0, len(letters))), "S")
-        return worlds.grid(
-            ["".join(letters[row * width : (row + 1) * width]) for row in range(height)],
-            slip=draw(_slips(slippery)),
-            step_reward=draw(rewards),
-            goal_reward=draw(rewards) if "G" in letters else 0,
-            hole_reward=draw(rewards) if "H" in letters else 0,
-        )
+        rows, start, finish, aimless = draw(maps), draw(places), draw(places), draw(_RARELY)
+        slip, step, goal, hole = draw(slips), draw(rewards), draw(rewards), draw(rewards)
+        width = max(map(len, rows))
+        letters = [letter for row in rows for letter in "".join(row).ljust(width, ".")]
+        floor = [cell for cell, letter in enumerate(letters) if letter == "."] or [0]
+        if not aimless:  # With nowhere to go, every action ties.
+            letters[floor[-1 - finish % len(floor)]] = "G"
+        letters[floor[start % len(floor)]] = "S"
+        text = ["".join(letters[first : first + width]) for first in range(0, len(letters), width)]
+        return worlds.grid(text, slip=slip, step_reward=step, goal_reward=goal, hole_reward=hole)
 
     return grid()
 
@@ -138,27 +140,37 @@ def mdps(
         max_actions: The most actions.
         max_outcomes: The most outcomes of one pair. With 1, models are deterministic.
         all_available: Give every state every action, as code built on arrays expects.
-        rewards: Draws what each outcome pays.
+        rewards: Draws what each outcome pays. Giving it turns off the added moves that pay 0.
     """
     _at_least(1, max_states=max_states, max_actions=max_actions, max_outcomes=max_outcomes)
+    outcome = st.tuples(st.integers(1, 4), st.integers(0, max_states - 1), rewards, _RARELY)
+    # A copy of the action before ties with it at every discount.
+    kinds = ["own"] * 4 + ["copy"] + ["unavailable"] * (not all_available)
+    roles = st.sampled_from(kinds + ["free move"] * 2 * (rewards is _REWARDS))
+    drafts = _lists(
+        _lists(st.tuples(roles, st.lists(outcome, min_size=1, max_size=max_outcomes)), max_actions),
+        max_states,
+    )
 
     @st.composite
     def mdp(draw: DrawFn) -> MDP:
-        states = range(draw(_sizes(1, max_states)))
-        actions = range(draw(_sizes(1, max_actions)))
-        table: PlainTable = {state: {} for state in states}
-        for state, row in table.items():
-            for action in actions:
-                if not (all_available or state == action == 0) and draw(_RARELY):
-                    continue
-                if row and draw(_RARELY):  # A copy ties with its original at every discount.
-                    row[action] = row[max(row)]
-                    continue
-                row[action] = [
-                    (p, draw(st.sampled_from(states)), draw(rewards), draw(_RARELY))
-                    for p in draw(_distributions(draw(st.integers(1, max_outcomes)), least=1))
-                ]
-        live = [state for state in states if table[state]]
+        rows = draw(drafts)
+        actions = range(max(map(len, rows)))
+        table: PlainTable = {state: {} for state in range(len(rows))}
+        for state, row in enumerate(rows):
+            filled = islice(cycle(row), len(actions)) if all_available else row
+            for action, (role, outcomes) in enumerate(filled):
+                if role == "copy" and table[state]:
+                    table[state][action] = table[state][max(table[state])]
+                elif role == "free move":
+                    table[state][action] = [(1, outcomes[0][1] % len(rows), 0, False)]
+                elif role != "unavailable" or state == action == 0:
+                    total = sum(weight for weight, *_ in outcomes)
+                    table[state][action] = [
+                        (Fraction(weight, total), to % len(rows), reward, ends)
+                        for weight, to, reward, ends in outcomes
+                    ]
+        live = [state for state in table if table[state]]
         start = dict(zip(live, draw(_distributions(len(live))), strict=True))
         return MDP.from_table(table, start, actions=tuple(actions))
 
@@ -258,21 +270,22 @@ def policies(
 
 
 @st.composite
-def _distributions(draw: DrawFn, size: int, least: int = 0) -> list[Fraction]:
+def _distributions(draw: DrawFn, size: int) -> list[Fraction]:
     """Probabilities in proportion to small whole weights. They shrink to the first entry."""
-    weights = [draw(st.integers(least, 4)) for _ in range(size)] if size > 1 else [1]
+    weights = [draw(st.integers(0, 4)) for _ in range(size)] if size > 1 else [1]
     if not any(weights):
         weights[0] = 1
     return [Fraction(weight, sum(weights)) for weight in weights]
 
 
-@cache
-def _sizes(least: int, most: int) -> SearchStrategy[int]:
-    """The larger of two draws, because the smallest models have few ways to go wrong."""
-    return st.builds(max, st.integers(least, most), st.integers(least, most))
+def _lists(entries: SearchStrategy[Any], most: int) -> SearchStrategy[list[Any]]:
+    """Lists that are usually long, because the smallest models have few ways to go wrong."""
+    return st.one_of(*(st.lists(entries, min_size=n, max_size=most) for n in (1, most // 2 + 1)))
 
 
 def _slips(slippery: bool | None) -> SearchStrategy[Any]:
+    if slippery not in (True, False, None):
+        raise InputError(f"slippery must be True, False or None for either, not {slippery!r}")
     return {False: st.just(0), True: _SLIPS, None: st.just(0) | _SLIPS}[slippery]
 
 

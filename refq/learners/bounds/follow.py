@@ -167,7 +167,7 @@ def _inherit(
     inherit_error = _runner(recursions.inherit_error, len(w))
     bound, latest = np.empty(len(w)), d.copy()
     for piece in _pieces(mdp, len(w)):
-        part = Updates(*(column[piece] for column in updates))
+        part = Updates._make(column[piece] for column in updates)
         arrays = (part, w[piece], added[piece], d, latest, q, gap)
         bound[piece] = inherit_error(*arrays, algorithm, gamma)
     return bound, latest

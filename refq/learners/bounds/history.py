@@ -1,5 +1,6 @@
 """A run's record, read from anything that gives a column by its name, and validated."""
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -79,18 +80,20 @@ def read_updates(mdp: MDP, history: Any, algorithm: str) -> Updates:
 
 def _column(history: Any, name: str, algorithm: str) -> NDArray[Any]:
     try:
-        column = np.asarray(history[name])
+        values = history[name]
     except (LookupError, TypeError, ValueError):
         raise InputError(
             f"The history has no {name!r}. For {algorithm}, pass one run's record with: "
             f"{', '.join(COLUMNS[algorithm])}."
         ) from None
-    if column.ndim != 1 or column.dtype.kind not in "biuf":
-        raise InputError(
-            f"The history's {name!r} must hold one number per update. Give states and actions as "
-            "indices, not labels, and any number, not None, where there is no next one."
-        )
-    return column
+    with suppress(ValueError):  # Ragged.
+        column = np.asarray(values)
+        if column.ndim == 1 and column.dtype.kind in "biuf":
+            return column
+    raise InputError(
+        f"The history's {name!r} must hold one number per update. Give states and actions as "
+        "indices, not labels, and any number, not None, where there is no next one."
+    )
 
 
 def _validate(mdp: MDP, updates: Updates) -> None:
@@ -99,7 +102,7 @@ def _validate(mdp: MDP, updates: Updates) -> None:
     _require(np.isfinite(updates.reward), "reward", updates.reward, "finite")
     offered = mdp.available[updates.state, updates.action]
     _require(offered, "action", updates.action, "available in its state")
-    live = updates.terminated | mdp.available.any(axis=1)[updates.next_state]
+    live = updates.terminated | np.take(mdp.available.any(axis=1), updates.next_state)
     _require(live, "next_state", updates.next_state, "a state with actions, unless terminated")
     offered = ~updates.next_explored | mdp.available[updates.next_state, updates.next_action]
     _require(offered, "next_action", updates.next_action, "available in the next state")

@@ -12,25 +12,17 @@ from hypothesis import strategies as st
 from tests.learners.properties import claims
 from tests.learners.properties.cases import ALGORITHMS, cases
 
-pytestmark = pytest.mark.parametrize("algorithm", ALGORITHMS)
-# Each test draws three kinds of world, so it takes more than the quick profile's examples.
-thorough = settings(max_examples=max(settings().max_examples, 100))
 
-
-@thorough
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+# It draws three kinds of world, so it takes more than the quick profile's examples.
+@settings(max_examples=max(settings().max_examples, 150))
 @given(data=st.data())
-def test_convergence(algorithm, data):
-    """A right run fails with probability at most 1e-15, through the bound on its noise."""
-    claims.assert_converged(claims.settle(data.draw(cases(algorithm))))
+def test_convergence_greedy_optimality_and_untaken_actions(algorithm, data):
+    """The run is the costly part, so each is judged by all three properties.
 
-
-@thorough
-@given(data=st.data())
-def test_greedy_optimality(algorithm, data):
-    claims.assert_greedy_optimal(claims.settle(data.draw(cases(algorithm))))
-
-
-@thorough
-@given(data=st.data())
-def test_accuracy_on_untaken_actions(algorithm, data):
-    claims.assert_untaken_accurate(claims.settle(data.draw(cases(algorithm))))
+    A right run fails with probability at most 1e-15, through the bound on its noise.
+    """
+    trial = claims.settle(data.draw(cases(algorithm)))
+    claims.assert_converged(trial)
+    claims.assert_greedy_optimal(trial)
+    claims.assert_untaken_accurate(trial)
