@@ -1,0 +1,43 @@
+"""The vectors as one versioned document."""
+
+import json
+import re
+from typing import Any
+
+from refq.checker.catalogue import CATALOGUE
+from refq.checker.vectors.cases import EPISODES, UPDATES
+from refq.checker.vectors.learning import episodes_vector, update_vector
+from refq.checker.vectors.solving import MODELS, model_vector
+from refq.errors import InputError
+
+VERSION = 1
+ALGORITHMS = ("q-learning", "sarsa", "expected-sarsa", "double-q")
+
+_CONTRACT = (
+    "A vector passes if every entry of your result is within its tolerance of expected: "
+    "abs(yours - expected) <= tolerance. Float32 and fused multiply-add meet this."
+)
+#: A list or object that holds no other. Every string in one is free of brackets.
+_INNERMOST = re.compile(r"[\[{]\n[^\[\]{}]*[\]}]")
+
+
+def build_vectors(algorithm: str | None = None) -> dict[str, Any]:
+    """Every vector, or those of one algorithm and the models, as plain data."""
+    if algorithm is not None and algorithm not in ALGORITHMS:
+        raise InputError(f"there are no vectors for {algorithm!r}: use {', '.join(ALGORITHMS)}")
+    chosen = ALGORITHMS if algorithm is None else (algorithm,)
+    vectors = {
+        "updates": [update_vector(case, name) for name in chosen for case in UPDATES],
+        "episodes": [episodes_vector(case, name) for name in chosen for case in EPISODES],
+        "models": [model_vector(model) for model in MODELS],
+    }
+    caught = {id for group in vectors.values() for vector in group for id in vector["catches"]}
+    faults = {id: entry.sentence for id, entry in CATALOGUE.items() if id in caught}
+    header = {"format": "refq-vectors", "version": VERSION, "rounding": _CONTRACT}
+    return header | vectors | {"faults": faults}
+
+
+def to_json(vectors: dict[str, Any]) -> str:
+    """JSON with each row of a table, and each transition, on a line of its own."""
+    text, faults = json.dumps(vectors, indent=2).split('"faults"')
+    return _INNERMOST.sub(lambda m: json.dumps(json.loads(m[0])), text) + f'"faults"{faults}\n'
