@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 import reprlib
+import unicodedata
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 
 from refq.errors import InputError
 from refq.model.rationals import to_float
+from refq.model.written import Coded
 
 T = TypeVar("T")
 
@@ -26,13 +28,17 @@ _NON_FINITE = re.compile(r"[+-]?(nan|inf|infinity)", re.IGNORECASE | re.ASCII)
 #: Whole numbers, also as a table of floats prints them. 1.000 may be a thousand, so it is not one.
 _INTEGER = re.compile(r"(0|-?[1-9]\d{0,17})(\.(0|00|0{4,30}))?|-?\d\.\d{1,30}e\+\d\d", re.ASCII)
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
+_MARKS = {".": ",", ",": "."}
 #: By decimal mark: a number with that mark, whose thousands may be set off by the other one.
 _STYLES = {
     mark: re.compile(
         rf"[+-]?([1-9]\d{{0,2}}([{other} \xa0\u202f]\d{{3}})+|\d*)([{mark}]\d*)?([eE][+-]?\d+)?",
         re.ASCII,
     )
-    for mark, other in (".,", ",.")
+    for mark, other in _MARKS.items()
+}
+_RESPELLINGS = {
+    mark: str.maketrans(mark, ".", f"{other} \xa0\u202f") for mark, other in _MARKS.items()
 }
 _UNUSUAL = re.compile(r"[,%\u2212 \xa0\u202f]")
 _PERCENT = re.compile(r"([+-]?\d{1,30}(?:[.,]\d{1,30})?)\s?%", re.ASCII)
@@ -71,7 +77,8 @@ class Column:
 
     def floats(self, *, finite: bool = True) -> NDArray[np.float64]:
         """The numbers. Unless `finite`, nan and inf pass, and an empty cell is nan."""
-        return np.array(self.convert(to_float if finite else read_any_float))[self.codes]
+        read = to_float if finite else read_any_float
+        return Coded(self.values, self.codes).floats(self.place, read)
 
     def flags(self) -> NDArray[np.bool_]:
         return np.array(self.convert(_read_flag), bool)[self.codes]
@@ -107,8 +114,9 @@ def read_label(text: str) -> Hashable:
 
 
 def loosely(label: Any) -> str:
-    """A label without what typing changes: letter case, spaces and brackets."""
-    return re.sub(r"[\s()\[\]'\"]", "", str(label)).casefold()
+    """A label without what typing changes: letter case, spaces, brackets and a full stop."""
+    text = unicodedata.normalize("NFKC", str(label)).casefold()
+    return re.sub(r"[\s()\[\]'\"]|\.$", "", text)
 
 
 def plain_numbers(columns: Sequence[Column], delimiter: str) -> list[Column]:
@@ -119,14 +127,14 @@ def plain_numbers(columns: Sequence[Column], delimiter: str) -> list[Column]:
     """
     if delimiter != ";" and not any(_UNUSUAL.search("".join(c.values)) for c in columns):
         return list(columns)
-    columns = [replace(c, values=[_unadorned(value) for value in c.values]) for c in columns]
+    columns = [replace(c, values=[*map(_unadorned, c.values)]) for c in columns]
     marks: dict[str, str] = {}
     for column in columns:
-        for code, value in enumerate(column.values):
-            for mark in ".,":
-                if mark not in marks and mark in value and _shows_mark(value, mark):
-                    line = column.lines[np.argmax(column.codes == code)]
-                    marks[mark] = f"line {line} has {reprlib.repr(value)}"
+        for mark in ".,":
+            shown = (v for v in column.values if mark in v and _shows_mark(v, mark))
+            if mark not in marks and (value := next(shown, None)):
+                line = column.lines[np.argmax(column.codes == column.values.index(value))]
+                marks[mark] = f"line {line} has {reprlib.repr(value)}"
     if len(marks) == 2:
         raise InputError(
             f"{columns[0].source}: {marks['.']} but {marks[',']}; use one decimal mark throughout"
@@ -140,7 +148,7 @@ def plain_numbers(columns: Sequence[Column], delimiter: str) -> list[Column]:
             )
         for mark in marks or ".,":
             if _STYLES[mark].fullmatch(text):
-                return re.sub(rf"[^\d{mark}eE+-]", "", text).replace(",", ".")
+                return text.translate(_RESPELLINGS[mark])
         return text
 
     return [replace(column, values=column.convert(respell)) for column in columns]
@@ -148,7 +156,7 @@ def plain_numbers(columns: Sequence[Column], delimiter: str) -> list[Column]:
 
 def _unadorned(text: str) -> str:
     text = text.replace("\u2212", "-")
-    if percent := _PERCENT.fullmatch(text):
+    if "%" in text and (percent := _PERCENT.fullmatch(text)):
         return text if _EITHER.fullmatch(percent[1]) else percent[1] + "e-2"
     return text
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import reprlib
+from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import Any
@@ -38,10 +39,14 @@ def read_csv(path: Path) -> MDP:
     actions, (action,) = _numbered(columns["action"])
     check_size(len(states), len(actions))
     terminated = columns["terminated"].flags()
-    _refuse_near_misses(states, state, next_state, terminated, columns["next_state"])
+    dead_end = ~np.isin(next_state, state) & ~terminated
+    _refuse_near_misses(states, next_state, dead_end, columns["next_state"])
+    _refuse_near_misses(states, state, ~np.isin(state, next_state), columns["state"])
     pair = state.astype(np.int64) * len(actions) + action
     order = np.argsort(pair, kind="stable")
     counts = np.bincount(pair, minlength=len(states) * len(actions))
+    everywhere = counts.reshape(len(states), -1)[np.unique(state)].all(axis=0)
+    _refuse_near_misses(actions, action, ~everywhere[action], columns["action"])
     fields: dict[str, Any] = {
         "states": states,
         "actions": actions,
@@ -71,24 +76,25 @@ def _numbered(*columns: Column) -> tuple[list[Hashable], list[NDArray[np.int32]]
 
 
 def _refuse_near_misses(
-    states: Sequence[Hashable],
-    state: NDArray[np.int32],
-    next_state: NDArray[np.int32],
-    terminated: NDArray[np.bool_],
-    column: Column,
+    labels: Sequence[Hashable], codes: NDArray[np.int32], suspect: NDArray[np.bool_], column: Column
 ) -> None:
-    """A live state typed in another way would otherwise be taken for a new, terminal one."""
-    live = np.zeros(len(states), bool)
-    live[state] = True
-    rows = np.flatnonzero(~live[next_state] & ~terminated)
-    if not len(rows):
+    """Refuse a suspect row whose label is another one typed differently: it changes the model."""
+    if not suspect.any():
         return
-    spelled = {loosely(states[s]): states[s] for s in np.flatnonzero(live).tolist()}
-    for row in rows[np.unique(next_state[rows], return_index=True)[1]]:
-        label = states[next_state[row]]
-        if loosely(label) in spelled:
-            raise InputError(
-                f"{column.place(row)}: {reprlib.repr(label)} has no rows, but "
-                f"{reprlib.repr(spelled[loosely(label)])} has; "
-                "spell them alike, or mark this row terminated"
-            )
+    spellings = defaultdict(list)
+    for label in labels:
+        spellings[loosely(label) if isinstance(label, str) else str(label)].append(label)
+    twins = {
+        label: alike[alike[0] == label]
+        for alike in spellings.values()
+        if len(alike) > 1
+        for label in alike
+    }
+    suspect = suspect & np.array([label in twins for label in labels])[codes]
+    if suspect.any():
+        row = int(suspect.argmax())
+        label = labels[codes[row]]
+        raise InputError(
+            f"{column.place(row)}: is {reprlib.repr(label)} the same as "
+            f"{reprlib.repr(twins[label])}? Spell them alike, or rename one"
+        )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import reprlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,8 @@ from refq.model.mdp import MDP
 
 _LONG = ("state", "action", "q")
 _ALIASES = {"s": "state", "a": "action"} | dict.fromkeys(("value", "q_value", "probability"), "q")
+_STATE_HEADINGS = ("s", "state", "states")
+_Q_OF = re.compile(r"^q[\s_(]+(s,)?", re.IGNORECASE)
 _NUMBER = re.compile(r"\s*[+\u2212-]?([\d.,]*\d[\d.,eE+/ %-]*|nan|inf)\s*", re.IGNORECASE)
 
 
@@ -40,26 +43,60 @@ def from_text(mdp: MDP, path: Path) -> Floats:
 def _from_wide_text(mdp: MDP, path: Path) -> Floats:
     rows, delimiter = delimited.read_rows(path)
     first = _first_data_row(mdp, path, rows)
-    width = max(_width(cells) for _, cells in rows[first:])
-    headings = [cell.lstrip("# ").strip() for cell in rows[first - 1][1]] if first else []
-    headings = headings[: _width(headings)]
-    if len(headings) < max(mdp.n_actions, 2):
-        headings = []
-    width = max(width, len(headings) - (delimiter == " " and headings[:1] == [""]))
-    labelled = width == mdp.n_actions + 1
-    wanted = {f"column {position + 1}": position for position in range(width)}
-    numeric = list(wanted)[labelled:]
+    line, cells = rows[first - 1] if first else (0, [])
+    # numpy.savetxt puts its headings in a comment.
+    headings = [cell.lstrip("# ").strip() for cell in _trimmed(cells[cells[:1] == ["#"] :])]
+    headings = headings if len(headings) >= max(mdp.n_actions, 2) else []
+    width = max(len(headings), *(len(_trimmed(cells)) for _, cells in rows[first:]))
+    # R leaves out the heading above its row names.
+    headings = [""] * (width - len(headings)) + headings
+    state, actions = _column_roles(mdp, headings, f"{path}, line {line}")
+    numeric = {f"column {position + 1}": position for position in actions}
+    wanted = numeric if state is None else numeric | {"state": state}
     columns = delimited.to_columns(path, rows[first:], width, wanted, numeric, delimiter)
     array = np.column_stack([columns[name].floats(finite=False) for name in numeric])
-    if headings and len(numeric) == mdp.n_actions:
-        place = f"{path}, line {rows[first - 1][0]}"
-        array = array[:, np.argsort(_action_order(mdp, headings[-mdp.n_actions :], place))]
-    if not labelled or _is_row_count(mdp, columns["column 1"]):
+    if state is None or len(actions) != mdp.n_actions or _is_row_count(mdp, columns["state"]):
         return naming(path, from_array)(mdp, array)
-    states = _positions(columns["column 1"], finders(mdp)[0])
+    states = _positions(columns["state"], finders(mdp)[0])
     pairs = (states[:, None] * mdp.n_actions + np.arange(mdp.n_actions)).ravel()
-    place_of = columns["column 1"].place
-    return filled(mdp, pairs, array.ravel(), lambda entry: place_of(entry // mdp.n_actions))
+    return filled(mdp, pairs, array.ravel(), lambda i: columns["state"].place(i // mdp.n_actions))
+
+
+def _first_data_row(mdp: MDP, path: Path, rows: list[delimited.Row]) -> int:
+    """Skip titles and headings. Headings may be the actions' numbers, as pandas writes them."""
+    numbering = [*map(str, range(mdp.n_actions))], [*map(str, mdp.actions)]
+    for first, (line, cells) in enumerate(rows):
+        texts = [cell.strip() for cell in _trimmed(cells)]
+        numbers = [bool(_NUMBER.fullmatch(text)) for text in texts]
+        if not (numbers[0] or sum(numbers) > len(numbers) / 3):
+            continue
+        below, counts = len(rows) - first - 1, {mdp.n_states, n_live(mdp)}
+        if texts in numbering and not first and {below, below + 1} == counts:
+            raise InputError(f"{path}, line {line}: headings or values? Add a column of states")
+        if texts in numbering:
+            return first + (below in counts and below + 1 not in counts and below > 0)
+        if texts[1:] in numbering and delimited.heading_key(texts[0]) in ("", *_STATE_HEADINGS):
+            return first + (below > 0)
+        return first
+    raise InputError(f"{path}: no row of numbers; give a row per state and a column per action")
+
+
+def _column_roles(mdp: MDP, headings: list[str], place: str) -> tuple[int | None, list[int]]:
+    """The column of the states, if there is one, and the column of each action."""
+    find, named = finders(mdp)[1], []
+    for position, heading in enumerate(headings):
+        with suppress(InputError):
+            named.append((find(read_label(_Q_OF.sub("", heading))), position))
+    if named and sorted(action for action, _ in named) != list(range(mdp.n_actions)):
+        names = ", ".join(map(reprlib.repr, mdp.actions[:12]))
+        raise InputError(f"{place}: the headings must name each action once: {names}")
+    actions = [position for _, position in sorted(named)]
+    others = [position for position in range(len(headings)) if position not in actions]
+    states = [p for p in others if delimited.heading_key(headings[p]) in _STATE_HEADINGS]
+    if not states and (others[:1] == [0] if named else len(headings) == mdp.n_actions + 1):
+        states = [0]
+    state = states[0] if states else None
+    return state, actions or [position for position in others if position != state]
 
 
 def _is_row_count(mdp: MDP, column: delimited.Column) -> bool:
@@ -69,42 +106,11 @@ def _is_row_count(mdp: MDP, column: delimited.Column) -> bool:
     return column.texts() == [*map(str, range(len(column)))]
 
 
-def _width(cells: list[str]) -> int:
+def _trimmed(cells: list[str]) -> list[str]:
     width = len(cells)
     while width and not cells[width - 1].strip():
         width -= 1
-    return width
-
-
-def _first_data_row(mdp: MDP, path: Path, rows: list[delimited.Row]) -> int:
-    """Skip titles and headings. Headings may be the actions' numbers, as pandas writes them."""
-    for first, (line, cells) in enumerate(rows):
-        filled = [cell.strip() for cell in cells[: _width(cells)]]
-        numbers = [bool(_NUMBER.fullmatch(cell)) for cell in filled]
-        if not (numbers[0] or sum(numbers) > len(numbers) / 3):
-            continue
-        numbering = [*map(str, range(mdp.n_actions))], [*map(str, mdp.actions)]
-        if len(filled) == mdp.n_actions + 1 and not numbers[0] and filled[1:] in numbering:
-            return first + (delimited.heading_key(filled[0]) in ("", "s", "state", "states"))
-        below = len(rows) - first - 1
-        if filled in numbering and below + 1 == mdp.n_states and below == n_live(mdp):
-            raise InputError(f"{path}, line {line}: headings or values? Add a column of states")
-        return first + (filled in numbering and below + 1 not in (mdp.n_states, n_live(mdp)))
-    raise InputError(f"{path}: no row of numbers; give a row per state and a column per action")
-
-
-def _action_order(mdp: MDP, headings: list[str], place: str) -> list[int]:
-    """Each column's action. Headings that name no action at all leave the model's order."""
-    find, order = finders(mdp)[1], []
-    for heading in headings:
-        try:
-            order.append(find(read_label(re.sub(r"(?i)^q[\s_(]+(s,)?", "", heading))))
-        except InputError:
-            continue
-    if order and sorted(order) != list(range(mdp.n_actions)):
-        names = ", ".join(map(reprlib.repr, mdp.actions[:12]))
-        raise InputError(f"{place}: the headings must name each action once: {names}")
-    return order or list(range(mdp.n_actions))
+    return cells[:width]
 
 
 def read_choices(mdp: MDP, path: Path) -> Floats | None:

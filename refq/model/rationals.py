@@ -3,9 +3,15 @@
 import math
 import re
 import reprlib
+from collections.abc import Sequence
+from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
 from numbers import Rational
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from refq.errors import InputError
 
@@ -17,7 +23,8 @@ RECOVERY_ULPS = 8
 MAX_NUMBER_LENGTH = 2000
 _SIMPLE_DENOMINATOR = 10**5
 _TYPED_DIGITS = 14
-_SYNTAX = re.compile(r"[+-]?(?:\d+ ?/ ?\d+|(\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d{1,4})?)", re.ASCII)
+_NOT_DECIMAL = re.compile(r"[^0-9.eE+-]")
+_SYNTAX = re.compile(r"[+-]?(?:\d+ ?/ ?\d+|(\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?)", re.ASCII)
 
 
 def to_float(number: Number) -> float:
@@ -35,6 +42,17 @@ def to_float(number: Number) -> float:
     if value == 0 and number != 0:
         raise InputError("a number is too small for a float; rescale it or write 0")
     return value
+
+
+def plain_floats(numbers: Sequence[Any]) -> NDArray[np.float64]:
+    """What `to_float` gives, in bulk, where that is quick and sure; nan marks all the rest."""
+    kinds = set(map(type, numbers))
+    decimals = kinds == {str} and max(map(len, numbers)) <= MAX_NUMBER_LENGTH
+    if kinds <= {int, float} or (decimals and not _NOT_DECIMAL.search("".join(numbers))):
+        with suppress(ValueError, OverflowError):
+            values = np.fromiter(map(float, numbers), float, len(numbers))
+            return np.where(np.isfinite(values) & (values != 0), values, np.nan)
+    return np.full(len(numbers), np.nan)
 
 
 def _parse(text: str) -> float:

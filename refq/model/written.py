@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from refq.errors import InputError
-from refq.model.rationals import recover, to_float
+from refq.model.rationals import plain_floats, recover, to_float
 
 
 class EntryError(InputError):
@@ -47,6 +47,9 @@ class Coded:
         if isinstance(numbers, np.ndarray) and numbers.dtype.kind == "f":
             values, inverse = np.unique(numbers, return_inverse=True)
             return cls(values.tolist(), inverse)
+        numbers = list(numbers)
+        if set(map(type, numbers)) == {float}:
+            return cls.of(np.array(numbers))
         # The type is part of the key, because a float may stand for another number than it equals.
         index: dict[tuple[type, Any], int] = {}
         try:
@@ -55,16 +58,18 @@ class Coded:
             raise InputError(f"expected a single number: {error}") from None
         return cls([number for _, number in index], np.array(codes, np.int32))
 
-    def floats(self, place: Callable[[int], str]) -> NDArray[np.float64]:
-        """Every entry as a float. `place` names an entry that is no finite number."""
-        values = []
-        for code, value in enumerate(self.values):
+    def floats(
+        self, place: Callable[[int], str], read: Callable[[Any], float] = to_float
+    ) -> NDArray[np.float64]:
+        """Every entry as a float. `place` names an entry that `read` refuses."""
+        values = plain_floats(self.values)
+        for code in np.flatnonzero(np.isnan(values)).tolist():
             try:
-                values.append(to_float(value))
+                values[code] = read(self.values[code])
             except InputError as error:
                 entry = int(np.argmax(self.codes == code))
                 raise EntryError(f"{place(entry)}: {error}", entry) from None
-        return np.array(values)[self.codes]
+        return values[self.codes]
 
     def fractions(self) -> tuple[list[Fraction], bool]:
         """Every entry as a fraction, and whether any had to be recovered from a float."""

@@ -24,6 +24,8 @@ FILES = {
     "pandas.csv": ",0,1\n" + rows("{s},{a},{b}"),
     "pandas without index.csv": "0,1\n" + rows("{a},{b}"),
     "swapped.csv": "State,Q(Right),Q(Left)\n" + rows("{s},{b},{a}", [3, 0, 2, 1]),
+    "more columns.csv": "right,note,state,left\n" + rows("{b},fine,{s},{a}", [3, 0, 2, 1]),
+    "row names.csv": '"left","right"\n' + rows('"{s}",{a},{b}'),
     "other headings.csv": "a0,a1\n" + rows("{a},{b}"),
     "spreadsheet.csv": "\ufeffMy table;;\n\ns;left;right\n" + rows("{s};{a};{b}").replace(".", ","),
     "long.tsv": "State\tAction\tValue\n" + rows("{s}\tright\t{b}\n{s}\t0\t{a}"),
@@ -67,6 +69,8 @@ def test_a_grids_table_may_have_a_row_for_every_cell():
         ("left,lft\n" + rows("{a},{b}"), "line 1: the headings must name each action"),
         (rows("{s},{a},{b}", [0, 1, 1]), "line 3.* given twice"),
         ("state,action,q\n9,left,1\n", "line 2, state: the model has no state 9"),
+        ("state,v\n" + rows("{s},{a}"), r"shape \(5, 1\)"),
+        ("0;1;", r"shape \(1, 2\)"),
         ("just words\n", "no row of numbers"),
     ],
 )
