@@ -70,9 +70,9 @@ class Folder:
                         reasons[str(file)] = "data, without the columns of a log"
                 elif _holds_nothing(reports[str(file)]):
                     if has_work:
-                        reasons[str(file)] = "no learner or solver, beside a file that has one"
+                        reasons[str(file)] = "nothing to check, beside a file with a verdict"
                     elif (file if is_loose else owner).stem in imported:
-                        reasons[str(file)] = "no learner or solver, and a checked file imports it"
+                        reasons[str(file)] = "nothing to check, and a checked file imports it"
         return reasons
 
 

@@ -4,13 +4,13 @@ from typing import Any
 
 from refq.checker.options import Options
 from refq.checker.report import Report
-from refq.checker.solvers.signature import is_solver
+from refq.checker.solvers.signature import is_named_as_solver, is_solver
 
-__all__ = ["check_solver", "is_solver"]
+__all__ = ["check_solver", "is_named_as_solver", "is_solver"]
 
 
-def check_solver(subject: Any, options: Options) -> Report:
+def check_solver(subject: Any, options: Options, method: str | None = None) -> Report:
     """Try a function, class or method on small models, and compare it with the oracle."""
     from refq.checker.solvers.examination import examine
 
-    return examine(subject, options)
+    return examine(subject, options, method)

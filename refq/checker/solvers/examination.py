@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from refq.checker.options import Options
@@ -20,9 +22,10 @@ from refq.checker.solvers.diagnosis import (
 )
 from refq.checker.solvers.explanation import explain
 from refq.checker.solvers.models import Model
-from refq.checker.solvers.signature import Signature, takes_model
+from refq.checker.solvers.signature import Signature, solving_methods, takes_model
 from refq.checker.solvers.watchdog import OutOfTime
 
+_WORST_FIRST = ("fail", "error", "inconclusive", "pass")
 _ADAPTER = """Wrap it in a function that takes a Gymnasium table, or P and R arrays:
     def solver(P, gamma):
         return {name}(...)  # V, Q or a policy"""
@@ -32,8 +35,19 @@ _SAMPLED = (
 )
 
 
-def examine(subject: Any, options: Options) -> Report:
-    signature = Signature.of(subject)
+def examine(subject: Any, options: Options, method: str | None) -> Report:
+    """Of a class that offers several algorithms, the report is that of the worst."""
+    methods = solving_methods(subject) if inspect.isclass(subject) and not method else []
+    if len(methods) < 2:
+        return _examine(Signature.of(subject, method), options)
+    share = replace(options, timeout=options.timeout / len(methods))
+    reports = {name: _examine(Signature.of(subject, name), share) for name in methods}
+    worst = min(reports.values(), key=lambda report: _WORST_FIRST.index(report.verdict))
+    verdicts = ", ".join(f"{name} ({report.verdict})" for name, report in reports.items())
+    return replace(worst, facts=[f"The class offers {verdicts}.", *worst.facts])
+
+
+def _examine(signature: Signature, options: Options) -> Report:
     if obstacle := _obstacle(signature, options):
         return Report("inconclusive", reason=obstacle)
     tolerance = signature.stated("tolerance") or 0.0

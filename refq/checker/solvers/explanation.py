@@ -11,6 +11,8 @@ from refq.checker.solvers.misses import Miss, allowance
 from refq.checker.solvers.models import Model
 from refq.checker.solvers.signature import Argument, Signature, supplied
 
+_GAMMA_ONE = "This is at gamma 1, its default. If it is meant for discounts below 1, change that."
+
 
 def explain(trial: Trial, signature: Signature, layout: Layout, tolerance: float) -> Finding:
     model, miss = trial.model, trial.miss
@@ -32,6 +34,8 @@ def explain(trial: Trial, signature: Signature, layout: Layout, tolerance: float
         example = Counterexample(transitions, float(model.v[state]), float("nan"), arithmetic)
         own = [f for f in trial.call.frames if code and f.filename == code.co_filename]
         location = f"{own[-1].filename}:{own[-1].lineno}" if own else location
+    if model.gamma == 1 and signature.stated("gamma") == 1 and "gamma" in signature.roles:
+        detail = f"{detail} {_GAMMA_ONE}".strip()
     return Finding.of(
         trial.fault,
         detail,

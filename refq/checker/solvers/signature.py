@@ -32,7 +32,11 @@ _ROLES = {
 }
 _SHARED_ROLES = {"env", "gamma", "n_states", "n_actions"}
 _MODEL_ROLES = {"transitions", "model", "env"}
-_METHODS = ("solve", "run", "value_iteration", "policy_iteration", "plan", "fit", "train")
+_SOLVER_NAME = re.compile(r"(value|policy|q)_?iter|solve|plann|gauss|(^|_)(vi|m?pi|dp|lp)(_|$)")
+_HELPER_NAME = re.compile(
+    r"eval|improv|extract|step|sweep|backup|update|once|one_|single|init|random|uniform|(^|_)finite"
+    r"|plot|print|show|test|compare|solve_(policy|linear|system)|(^|_)(v|q|p|r)_pi(_|$)"
+)
 
 
 def role_of(name: str) -> str | None:
@@ -66,8 +70,8 @@ class Signature:
     method_arguments: list[Argument]
 
     @classmethod
-    def of(cls, subject: Any) -> Signature:
-        start, method = _start_and_method(subject)
+    def of(cls, subject: Any, method: str | None = None) -> Signature:
+        start, method = _start_and_method(subject, method)
         later = _arguments(getattr(start, method)) if method else []
         if method and inspect.isfunction(inspect.getattr_static(start, method)):
             later = later[1:]
@@ -101,10 +105,10 @@ class Signature:
         return next((float(value) for value in values if isinstance(value, int | float)), None)
 
 
-def is_solver(subject: Any) -> bool:
+def is_solver(subject: Any, method: str | None = None) -> bool:
     """Whether the signature asks for a whole model. One that asks only for `env` does not say."""
     try:
-        arguments = Signature.of(subject).arguments
+        arguments = Signature.of(subject, method).arguments
     except (TypeError, ValueError):
         return False
     required = {argument.role for argument in arguments if argument.is_required}
@@ -115,6 +119,22 @@ def is_solver(subject: Any) -> bool:
     models = [a.parameter.name for a in arguments if a.role in ("transitions", "model")]
     is_clear = "P" in models or "mdp" in models or bool(roles & {"gamma", "rewards"})
     return bool(models) and (is_clear or any("trans" in name for name in models))
+
+
+def is_named_as_solver(name: str) -> bool:
+    """Tell a file's solvers from their helpers, which take the model too and are not optimal."""
+    words = re.sub("(?<=[a-z])(?=[A-Z])", "_", name).lower()
+    return bool(_SOLVER_NAME.search(words)) and not _HELPER_NAME.search(words)
+
+
+def solving_methods(owner: type) -> list[str]:
+    """A class's one entry point, or else each algorithm that it offers."""
+    public = [n for n in dir(owner) if n[0] != "_" and callable(getattr(owner, n, None))]
+    for name in ("solve", "run"):
+        if name in public:
+            return [name]
+    algorithms = [name for name in public if is_named_as_solver(name) and "iter" in name]
+    return algorithms or [name for name in ("plan", "fit", "train") if name in public][:1]
 
 
 def takes_model(signature: Signature) -> bool:
@@ -139,10 +159,11 @@ def call(function: Callable[..., Any], arguments: list[Argument], values: Mappin
     return function(*leading, **given)
 
 
-def _start_and_method(subject: Any) -> tuple[Any, str | None]:
+def _start_and_method(subject: Any, method: str | None) -> tuple[Any, str | None]:
     if inspect.isclass(subject):
-        found = (name for name in _METHODS if callable(getattr(subject, name, None)))
-        return subject, next(found, None)
+        return subject, method or next(iter(solving_methods(subject)), None)
+    if method:
+        return getattr(subject, method), None
     if inspect.isfunction(subject) and [*inspect.signature(subject).parameters][:1] == ["self"]:
         owner = inspect.unwrap(subject).__globals__.get(subject.__qualname__.partition(".")[0])
         if inspect.isclass(owner) and hasattr(owner, subject.__name__):

@@ -10,7 +10,7 @@ import pytest
 
 import refq
 from refq.checker.options import Options
-from refq.checker.solvers import calls, check_solver, is_solver
+from refq.checker.solvers import calls, check_solver, is_named_as_solver, is_solver
 from tests.checker.solvers import right, wrong
 
 
@@ -93,6 +93,24 @@ def test_gamma_one_is_tried_only_when_claimed_or_asked_for():
 def test_a_fixed_discount_is_found_and_can_be_contradicted():
     assert "taken as 0.85." in " ".join(check(right.policy_with_gamma_inside).facts)
     assert check(right.gamma_inside, gamma=0.5).faults == ["solver-values-wrong"]
+
+
+def test_every_algorithm_of_a_class_is_checked():
+    class Planner(right.Planner):
+        def policy_iteration(self, gamma):
+            return right.in_place(self.P, gamma)
+
+        def value_iteration(self, gamma):
+            return wrong.silent_cap(self.P, gamma)
+
+    assert check(Planner).faults == ["solver-stops-early"]
+    assert check_solver(Planner, Options(), "sweep_until_still").verdict == "pass"
+
+
+def test_helpers_are_told_from_solvers_by_name():
+    solvers = ["value_iteration", "ValueIteration", "solve_mdp", "q_iteration", "run_vi", "Planner"]
+    helpers = ["policy_evaluation", "random_policy", "value_iteration_step", "to_arrays", "v_pi"]
+    assert list(filter(is_named_as_solver, solvers + helpers)) == solvers
 
 
 def test_a_cap_with_a_warning_is_no_fault():
