@@ -3,12 +3,52 @@ site_description: The correctness reference for tabular reinforcement learning
 strict: true # An example that fails, or a link that leads nowhere, fails the build.
 watch: [refq]
 
+nav:
+  - index.md
+  - tutorial.md
+  - Derivations:
+      - derivations/bellman.md
+      - derivations/line.md
+      - derivations/convergence.md
+      - derivations/sarsa.md
+      - derivations/discount.md
+      - derivations/truncation.md
+      - derivations/reinforce.md
+      - derivations/scale.md
+  - Algorithms:
+      - algorithms/q-learning.md
+      - algorithms/sarsa.md
+      - algorithms/expected-sarsa.md
+      - algorithms/double-q.md
+      - algorithms/reinforce.md
+  - How to:
+      - how-to/ci.md
+      - how-to/grade.md
+      - how-to/port.md
+      - how-to/logs.md
+      - how-to/solvers.md
+      - how-to/properties.md
+  - Reference:
+      - faults.md
+      - reference/checker.md
+      - reference/symbolic.md
+      - reference/protocol.md
+      - reference/vectors.md
+      - reference/cli.md
+      - reference/api.md
+      - reference/limits.md
+  - The project:
+      - architecture.md
+      - benchmarks.md
+      - derivations/tests.md # Written by docs/machinery/citations.py.
+
 exclude_docs: |
   /machinery/
   /examples/
   *.part.md
 
 validation:
+  omitted_files: warn
   anchors: warn
   unrecognized_links: warn
 
@@ -41,7 +81,11 @@ plugins:
       handlers:
         python:
           options:
+            docstring_section_style: list
+            extensions: [griffe_sphinx] # Reads `#:` comments.
+            filters: ["!^_"]
             heading_level: 3
+            inherited_members: true
             members_order: source
             separate_signature: true
             show_bases: false

@@ -1,5 +1,6 @@
 """Pages and sections that are written from refq's own definitions."""
 
+import html
 from importlib import import_module
 from typing import Any
 
@@ -10,6 +11,7 @@ from refq.checker.catalogue import CATALOGUE
 from refq.cli.app import app
 
 _VALUE_LEARNERS = {"q-learning", "sarsa", "expected-sarsa", "double-q"}
+_NEVER_FOLDED = {"bootstraps-past-terminal", "truncation-treated-as-terminal", "wrong-algorithm"}
 
 
 def mistakes(algorithm: str) -> str:
@@ -20,7 +22,7 @@ def mistakes(algorithm: str) -> str:
             shared = algorithm in _VALUE_LEARNERS and _VALUE_LEARNERS.issubset(entry.algorithms)
             kind = " (a note, not a fault)" if entry.severity == "note" else ""
             line = f"- [`{name}`](../faults.md#{name}){kind}: {entry.sentence}\n"
-            (common if shared else own).append(line)
+            (common if shared and name not in _NEVER_FOLDED else own).append(line)
     folded = f'\n??? warning "{len(common)} more that any value learner can have"\n\n'
     return "".join(own) + (folded + "".join(f"    {line}" for line in common) if common else "")
 
@@ -30,25 +32,18 @@ def command_line() -> str:
     group: Any = typer.main.get_command(app)
     text = ""
     for name, command in group.commands.items():
-        usage = " ".join(command.collect_usage_pieces(typer.Context(command)))
-        rows = [_parameter(p) for p in command.params if not getattr(p, "hidden", False)]
+        context = typer.Context(command)
+        usage = " ".join(command.collect_usage_pieces(context))
+        records = filter(None, (parameter.get_help_record(context) for parameter in command.params))
+        rows = [(f"`{names}`", _plain(meaning)) for names, meaning in records]
         text += f"## refq {name}\n\n```text\nrefq {name} {usage}\n```\n\n{command.help}\n\n"
         text += table(["Argument", "Meaning"], rows) + "\n"
     return text
 
 
-def _parameter(parameter: Any) -> list[str]:
-    names = [*parameter.opts, *parameter.secondary_opts]
-    if parameter.param_type_name == "argument":
-        names = [(parameter.metavar or parameter.name).upper()]
-    elif not parameter.is_flag:
-        names[-1] += f" {(parameter.metavar or parameter.type.name).upper()}"
-    meaning = " ".join((parameter.help or "").replace("|", r"\|").split())
-    if parameter.required:
-        meaning += " Required."
-    elif parameter.default is not None and not isinstance(parameter.default, bool):
-        meaning += f" Default: `{parameter.default}`."
-    return [" ".join(f"`{name}`" for name in names), meaning]
+def _plain(help_text: str) -> str:
+    """One table cell."""
+    return html.escape(" ".join(help_text.split()), quote=False).replace("|", r"\|")
 
 
 def limits(*rows: tuple[str, str, str]) -> str:

@@ -19,9 +19,7 @@ def build(folder, markdown):
     (folder / "docs" / "examples").mkdir()
     (folder / "docs" / "examples" / "given.txt").write_text("from the examples")
     (folder / "docs" / "index.md").write_text(markdown)
-    (folder / "mkdocs.yml").write_text(
-        f"INHERIT: {ROOT / 'mkdocs.yml'}\nnav: [index.md]\nwatch: []"
-    )
+    (folder / "mkdocs.yml").write_text(f"INHERIT: {ROOT / 'mkdocs.yml'}\nnav: null\nwatch: []")
     command = [sys.executable, "-m", "mkdocs", "build"]
     return subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8")
 

@@ -138,7 +138,7 @@ class Partition:
     def _changes_latex(self, before: Piece, after: Piece) -> str:
         labels = rendering.labels_latex
         return r";\quad ".join(
-            rf"{rendering.label_latex(s)}\colon {labels(old)} \to {labels(new)}"
+            rf"{rendering.label_latex(s)}\colon\ {labels(old)} \to {labels(new)}"
             for s, old, new in zip(
                 self.states, before.optimal_actions, after.optimal_actions, strict=True
             )

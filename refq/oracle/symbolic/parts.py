@@ -90,8 +90,8 @@ class Piece(_Part):
 
     @property
     def policy(self) -> NDArray[np.int64]:
-        """The index of one optimal action in each state, or -1 where it has none."""
-        return np.array([row[0] if row else -1 for row in self._best], np.int64)
+        """The index of one optimal action in each state, or 0 in a terminal state."""
+        return np.array([row[0] if row else 0 for row in self._best], np.int64)
 
     @cached_property
     def v(self) -> list[sympy.Expr]:
