@@ -1,4 +1,5 @@
 from . import bounds as bounds
+from . import examples as examples
 from . import rules as rules
 from .agent import ALGORITHMS as ALGORITHMS
 from .learning import learn as learn
@@ -6,3 +7,5 @@ from .run import Curves as Curves
 from .run import Run as Run
 from .sources import MicrosoftRand as MicrosoftRand
 from .sources import RandomSource as RandomSource
+from .sweeping import Trial as Trial
+from .sweeping import sweep as sweep

@@ -74,7 +74,7 @@ def _row(model: Any, table: Any, state: Any) -> Any:
 
 
 def compiled_advance(model: World, settings: Settings, tailored: bool) -> Callable[..., None]:
-    """`loop.advance` as machine code, for any job or `tailored` to this one's shape and switches."""
+    """`loop.advance` as machine code, for any job or `tailored` to this shape and switches."""
     if not tailored:
         return _compile((), ())
     shape = model[: World._fields.index("first_pair")]

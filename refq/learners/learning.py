@@ -100,13 +100,11 @@ def learn(
         InputError: An option is wrong.
         RefusalError: An episode does not end, the values overflow, or the job is past a limit.
     """
-    if not isinstance(mdp, MDP):
-        raise InputError(f"learn takes a model, not {type(mdp).__name__}: pass refq.load(...)")
-    settings = options.read_settings(mdp, locals())
+    given = dict(locals())
+    settings, plan = options.read_settings(mdp, given), Plan(given)
     reinforce = settings.algorithm == REINFORCE
     listed = options.read_seeds(seed, seeds)
-    plan = Plan(steps, episodes, checkpoints, measure)
-    _check_feasible(mdp, settings, plan, len(listed))
+    check_feasible(mdp, settings, plan, len(listed))
     least_steps = len(listed) * plan.least_steps
     start = options.read_table("initial", initial, mdp)
     policy = softmax_table(spread(mdp, start))[mdp.available] if reinforce else np.empty(0)
@@ -136,7 +134,8 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _check_feasible(mdp: MDP, settings: Settings, plan: Plan, seeds: int) -> None:
+def check_feasible(mdp: MDP, settings: Settings, plan: Plan, seeds: int) -> None:
+    """Refuse a job that could never finish, or whose result would be too large."""
     if settings.max_episode_steps == UNLIMITED and not mdp.terminated.any():
         if settings.algorithm == REINFORCE:
             raise InputError(

@@ -1,6 +1,7 @@
 """Checking the options of `learn`."""
 
 import math
+import sys
 from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any
@@ -17,6 +18,7 @@ MAX_SEEDS = 10**6
 #: Stands for "no limit" where the loop needs an integer.
 UNLIMITED = 2**62
 
+_NUMBER: Any = Real
 _FRACTIONS = ("gamma", "alpha_power", "epsilon", "epsilon_power", "epsilon_decay", "epsilon_min")
 _REINFORCE_ONLY = {"discount_gradient": True, "in_place": False}
 _NOT_FOR_REINFORCE = {"epsilon_power": 0, "epsilon_decay": 1, "epsilon_min": 0, "ties": "random"}
@@ -24,6 +26,8 @@ _NOT_FOR_REINFORCE = {"epsilon_power": 0, "epsilon_decay": 1, "epsilon_min": 0, 
 
 def read_settings(mdp: MDP, given: Mapping[str, Any]) -> Settings:
     """The loop's settings, each of the one type that it is compiled for."""
+    if not isinstance(mdp, MDP):
+        raise InputError(f"expected a model, not {type(mdp).__name__}: pass it to refq.load first")
     algorithm = _one_of("algorithm", given["algorithm"], ALGORITHMS)
     reinforce = algorithm == "reinforce"
     for name, default in (_NOT_FOR_REINFORCE if reinforce else _REINFORCE_ONLY).items():
@@ -107,7 +111,7 @@ def _seed(value: Any) -> int:
 
 
 def _number(name: str, value: Any, most: float) -> float:
-    if not (isinstance(value, Real) and 0 <= float(value) <= most and math.isfinite(value)):
+    if not (isinstance(value, _NUMBER) and 0 <= value <= min(most, sys.float_info.max)):
         bounds = "that is 0 or more" if most == math.inf else f"from 0 to {most}"
         raise InputError(f"{name} must be a number {bounds}, not {value!r}")
     return float(value)

@@ -1,6 +1,6 @@
 """Training teams of seeds from checkpoint to checkpoint, and gathering what they learn."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -24,8 +24,10 @@ _TEAM, _LARGEST_TEAM = 4, 256
 class Plan:
     """When a run stops, and where it pauses to be measured."""
 
-    def __init__(self, steps: Any, episodes: Any, checkpoints: Any, measure: Measure | None):
-        self.steps, self.episodes = read_limit("steps", steps), read_limit("episodes", episodes)
+    def __init__(self, given: Mapping[str, Any]) -> None:
+        checkpoints, measure = given["checkpoints"], given["measure"]
+        self.steps = read_limit("steps", given["steps"])
+        self.episodes = read_limit("episodes", given["episodes"])
         self.least_steps = min(self.steps, self.episodes)
         if self.least_steps == UNLIMITED:
             raise InputError("say how long to learn, with steps or episodes")

@@ -79,7 +79,7 @@ class Run:
     @property
     def policy(self) -> NDArray[np.intp]:
         """The index of each state's first greedy action, and 0 in terminal states."""
-        return np.nan_to_num(self.q, nan=-np.inf).argmax(axis=-1)
+        return greedy_policy(self.q)
 
     @property
     def probabilities(self) -> NDArray[np.float64]:
@@ -87,6 +87,10 @@ class Run:
         if self.algorithm != "reinforce":
             raise AttributeError(f"{self.algorithm} learns values, not probabilities: see .policy")
         return softmax_table(self.q)
+
+
+def greedy_policy(q: NDArray[np.float64]) -> NDArray[np.intp]:
+    return np.nan_to_num(q, nan=-np.inf).argmax(axis=-1)
 
 
 def softmax_table(logits: NDArray[np.float64]) -> NDArray[np.float64]:

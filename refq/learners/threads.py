@@ -29,7 +29,8 @@ def run_all(
             except IndexError:
                 return
             running[index] = 0.0
-            for running[index] in task(index):
+            for fraction in task(index):
+                running[index] = fraction
                 yield
                 if stop.is_set():
                     return

@@ -1,0 +1,142 @@
+"""`refq learn`: a reference learner's table beside the oracle's."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+from refq.cli import plots, tables
+from refq.cli.model_options import (
+    GoalReward,
+    HoleReward,
+    Model,
+    Slip,
+    Start,
+    StepReward,
+    load_model,
+    option,
+    read_number,
+)
+from refq.errors import RefqError
+
+DEFAULT_STEPS = 50_000
+CHECKPOINTS = 100
+#: Steps that --trace shows. `learn(history=True)` records more.
+MAX_TRACE = 100_000
+_NUMBERS = "gamma alpha alpha_power epsilon epsilon_power epsilon_decay epsilon_min initial"
+_COUNTS = "steps episodes max_episode_steps"
+
+
+def _learner(text: str, metavar: str | None = "NUMBER", *names: str) -> Any:
+    return option(text, metavar, *names, rich_help_panel="The learner")
+
+
+def command(
+    model: Model,
+    algorithm: Annotated[
+        str, option("q-learning, sarsa, expected-sarsa, double-q or reinforce.", "NAME")
+    ] = "q-learning",
+    gamma: Annotated[str, option("The discount, from 0 to 1.", "G")] = "0.9",
+    steps: Annotated[
+        str | None, option(f"Steps for each seed ({DEFAULT_STEPS}, without --episodes).", "N")
+    ] = None,
+    episodes: Annotated[str | None, option("Episodes for each seed.", "N")] = None,
+    max_episode_steps: Annotated[
+        str | None, option("Cut episodes at this length, or 'inf' (the model's own limit).", "N")
+    ] = None,
+    seed: Annotated[int, option("The first seed.", "N", min=0)] = 0,
+    seeds: Annotated[int, option("How many seeds to run.", "N", min=1)] = 1,
+    trace: Annotated[
+        int,
+        option("Show the arithmetic of the first seed's first N steps.", "N", min=0, max=MAX_TRACE),
+    ] = 0,
+    as_json: Annotated[bool, option("Print the whole result as JSON.", None, "--json")] = False,
+    plot: Annotated[
+        Path | None, option("Draw error and return curves: .png, .svg or .pdf.", "FILE")
+    ] = None,
+    alpha: Annotated[str, _learner("The step size.")] = "0.1",
+    alpha_power: Annotated[str, _learner("A pair's n-th step size is alpha / n^W.", "W")] = "0",
+    epsilon: Annotated[str, _learner("The chance of a random action.")] = "0.1",
+    epsilon_power: Annotated[str, _learner("At a state's n-th visit, epsilon / n^W.", "W")] = "0",
+    epsilon_decay: Annotated[str, _learner("Multiply epsilon by this after an episode.")] = "1",
+    epsilon_min: Annotated[str, _learner("Epsilon decays no further than this.")] = "0",
+    initial: Annotated[str, _learner("The value that the table starts with.")] = "0",
+    exploring_starts: Annotated[
+        bool, _learner("Start each episode with any state and action.", None, "--exploring-starts")
+    ] = False,
+    ties: Annotated[str, _learner("Among equal actions: random or first.", "RULE")] = "random",
+    discount_gradient: Annotated[
+        bool, _learner("REINFORCE: weight step t by gamma^t.", None)
+    ] = True,
+    in_place: Annotated[
+        bool, _learner("REINFORCE: use the logits as each update leaves them.", None, "--in-place")
+    ] = False,
+    slip: Slip = None,
+    step_reward: StepReward = None,
+    goal_reward: GoalReward = None,
+    hole_reward: HoleReward = None,
+    start: Start = None,
+) -> None:
+    """Train a reference learner, and show its table beside the oracle's.
+
+    For example: refq learn line --algorithm sarsa --seeds 100 --plot curves.png
+    """
+    given = dict(locals())
+    from refq.cli.run_view import RunView
+
+    plots.check_plot_path(plot)
+    rewards = {"step_reward": step_reward, "goal_reward": goal_reward, "hole_reward": hole_reward}
+    mdp = load_model(model, start, slip=slip, **rewards)
+    switches = ("algorithm", "exploring_starts", "ties", "discount_gradient", "in_place")
+    options = {name: given[name] for name in switches}
+    for name in f"{_NUMBERS} {_COUNTS}".split():
+        if given[name] is not None:
+            options[name] = _read(given[name], name)
+    if steps is None and episodes is None:
+        options["steps"] = DEFAULT_STEPS
+    with _in_command_line_terms(), _progress_bar() as progress:
+        checkpoints = CHECKPOINTS if plot or as_json else 0
+        view = RunView(model, mdp, options, range(seed, seed + seeds), checkpoints, trace, progress)
+    if plot:
+        view.plot(plot)
+    if as_json:
+        tables.print_json(view.document())
+    else:
+        tables.print_text(*view.paragraphs())
+
+
+def _read(text: str, name: str) -> float:
+    if text == "inf" and name == "max_episode_steps":
+        return float(text)
+    from refq.model.rationals import to_float
+
+    value = read_number(text, name)
+    return int(value) if value.denominator == 1 and abs(value) < 2**63 else to_float(value)
+
+
+@contextmanager
+def _in_command_line_terms() -> Iterator[None]:
+    """Spell the options in an error's message as they are typed."""
+    try:
+        yield
+    except RefqError as error:
+        names = r"\b(?:alpha|epsilon|max_episode|discount|in)_[a-z]+\b"
+        message = re.sub(names, lambda name: "--" + name[0].replace("_", "-"), str(error))
+        raise type(error)(message.replace("give steps", "give --steps")) from None
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Callable[[float], None] | None]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Preparing (a first long run compiles)", total=None)
+        yield lambda done: bar.update(task, description="Learning", total=1, completed=done)

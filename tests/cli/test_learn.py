@@ -1,0 +1,123 @@
+"""`refq learn` and `refq example`."""
+
+import json
+import os
+import sys
+from contextlib import suppress
+from subprocess import DEVNULL, Popen
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+import refq
+from refq.cli.app import app
+from refq.errors import InputError
+from refq.learners import ALGORITHMS
+from refq.learners.examples import EXAMPLES
+
+
+def output(line, *more):
+    result = CliRunner().invoke(app, [*line.split(), *map(str, more)], catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.stdout
+
+
+def words(text):
+    return [line.split() for line in text.splitlines()]
+
+
+def test_the_learned_table_stands_beside_the_oracles(run_refq):
+    done = run_refq("learn", "line", "--algorithm", "q-learning")
+    assert (done.returncode, done.stderr) == (0, "")
+    assert ["0", "3.122", "3.122", "4.58", "4.58"] in words(done.stdout)
+    assert ["3", "6.2", "6.2", "10", "10"] in words(done.stdout)
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_json_holds_what_the_library_computes(algorithm):
+    line = f"learn 4x3 --algorithm {algorithm} --episodes 2e2 --seed 4 --seeds 3 --alpha 1/4"
+    result = json.loads(output(line, "--trace", 3, "--json"))
+    options = {"gamma": 0.9, "alpha": 0.25, "episodes": 200, "seeds": [4, 5, 6], "history": True}
+    run = refq.learn(refq.load("4x3"), algorithm, **options)
+    np.testing.assert_array_equal(np.array(result["q"], float), run.q)
+    assert [step["q"] for step in result["trace"]] == run.history[0].q[:3].tolist()
+    assert [curve[-1] for curve in result["curves"]["error"]] == result["error"]
+    assert result["oracle"]["epsilon"] == 0.1 * ("sarsa" in algorithm)
+    assert "median" in output(line, "--trace", 3)
+
+
+def test_the_error_and_the_policys_value_are_against_the_oracle():
+    result = json.loads(output("learn line --steps 0 --initial 1 --json"))
+    assert result["error"] == pytest.approx([9])
+    assert result["policy_value"] == pytest.approx(-10)
+    assert result["oracle"]["start_value"] == pytest.approx(4.58)
+    result = json.loads(output("learn line --steps 0 --algorithm reinforce --json"))
+    assert result["error"] == [0.5]
+
+
+def test_sarsa_is_held_to_the_rate_that_it_ends_up_exploring_at():
+    line = "learn line --algorithm sarsa --steps 10 --epsilon 0.5"
+    assert "at epsilon 0.5, not Q*" in output(line)
+    assert "at epsilon 0.2, not Q*" in output(line, "--epsilon-decay", 0.9, "--epsilon-min", 0.2)
+    assert "values are Q*." in output(line, "--epsilon-power", 0.5)
+
+
+def test_rows_that_no_episode_acts_in_do_not_count():
+    result = json.loads(
+        output("learn gym:CliffWalking-v1 --alpha 1 --epsilon 1 --json --steps 1e6")
+    )
+    assert sum(result["counted"]) == 37 and result["error"][0] < 1e-5
+
+
+def test_the_trace_shows_the_arithmetic():
+    text = output("learn line --trace 2 --ties first --epsilon 0 --max-episode-steps 2 --steps 9")
+    assert ["1", "0", "left", "-1", "0", "0", "-1", "-1", "0.1", "-0.1"] in words(text)
+    assert ["2", "0", "right", "-1", "1", "(cut)", "0", "-1", "-1", "0.1", "-0.1"] in words(text)
+
+
+def test_a_large_table_is_summarised():
+    assert len(output("learn gym:Taxi-v4 --steps 100").splitlines()) < 40
+
+
+@pytest.mark.parametrize("line", ["line --seeds 5 --episodes 50", "forest --steps 50"])
+def test_a_plot_is_written(line, tmp_path):
+    output(f"learn {line} --plot", tmp_path / "curves.png")
+    assert (tmp_path / "curves.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("learn forest --episodes 3", "--max-episode-steps"),
+        ("learn line --epsilon-decay 2", "--epsilon-decay must be"),
+        ("learn line --alpha fast", "--alpha"),
+        ("learn line --algorithm dqn", "expected-sarsa"),
+        ("learn line --plot curves.txt", ".png"),
+        ("example nothing", "three-updates"),
+    ],
+)
+def test_bad_input_is_named(line, message):
+    with pytest.raises(InputError, match=message):
+        output(line)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+def test_a_terminal_gets_a_progress_bar():
+    ours, theirs = os.openpty()
+    command = [sys.executable, "-m", "refq", "learn", "line", "--steps", "5000"]
+    environment = {**os.environ, "TERM": "xterm"}
+    seen = b""
+    with Popen(command, stdout=DEVNULL, stderr=theirs, env=environment), open(ours, "rb") as screen:
+        os.close(theirs)
+        with suppress(OSError):  # Linux ends a terminal's output with an error.
+            while chunk := screen.read1():
+                seen += chunk
+    assert b"Learning" in seen and b"100%" in seen
+
+
+def test_examples_are_listed_printed_and_given_as_json():
+    assert all(name in output("example") for name in EXAMPLES)
+    assert ["REINFORCE", "2.1", "5.6", "6.5", "6.8"] in words(output("example comparison"))
+    for name in "shortest-path", "cliff", "three-updates":
+        assert json.loads(output(f"example {name} --json"))["tables"][0]["rows"]
