@@ -1,7 +1,7 @@
 """What the properties are tried on: a world, a learner's settings, and the accuracy demanded."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -57,10 +57,17 @@ class Case:
         return min(self.regret[self.regret > 0], default=np.inf)
 
 
+# Building a strategy costs more than drawing from it.
+@cache
 def worlds(slippery):
     return strategies.lines(max_length=7, slippery=slippery) | strategies.grids(
         max_rows=3, max_columns=4, slippery=slippery
     )
+
+
+@cache
+def planted_worlds(epsilon):
+    return strategies.planted_worlds(dynamics=worlds(None), gammas=DISCOUNTS, epsilon=epsilon)
 
 
 DISCOUNTS = strategies.discounts(max_value=0.9)
@@ -90,9 +97,7 @@ def cases(draw, algorithm, kinds=KINDS, *, decaying=False):
     noiseless = kind == "deterministic" and algorithm != "sarsa" and not decaying
     options |= draw(CONSTANT_STEPS if noiseless else DECAYING_STEPS)
     if kind == "planted":
-        planted = draw(
-            strategies.planted_worlds(dynamics=worlds(None), gammas=DISCOUNTS, epsilon=epsilon)
-        )
+        planted = draw(planted_worlds(epsilon))
         goal = GAP_SHARE * planted.gap
         return Case(algorithm, planted.mdp, planted.gamma, options, goal, epsilon, planted.q)
     mdp, gamma = draw(worlds(kind == "slippery")), draw(DISCOUNTS)

@@ -83,10 +83,16 @@ def assert_mean_is_gradient(mdp, logits, gamma, horizon, **options):
     assert error <= rounding, "the mean update is not the gradient"
 
 
+WORLDS = (
+    strategies.lines(max_length=5)
+    | strategies.grids(max_rows=2, max_columns=3)
+    | strategies.mdps(max_states=3)
+)
+
+
 @st.composite
 def problems(draw):
-    small_grids = strategies.grids(max_rows=2, max_columns=3)
-    mdp = draw(strategies.lines(max_length=5) | small_grids | strategies.mdps(max_states=3))
+    mdp = draw(WORLDS)
     quarters = [draw(st.integers(-8, 8)) for _ in range(mdp.available.size)]
     branches = np.diff(mdp.offsets[:: mdp.n_actions]).max()
     longest = max(h for h in range(1, 5) if branches**h <= 150)
