@@ -23,9 +23,7 @@ def guard_files(scratch: Path) -> None:
     """Stop Python code before it overwrites, say, a saved table with one learned on a probe."""
 
     def audit(event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open" and arguments[2] & _WRITE_FLAGS:
-            paths = arguments[:1]
-        elif event in ("os.remove", "os.truncate", "shutil.rmtree"):
+        if (event == "open" and arguments[2] & _WRITE_FLAGS) or event in ("os.remove", "os.truncate", "shutil.rmtree"):
             paths = arguments[:1]
         elif event == "os.rename":
             paths = arguments[:2]

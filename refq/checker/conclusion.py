@@ -96,7 +96,7 @@ def _judge_learner(
             for role, setting in trace.settings.items()
             if setting.source == "found" and setting.name != role
         ]
-        facts = [f"Watched the table {table} for {len(trace):,} steps.", *settings, *report.facts]
+        facts = [f"Watched the table `{table}` for {len(trace):,} steps.", *settings, *report.facts]
         reports.append(replace(report, facts=facts))
         if report.verdict == "pass":
             return reports[-1]

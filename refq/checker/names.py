@@ -3,7 +3,9 @@
 import re
 
 _ALPHA = "alpha|α|lr|learningrate|learnrate|lrate|stepsize|eta"  # noqa: RUF001
-_GAMMA = "gamma|γ|gama|discount|discountfactor|discountrate|discounting|discountingfactor|df"  # noqa: RUF001
+_GAMMA = (
+    "rewarddecay|gamma|γ|gama|discount|discountfactor|discountrate|discounting|discountingfactor|df"  # noqa: RUF001
+)
 _EPSILON = "epsilon|ε|eps|explorationrate|explorerate|exploration|explorationprob(a|ability)?"
 _COUNT = "(n|nb|no|num|number|numberof|noof|numof|total|max|train|training)"
 _START = "(init|initial|start|starting|max|0)"
@@ -37,7 +39,7 @@ _ROLES = {
     "min_epsilon": f"{_END}({_EPSILON})|({_EPSILON}){_END}",
     "min_alpha": f"{_END}({_ALPHA})|({_ALPHA}){_END}",
     "decay": f"({_EPSILON}|{_ALPHA})?decay(rate|factor)?",
-    "episodes": f"{_COUNT}*(episodes|episode|epochs|iterations|iters)(count|num)?|neps|numeps",
+    "episodes": f"{_COUNT}*(episodes|episode|epochs|iterations?|iters?|games|runs|trials)(count|num)?|neps|numeps",
     "episode_steps": "max(episode)?(steps|t|len|length)(perepisode)?|stepsperepisode|horizon",
     "steps": f"{_COUNT}*(steps|timesteps)",
     "n_states": f"{_COUNT}(states?|obs|observations|s)|(state|obs|observation)s?(space)?(size|dim|n|count|num)",
@@ -47,6 +49,7 @@ _ROLES = {
     "rng": "rng|generator|randomgenerator|nprandom",
     "seed": "seed|randomseed",
     "info": "info",
+    "config": "config|cfg|conf|args|options|opts|settings|(hyper|h)?param(eter)?s|hp|agent(init)?info",
     "clock": "t|step|timestep|ep|iepisode|episode(idx|index|number|no)",
 }
 _PATTERNS = {role: re.compile(pattern) for role, pattern in _ROLES.items()}

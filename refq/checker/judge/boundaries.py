@@ -61,7 +61,7 @@ class Boundaries:
 
     def _sparse_rows(self) -> None:
         updates = self.updates
-        partial = updates.interior & updates.next_absent.any(axis=1) & ~self.trace.logged
+        partial = updates.interior & updates.next_absent.any(axis=1) & (not self.trace.logged)
         if any(finding.id == "first-visit-stores-reward" for finding in self.findings):
             partial &= updates.visits > 0
         if not (wrong := partial & ~self.bootstraps).any():
@@ -120,7 +120,7 @@ class Boundaries:
         if self.ends[wrong].all() and not self.stays[wrong].all():
             id, wrong = (
                 "truncation-treated-as-terminal",
-                wrong | (early & self.ends & ~trace.logged),
+                wrong | (early & self.ends & (not trace.logged)),
             )
         else:
             id = self._name_ending(wrong)
@@ -135,7 +135,7 @@ class Boundaries:
         """The subject may cut long episodes itself, and must bootstrap there too."""
         trace = self.trace
         length = np.arange(len(trace)) - trace.episode_start + 1
-        cuts = trace.last & ~trace.terminated & ~trace.truncated & ~trace.logged
+        cuts = trace.last & ~trace.terminated & ~trace.truncated & (not trace.logged)
         cuts[-1] = False
         wrong = cuts & self.judged & ~self.bootstraps
         is_limit = wrong.any() and length[cuts].min() == length.max() > 2
@@ -168,7 +168,9 @@ def with_true_default(updates: Updates, fit: Fit) -> Updates:
     rule, alpha = fit.rule, fit.alpha.middle
     first = updates.interior & updates.old_absent & ~updates.next_absent.any(axis=1)
     first &= (
-        (np.ptp(rule.next_values, axis=1) == 0) & (fit.alpha.high < 0.99) & ~updates.trace.logged
+        (np.ptp(rule.next_values, axis=1) == 0)
+        & (fit.alpha.high < 0.99)
+        & (not updates.trace.logged)
     )
     if not first.any() or rule.findings:
         return updates

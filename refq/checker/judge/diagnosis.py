@@ -4,7 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from refq.checker.judge.expectation import fit_expectation, fit_wrong_weights, own_epsilon, rule_at
+from refq.checker.judge.expectation import (
+    fit_expectation,
+    fit_wrong_weights,
+    own_epsilon,
+    rule_at,
+    softmax_rules,
+)
 from refq.checker.judge.fitting import Fit, Fitter, allows, roundings
 from refq.checker.judge.hypotheses import Rule, faulty_rules, open_rules, right_rules
 from refq.checker.judge.schedules import implied_step_sizes
@@ -30,6 +36,9 @@ def explain(fitter: Fitter, algorithm: str | None) -> Fit | None:
             return fit
     if fit := fit_expectation(fitter):
         return fit
+    for rule in softmax_rules(fitter):
+        if fit := fitter.fit(rule):
+            return fit
     for rule in faulty_rules(fitter.updates, plain):
         if fit := fitter.fit(rule):
             return fit

@@ -1,5 +1,6 @@
 """Expected SARSA, whose next value has a setting of its own: epsilon."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,8 @@ from refq.checker.judge.fitting import Fit, Fitter, allows, roundings
 from refq.checker.judge.hypotheses import Rule, expectation
 from refq.checker.judge.schedules import Ordering, Span, recorded
 from refq.checker.trace import Floats
+
+_MAX_CONSTANTS = 12
 
 
 def own_epsilon(fitter: Fitter) -> Floats | None:
@@ -19,6 +22,18 @@ def own_epsilon(fitter: Fitter) -> Floats | None:
 def rule_at(fitter: Fitter, epsilon: Floats) -> Rule:
     updates = fitter.updates
     return Rule("expected-sarsa", expectation(updates.next_row, epsilon)[:, None], updates.reward)
+
+
+def softmax_rules(fitter: Fitter) -> Iterator[Rule]:
+    """The average under a softmax policy, at each temperature that the subject may hold."""
+    updates, rows = fitter.updates, fitter.updates.next_row
+    held = sorted(constant for constant in updates.trace.constants if constant > 0)[:_MAX_CONSTANTS]
+    for temperature in (
+        {1.0, *held, *(1 / value for value in held)} if updates.history.n_tables == 1 else ()
+    ):
+        odds = np.exp((rows - rows.max(axis=1, keepdims=True)) / temperature)
+        average = (odds * rows).sum(axis=1) / odds.sum(axis=1)
+        yield Rule("expected-sarsa", average[:, None], updates.reward)
 
 
 def fit_expectation(fitter: Fitter) -> Fit | None:

@@ -75,7 +75,7 @@ def _judge_core(fitter: Fitter, fit: Fit, asked: str | None) -> tuple[Assessment
             settings.doubts.append(f"It hardly explores, so {asked} cannot be told from {found}.")
 
     right = fit.rule
-    if "wrong-algorithm" in faults or is_faulty and (right.findings or fit.epsilon):
+    if "wrong-algorithm" in faults or (is_faulty and (right.findings or fit.epsilon)):
         right = plain_rules(fitter, asked or found)[0]
     alpha = np.clip(_step_sizes(updates, fit) if settings.alpha is None else settings.alpha, 0, 1)
     reference = _reference(updates, right, settings.gamma, alpha)

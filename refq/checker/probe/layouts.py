@@ -1,11 +1,8 @@
 """The ways in which people lay a table out, and reading one without touching it."""
 
-import contextlib
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from functools import cached_property
-from numbers import Real
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -13,121 +10,176 @@ import numpy as np
 from refq.checker.probe.world import World
 from refq.checker.trace import Floats
 
+#: An array may have this many rows more than there are states, as for a sentinel.
+_SPARE_ROWS = 2
+_MISFITS = (TypeError, ValueError, LookupError)
 
-@dataclass(frozen=True)
-class Layout:
-    """The keys that lead to each watched value, state by state."""
 
-    paths: list[tuple[Any, ...]]
-    n_actions: int
-    #: The shape of an array laid out so. None if only a mapping can be.
-    shape: tuple[int, ...] | None
-    #: The keys are the states and actions themselves, not a code that refq has to guess.
-    plain: bool
+class Layout(ABC):
+    """Reads the watched states' values, with NaN where the table holds none."""
 
-    def suits(self, table: Any) -> bool:
-        """Could this object be a table in this layout? An empty mapping may become one."""
-        table = _container(table)
-        if isinstance(table, Mapping):
-            is_empty = all(isinstance(row, Mapping) and not row for row in table.values())
-            return is_empty or not np.isnan(self.read(table)).all()
-        shape = _shape(table, self.n_actions)
-        if self.shape is None or len(shape) != len(self.shape):
-            return False
-        # There may be spare rows, as for a sentinel state, but no spare actions.
-        sizes = zip(shape, self.shape, strict=True)
-        fits = all(
-            has == needs or needs < has <= needs + 2 != self.n_actions + 2 for has, needs in sizes
-        )
-        return fits and not np.isnan(self.read(table)).all()
+    def __init__(self, n_states: int, n_actions: int, plain: bool) -> None:
+        self.n_actions = n_actions
+        #: The keys are the states and actions themselves, not a code that refq has to guess.
+        self.plain = plain
+        self.blank = np.full((n_states, n_actions), math.nan)
 
     def read(self, table: Any) -> Floats:
-        """The watched values as (states, actions), with NaN where the table holds none."""
-        table = _container(table)
-        if isinstance(table, np.ndarray) and self.shape and table.ndim == len(self.shape):
-            with contextlib.suppress(IndexError, TypeError, ValueError):
-                return np.asarray(table[self.index], float).reshape(-1, self.n_actions)
-        return np.array([_look_up(table, path) for path in self.paths]).reshape(-1, self.n_actions)
+        try:
+            return self._read(_container(table))
+        except _MISFITS:
+            return self.blank
 
-    @cached_property
-    def index(self) -> tuple[Any, ...]:
-        return tuple(np.array(self.paths).T)
+    def suits(self, table: Any) -> bool:
+        """Could this object be a table in this layout? An empty dict may become one."""
+        try:
+            table = _container(table)
+        except (*_MISFITS, RuntimeError):
+            return False
+        is_empty = isinstance(table, dict) and all(_is_empty(row) for row in table.values())
+        return self._has_shape(table) and (is_empty or not np.isnan(self.read(table)).all())
+
+    def _has_shape(self, table: Any) -> bool:
+        return isinstance(table, dict)
+
+    @abstractmethod
+    def _read(self, table: Any) -> Floats: ...
+
+
+class Rows(Layout):
+    """`table[state][action]`, where a state may be several indices in a row."""
+
+    def __init__(
+        self, paths: list[tuple[Any, ...]], shape: tuple[int, ...], n_actions: int, plain: bool
+    ) -> None:
+        super().__init__(len(paths), n_actions, plain)
+        self.paths, self.shape = paths, shape
+        self.index = tuple(np.array(paths).T) if shape else ()
+
+    def _has_shape(self, table: Any) -> bool:
+        if isinstance(table, dict):
+            return True
+        *states, actions = _shape(table, self.n_actions) or (0,)
+        spare = [has - needs for has, needs in zip(states, self.shape, strict=False)]
+        is_alike = actions == self.n_actions and len(states) == len(self.shape) > 0
+        return is_alike and all(0 <= rows <= _SPARE_ROWS for rows in spare)
+
+    def _read(self, table: Any) -> Floats:
+        if isinstance(table, np.ndarray):
+            return np.asarray(table[self.index], float).reshape(self.blank.shape)
+        if not table:
+            return self.blank
+        return np.array([self._row(_follow(table, path)) for path in self.paths], float).reshape(
+            self.blank.shape
+        )
+
+    def _row(self, row: Any) -> Any:
+        if not isinstance(row, dict):
+            return self.blank[0] if row is None else row
+        if len(row) == self.n_actions and 0 not in row:
+            return list(row.values())  # Actions by name, in their order.
+        return [row.get(action, math.nan) for action in range(self.n_actions)]
+
+
+class Columns(Rows):
+    """`table[action][state]`."""
+
+    def _has_shape(self, table: Any) -> bool:
+        if isinstance(table, dict):
+            return len(table) <= self.n_actions
+        return _shape(table, self.shape[-1]) == (self.n_actions, *self.shape)
+
+    def _read(self, table: Any) -> Floats:
+        if isinstance(table, np.ndarray):
+            return super()._read(np.moveaxis(table, 0, -1))
+        if not table or len(table) > self.n_actions:
+            return self.blank
+        cells = [[_follow(table, (a, *path)) for a in range(self.n_actions)] for path in self.paths]
+        return np.array(cells, float).reshape(self.blank.shape)
+
+
+class Cells(Layout):
+    """One key for each pair: a tuple in a dict, or a position in a flat array."""
+
+    def __init__(self, keys: list[list[Any]], plain: bool, size: int = 0) -> None:
+        super().__init__(len(keys), len(keys[0]), plain)
+        self.keys, self.size = [key for row in keys for key in row], size
+
+    def _has_shape(self, table: Any) -> bool:
+        return _shape(table, 0) == (self.size,) if self.size else isinstance(table, dict)
+
+    def _read(self, table: Any) -> Floats:
+        if not len(table):
+            return self.blank
+        values = map(table.get if isinstance(table, dict) else table.__getitem__, self.keys)
+        return np.array(list(values), float).reshape(self.blank.shape)
 
 
 def _container(table: Any) -> Any:
-    """Data frames and tensors as plain mappings and arrays."""
+    """Data frames and tensors as plain dicts and arrays."""
     if isinstance(table, np.ndarray | dict | list | tuple):
         return table
-    if hasattr(type(table), "iloc") and table.ndim == 2 and table.index.is_unique:
-        return table.to_dict("index")
-    if hasattr(type(table), "__array__") and not isinstance(table, np.generic):
+    if hasattr(type(table), "iloc") and table.ndim == 2:
+        return dict(zip(table.index, table.to_numpy(), strict=True))
+    if hasattr(type(table), "__array__"):
         return np.asarray(table.detach() if hasattr(table, "detach") else table)
-    return table
+    raise TypeError
 
 
-def _shape(table: Any, n_actions: int) -> tuple[int, ...]:
+def _is_empty(row: Any) -> bool:
+    return isinstance(row, dict) and not row
+
+
+def _shape(table: Any, dict_size: int, depth: int = 6) -> tuple[int, ...]:
     if isinstance(table, np.ndarray):
         return table.shape if table.dtype.kind in "fiu" else ()
-    if isinstance(table, list | tuple) and table and table[0] is not table:
-        row = table[0]
-        return len(table), *((n_actions,) if isinstance(row, dict) else _shape(row, n_actions))
-    return ()
+    if isinstance(table, list | tuple) and table and depth:
+        return len(table), *_shape(table[0], dict_size, depth - 1)
+    return (dict_size,) if isinstance(table, dict) else ()
 
 
-def _look_up(table: Any, path: tuple[Any, ...]) -> float:
-    try:
-        for key in path:
-            # `get` creates nothing in a defaultdict.
-            table = table.get(key) if isinstance(table, dict) else table[key]
-    except (TypeError, LookupError):
-        return math.nan
-    return (
-        float(table)
-        if isinstance(table, float | Real) and not isinstance(table, bool)
-        else math.nan
-    )
+def _follow(table: Any, path: tuple[Any, ...]) -> Any:
+    for key in path:
+        # `get` creates nothing in a defaultdict.
+        table = table.get(key) if isinstance(table, dict) else table[key]
+        if table is None:
+            break
+    return table
 
 
 def layouts(world: World) -> Iterator[Layout]:
     """Every layout that a table for this world may have, the commonest first."""
     n_actions = len(world.actions)
-    for keys, shape, plain in _state_codes(world):
-
-        def layout(
-            path: Any, shape: tuple[int, ...] | None, keys: list[Any] = keys, plain: bool = plain
-        ) -> Layout:
-            paths = [path(key, action) for key in keys for action in range(n_actions)]
-            return Layout(paths, n_actions, shape, plain)
-
-        is_tuple = isinstance(keys[0], tuple)
-        if shape:
-            yield layout(lambda s, a: (*np.atleast_1d(s).tolist(), a), (*shape, n_actions))
-            yield layout(lambda s, a: (a, *np.atleast_1d(s).tolist()), (n_actions, *shape))
-        if is_tuple or not shape:
-            yield layout(lambda s, a: (s, a), None)
+    actions = range(n_actions)
+    for codes, shape, plain in _state_codes(world):
+        is_tuple = isinstance(codes[0], tuple)
+        paths = [code if is_tuple else (code,) for code in codes]
+        yield Rows(paths, shape, n_actions, plain)
+        yield Cells([[(code, a) for a in actions] for code in codes], plain)
         if is_tuple:
-            yield layout(lambda s, a: ((*s, a),), None)
-        elif shape:
-            yield layout(lambda s, a: (s * n_actions + a,), (shape[0] * n_actions,), plain=False)
-            yield layout(lambda s, a: ((a, s),), None)
-        yield layout(lambda s, a: ((s, a),), None)
+            yield Rows([(code,) for code in codes], (), n_actions, plain)
+            yield Cells([[(*code, a) for a in actions] for code in codes], plain)
+        if shape and plain:
+            yield Columns(paths, shape, n_actions, plain)
+        if len(shape) == 1:
+            yield Cells([[(a, code) for a in actions] for code in codes], plain)
+            flat = [[code * n_actions + a for a in actions] for code in codes]
+            yield Cells(flat, plain=False, size=shape[0] * n_actions)
 
 
-def _state_codes(world: World) -> Iterator[tuple[list[Any], tuple[int, ...] | None, bool]]:
-    """The states as a table may know them, with the shape that they span."""
+def _state_codes(world: World) -> Iterator[tuple[list[Any], tuple[int, ...], bool]]:
+    """The states as a table may know them, the shape that they span, and if that is plain."""
     yield world.states, world.shape, True
-    yield [str(world.observation(state)) for state in range(len(world.states))], None, True
+    yield [str(world.observation(state)) for state in range(len(world.states))], (), True
     if len(world.shape) > 1:
         indices = np.ravel_multi_index(tuple(np.array(world.states).T), world.shape, mode="clip")
         yield indices.tolist(), (world.n_states,), False
         return
     real = world.real.unwrapped if world.real else None
-    columns = (
-        getattr(real, "ncol", None) or getattr(real, "shape", (0, math.isqrt(world.n_states)))[-1]
+    grid = getattr(real, "shape", None)
+    columns = getattr(
+        real, "ncol", grid[-1] if isinstance(grid, tuple) else math.isqrt(world.n_states)
     )
     if world.n_states % columns == 0:
-        yield (
-            [divmod(s, columns) for s in world.states],
-            (world.n_states // columns, columns),
-            False,
-        )
+        cells = [divmod(state, columns) for state in world.states]
+        yield cells, (world.n_states // columns, columns), False

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from refq.checker.names import setting_of
+from refq.checker.names import is_table_name, setting_of
 from refq.checker.probe.layouts import Layout, layouts
 from refq.checker.probe.recording import Recording, SettingLog, TableLog
 from refq.checker.probe.variables import Variable, is_the_subjects, names_used, variables
@@ -25,7 +25,7 @@ _STEPS_FOLLOWED = 40
 _GONE = (LookupError, AttributeError, TypeError)
 
 
-@dataclass
+@dataclass(eq=False)
 class _Watch:
     variable: Variable
     layout: Layout
@@ -48,7 +48,10 @@ class Watcher:
 
     def search(self, scopes: Scopes, codes: list[CodeType]) -> None:
         """Look for tables and settings that are not watched yet. `codes` are the running ones."""
-        self.watches = [w for w in self.watches if w.has_changed or w.layout.suits(w.table)]
+        for watch in [w for w in self.watches if not w.layout.suits(w.table)]:
+            self.watches.remove(watch)
+            if not is_table_name(watch.log.name) or isinstance(watch.table, dict):
+                watch.log.snapshots.clear()  # It was an empty dict, and has become something else.
         known = {watch.variable for watch in self.watches}
         seen = {id(watch.table) for watch in self.watches}
         globals_ = {scope: space for scope, space in scopes.items() if "__name__" in space}

@@ -223,7 +223,7 @@ class Driver:
         if self.convention.is_trial:
             # The last row is also row -1, so it must not be zero.
             world = self.convention.world
-            self.learn(world.observation(len(world.live)), 0, 7.0, world.observation(0), 0)
+            self.learn(world.observation(len(world.live)), 1, 7.0, world.observation(0), 0)
         while True:
             self.play_episode()
             for hook in self.hooks:

@@ -9,11 +9,11 @@ from typing import Any
 from refq.checker.names import moment_of, role_of
 
 _EMPTY = inspect.Parameter.empty
-_LETTERS = {"y": "gamma", "g": "gamma", "e": "epsilon"}
+_LETTERS = {"y": "gamma", "g": "gamma", "e": "epsilon", "S": "n_states", "A": "n_actions"}
 #: Arguments that keep a default of the subject's own.
 _LEFT_ALONE = {
     *("min_epsilon", "min_alpha", "decay", "episode_steps", "rng", "seed", "info", "clock"),
-    *("continuing", "trajectory", "env_name", "make_env", "states", "actions", "value"),
+    *("continuing", "trajectory", "env_name", "make_env", "config", "states", "actions", "value"),
 }
 
 

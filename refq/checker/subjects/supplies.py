@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from refq.checker.names import role_of
 from refq.checker.probe.env import ProbeEnv
 from refq.checker.probe.recorder import Run
 from refq.checker.probe.stage import Stage
@@ -25,7 +26,7 @@ SUPPLIED = {
     *SETTINGS,
     *("env", "env_name", "make_env", "n_states", "n_actions", "observation_space", "action_space"),
     *("states", "actions", "min_epsilon", "min_alpha", "decay", "episodes", "episode_steps"),
-    *("steps", "rng", "seed", "table", "second_table", "tables"),
+    *("steps", "rng", "seed", "table", "second_table", "tables", "config"),
 }
 
 
@@ -61,6 +62,17 @@ class Supplies:
             "seed": 0,
         }
 
+        self.values["config"] = Config(self)
+
+    def supply(self, name: str) -> Any:
+        """The value for a setting that the subject asks for by name."""
+        role = role_of(name)
+        if role not in SUPPLIED or role not in self.values:
+            raise KeyError(name)
+        if role in SETTINGS:
+            self.run.given[role] = self.values[role]
+        return self.values[role]
+
     def add_tables(self, make: Callable[[], Any]) -> None:
         self.values |= {"table": make(), "second_table": make(), "tables": [make(), make()]}
 
@@ -76,6 +88,27 @@ class Supplies:
         if fact not in self.facts:
             self.facts.append(fact)
         return signature.caller(function, passed)
+
+
+class Config(dict[str, Any]):
+    """Stands for a dict or object of settings, and answers to their usual names."""
+
+    def __init__(self, supplies: Supplies) -> None:
+        self.__dict__["_supply"] = supplies.supply
+
+    def __missing__(self, name: str) -> Any:
+        return self._supply(name)
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self[name]
+        except KeyError:
+            raise AttributeError(
+                f"refq does not know what to supply for the setting {name}"
+            ) from None
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return getattr(self, name, default)
 
 
 def table_kinds(world: World) -> Iterator[Callable[[], Any]]:
