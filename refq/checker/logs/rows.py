@@ -1,0 +1,177 @@
+"""Reading a log's columns into arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from refq.checker.trace import UNSEEN, Flags, Floats, Ints
+from refq.errors import InputError, RefusalError
+from refq.model.cells import Column, read_label
+from refq.model.delimited import read_columns
+from refq.model.tables import ordered
+
+#: The most rows, and the most rows times actions, of a log. Check a log's beginning instead.
+MAX_LOG_ROWS = 5_000_000
+MAX_LOG_CELLS = 50_000_000
+
+_REQUIRED = ("state", "action", "reward", "next_state", "q")
+_OPTIONAL = ("terminated", "truncated", "done", "next_action", "episode", "table", "run")
+_ALIASES = {
+    heading: name
+    for name, headings in {
+        "state": ("s", "obs", "observation"),
+        "action": ("a",),
+        "reward": ("r",),
+        "next_state": ("new_state", "next_obs", "next_observation", "s'", "s2"),
+        "next_action": ("a'", "a2"),
+        "terminated": ("terminal",),
+        "q": ("q_value", "new_q", "q_new", "q_after"),
+        "run": ("seed",),
+    }.items()
+    for heading in headings
+}
+#: How people write that there is no next action.
+_NO_ACTION = ("", "-", "-1", "-1.0", "na", "n/a", "nan", "nil", "none", "null", "undefined")
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A log, with states and actions as indices into the labels. None is a missing column."""
+
+    source: str
+    states: Sequence[Hashable]
+    actions: Sequence[Hashable]
+    line: Ints
+    state: Ints
+    action: Ints
+    reward: Floats
+    next_state: Ints
+    q: Floats
+    terminated: Flags
+    #: Which of Double Q's tables `q` belongs to; 0 for the other algorithms.
+    table: Ints
+    n_tables: int
+    truncated: Flags | None
+    next_action: Ints | None
+    episode: Ints | None
+    run: Ints | None
+    #: `terminated` was read from a `done` column alone, and so may mark time limits too.
+    has_single_flag: bool
+    #: `q` is printed with decimals, even if they are all zero.
+    shows_decimals: bool
+
+    def __len__(self) -> int:
+        return len(self.line)
+
+    def select(self, which: slice | Flags) -> Rows:
+        columns: dict[str, Any] = {f.name: getattr(self, f.name) for f in fields(self)}
+        kept: Any = {k: v[which] for k, v in columns.items() if isinstance(v, np.ndarray)}
+        return replace(self, **kept)
+
+
+def read_log(path: Path) -> Rows:
+    columns = read_columns(path, _REQUIRED, _OPTIONAL, numeric=("reward", "q"), aliases=_ALIASES)
+    terminated, truncated = _flags(path, columns)
+    states, (state, next_state) = _index(
+        (columns["state"], read_label),
+        (columns["next_state"], lambda text: read_label(text or "None")),
+    )
+    readers = [(columns["action"], read_label)]
+    if "next_action" in columns:
+        readers.append((columns["next_action"], _next_action_reader(columns["action"])))
+    actions, (action, *next_action) = _index(*readers)
+    _check_size(path, len(state), len(states), len(actions))
+    table, n_tables = _tables(columns.get("table"), len(state))
+    return Rows(
+        source=str(path),
+        states=states,
+        actions=actions,
+        line=columns["q"].lines,
+        state=state,
+        action=action,
+        reward=columns["reward"].floats(),
+        next_state=next_state,
+        q=_values(columns["q"]),
+        terminated=terminated,
+        table=table,
+        n_tables=n_tables,
+        truncated=truncated,
+        next_action=next_action[0] if next_action else None,
+        episode=_numbers(columns["episode"]) if "episode" in columns else None,
+        run=_numbers(columns["run"]) if "run" in columns else None,
+        has_single_flag="terminated" not in columns and truncated is None,
+        shows_decimals=any("." in text for text in columns["q"].values),
+    )
+
+
+def _flags(path: Path, columns: dict[str, Column]) -> tuple[Flags, Flags | None]:
+    flags = {k: columns[k].flags() for k in ("terminated", "truncated", "done") if k in columns}
+    if "terminated" in flags:
+        ended_otherwise = flags["done"] & ~flags["terminated"] if "done" in flags else None
+        return flags["terminated"], flags.get("truncated", ended_otherwise)
+    if "done" not in flags:
+        raise InputError(f"{path}: no column is headed terminated; add one, with true or false")
+    if "truncated" in flags and (flags["done"] & flags["truncated"]).any():
+        raise InputError(
+            f"{path}: where done and truncated are both true, the step may or may not have "
+            "terminated; log terminated in place of done"
+        )
+    return flags["done"], flags.get("truncated")
+
+
+def _next_action_reader(taken: Column) -> Any:
+    def read(text: str) -> Hashable:
+        return None if text.lower() in _NO_ACTION and text not in taken.values else read_label(text)
+
+    return read
+
+
+def _index(*readers: tuple[Column, Any]) -> tuple[list[Hashable], list[Ints]]:
+    """The labels that these columns share, and each column as indices into them."""
+    distinct = [column.convert(read) for column, read in readers]
+    labels = ordered(label for found in distinct for label in found if label is not None)
+    index = {None: UNSEEN} | {label: n for n, label in enumerate(labels)}
+    return labels, [
+        np.array([index[label] for label in found], np.int64)[column.codes]
+        for found, (column, _) in zip(distinct, readers, strict=True)
+    ]
+
+
+def _numbers(column: Column) -> Ints:
+    """A counter's values or, where they are not all whole numbers, a number for each text."""
+    labels = column.convert(lambda text: read_label(text or "-"))
+    if all(isinstance(label, int) and abs(label) < 2**62 for label in labels):
+        return np.array(labels, np.int64)[column.codes]
+    return column.codes.astype(np.int64)
+
+
+def _values(column: Column) -> Floats:
+    """In a trace NaN means unknown, so a broken value is passed on as an infinite one."""
+    column.convert(read_label if "" in column.values else str)  # Refuses an empty cell.
+    values = column.floats(finite=False)
+    return np.where(np.isnan(values), np.inf, values)
+
+
+def _tables(column: Column | None, size: int) -> tuple[Ints, int]:
+    if column is None:
+        return np.zeros(size, np.int64), 1
+    labels, (table,) = _index((column, read_label))
+    if len(labels) > 2:
+        raise InputError(
+            f"{column.place(int((table > 1).argmax()))}: this is a third table; "
+            "the column says which of Double Q's two was updated"
+        )
+    return table, len(labels)
+
+
+def _check_size(path: Path, rows: int, states: int, actions: int) -> None:
+    if rows > MAX_LOG_ROWS or max(rows, states) * actions > MAX_LOG_CELLS:
+        raise RefusalError(
+            f"{path} has {rows:,} rows and {actions:,} actions; the limits are {MAX_LOG_ROWS:,} "
+            f"rows and {MAX_LOG_CELLS:,} rows times actions. Check its first rows instead"
+        )
