@@ -56,7 +56,7 @@ def test_a_file_as_people_save_it_gives_the_clean_files_model(way, tmp_path):
         (CLEAN.replace("b,stay", ",stay"), "line 4, state: the cell is empty"),
         (CLEAN.replace("true", "maybe"), "line 3, terminated: 'maybe'"),
         (CLEAN.replace("1200.5", "NaN"), "line 3: state 'a', action 'go': reward: 'NaN'"),
-        (CLEAN.replace("1200.5", "1e999999999"), "line 3: .*not a finite number"),
+        (CLEAN.replace("1200.5", "1e999999999"), "line 3: .*outside the range"),
         (CLEAN.replace("0.75", "0.7"), "line 2: state 'a', action 'go': .* sum to 0.95"),
         (CLEAN.replace("go,b", "go,B"), "line 2, next_state: is 'B' the same as 'b'"),
         (CLEAN + "A,wait,a,1,0,false", "line 5, state: is 'A' the same as 'a'"),
