@@ -69,12 +69,12 @@ def read_table(mdp: MDP, name: str, table: Any, *shapes: tuple[int, ...]) -> Arr
 def read_policy(mdp: MDP, policy: Any, exact: bool) -> Array:
     """Each action's chance in each state. What a policy says of a terminal state is ignored."""
     given = read_table(mdp, "policy", policy, (mdp.n_states,), mdp.available.shape)
-    live = mdp.available.any(axis=1)
+    live: Mask = mdp.available.any(axis=1)
     if given.ndim == 1:
         given = _chosen(mdp, given, live)
     given = np.where(live[:, None], given, np.zeros((), given.dtype) if _is_numeric(given) else "0")
 
-    def place(entry: int) -> str:
+    def place(entry: Any) -> str:
         state, action = divmod(int(entry), mdp.n_actions)
         return f"policy at {name_pair(mdp.states[state], mdp.actions[action])}"
 

@@ -20,7 +20,8 @@ from refq.errors import RefusalError
 from refq.model.mdp import MDP
 
 Array = NDArray[Any]
-Mask = NDArray[np.bool_]
+#: A boolean array. numpy's own types cannot tell that `any(axis=1)` returns one.
+Mask = Any
 
 #: Up to this size an equation is solved without importing or compiling anything.
 SMALL_STATES = 1000

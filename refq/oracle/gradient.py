@@ -46,7 +46,8 @@ def policy_gradient(mdp: MDP, logits: Any, gamma: Number, *, max_steps: int | No
     for _ in range(steps - 1):
         values.append((policy * equation.backup(values[-1])).sum(axis=1))
     chain = equation.following(policy)
-    visits, gradient = mdp.start, np.zeros(policy.shape)
+    visits: Array = mdp.start
+    gradient = np.zeros(policy.shape)
     for v in reversed(values):
         gradient += _term(equation, policy, visits, v)
         flow = chain.discount * chain.onward * visits[chain.pair]

@@ -27,12 +27,12 @@ class Graph:
 
     def search(self, targets: Mask, allowed: Mask) -> tuple[Array, Array]:
         """The states that may reach a target, nearest first, and every state's distance or -1."""
-        return self._spread(targets, allowed.copy(), np.ones(len(targets), np.int64))
+        return self._spread(targets, allowed.copy(), np.ones(len(targets), np.int32))
 
     def avoiding(self, states: Mask, allowed: Mask) -> Mask:
         """The allowed pairs after which these states can be kept clear of for certain."""
         remaining = allowed & ~states[:, None]
-        self._spread(states, remaining, remaining.sum(axis=1, dtype=np.int64))
+        self._spread(states, remaining, remaining.sum(axis=1, dtype=np.int32))
         return remaining
 
     def _spread(self, seeds: Mask, allowed: Mask, needed: Array) -> tuple[Array, Array]:
@@ -113,7 +113,7 @@ def _reverse(offsets, next_state, terminated, firsts, sources):  # type: ignore[
 
 def _spread(firsts, sources, allowed, needed, distance, queue, length):  # type: ignore[no-untyped-def]
     """Strike out pairs that may lead into the queue. A state joins when it has lost `needed`."""
-    n_actions, head = len(allowed) // len(needed), 0
+    n_actions, head = np.uint32(len(allowed) // len(needed)), 0
     while head < length:
         target = queue[head]
         head += 1

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import count
 
 import numpy as np
 
@@ -61,10 +62,10 @@ def _mix(survey: Survey, target: float) -> Array | None:
     n, gamma = survey.equation.n_states, survey.equation.discount
     sweeper, states = Sweeper(survey.rows, survey.longest), range(n)
     # An action's value cannot have risen by more than the drift since it was last worked out.
-    ceiling, bar, drift = survey.rows.constant.copy(), survey.best_reward, 0.0
-    v, new, stopping = np.zeros(n), np.empty(n), Stopping(target)
+    ceiling, bar, drift = np.empty_like(survey.rows.constant), None, 0.0
+    v, new, stopping = survey.best_reward.copy(), np.empty(n), Stopping(target)
     for _ in range(_MAX_ROUNDS):
-        least, greatest = sweeper.improve(v, new, states, (ceiling, bar, drift))
+        least, greatest = sweeper.improve(v, new, states, ceiling, bar, drift)
         before, spread = v.copy(), (greatest - least) / 2
         if stopping.reached(spread, new):
             return new + gamma / (1 - gamma) * (least + greatest) / 2
@@ -80,6 +81,8 @@ def _mix(survey: Survey, target: float) -> Array | None:
         v, new = new, v
         drift += gamma * (v - before).max()
         bar = v + (gamma * least - drift)
+        if (ceiling[::64] >= bar[::64, None]).mean() > 0.15 + 1 / ceiling.shape[1]:
+            bar = None  # Reading every row in turn is faster than picking out this many.
     return None
 
 
@@ -117,23 +120,25 @@ def _slide(
 
     Where values flow one way, a state needs a few dozen sweeps however large the model is.
     """
-    first, rounds, n, stopping = 0, 0, len(v), Stopping(target)
-    sweeper = survey.copy(order[: 4 * window], position)
-    while first < n:
+    first, n, stopping = 0, len(v), Stopping(target)
+    sweeper = survey.copy(order[: 2 * window], position)
+    for rounds in count():
         span = range(first, min(first + window, n))
-        if span.stop > sweeper.end:
-            sweeper = survey.copy(order[first : first + 6 * window], position)
+        if span.start < sweeper.base or span.stop > sweeper.end:
+            del sweeper  # Free the old copy before the new one is made.
+            sweeper = survey.copy(order[max(first - window // 2, 0) : first + 8 * window], position)
         inside = v[span.start : span.stop]
         before = inside.copy()
         sweeper.improve(v, v, span)
         unsettled = np.abs(inside - before) > stopping.threshold(inside[: window // 4])
-        first += int(unsettled.argmax()) if unsettled.any() else window
-        for _ in range(6 if first < span.stop else 0):
-            sweeper.follow(v, v, range(first, span.stop))
-        rounds += 1
-        if rounds > 16 + 32 * first / window:
-            return False
-    return True
+        settled = int(unsettled.argmax()) if unsettled.any() else len(span)
+        if first + settled == n or rounds > 16 + 32 * first / window:
+            break
+        for _ in range(6):
+            sweeper.follow(v, v, span[settled:])
+        # The window keeps some settled states, and goes back if they are stirred up again.
+        first = max(first + settled - window // 8, 0)
+    return first + settled == n
 
 
 def _sweep(sweeper: Sweeper, v: Array, target: float, rounds: int, accelerate: bool) -> bool:

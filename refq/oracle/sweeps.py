@@ -42,20 +42,22 @@ class Survey:
 
         Each row is solved for its own state, so that staying put costs no sweeps.
         """
-        equation, rewards = self.equation, self.rows.constant
-        longest = self.longest[states]
+        equation, longest = self.equation, self.longest[states]
         ends = equation.offsets[:: equation.n_actions]
-        size = int((ends[states + 1] - ends[states]).sum())
+        sizes, least = ends[1:][states] - ends[states], 0
         # Rows of one length, padded with zeros, spare the processor its wrong guesses.
-        padded = int(longest.max()) * len(states) * equation.n_actions
-        least, size = (int(longest.max()), padded) if padded <= 2 * size else (0, size)
-        constant = np.empty((len(states), equation.n_actions))
-        copy = np.zeros(constant.size + 1, np.uint64), np.empty(size), np.empty(size, np.uint32)
-        offsets, probability, next_state, _, terminated = loops.outcome_arrays(equation)
-        model = offsets, probability, next_state, terminated, rewards, equation.discount
-        loops.run(_copy, size, states, position, least, *model, *copy, constant)
-        rows = Rows(*copy, constant, 1.0)
-        return Sweeper(rows, np.maximum(longest, least), int(position[states[0]]))
+        if int(longest.max()) * equation.n_actions <= 2 * sizes.mean():
+            least = int(longest.max())
+            sizes[:], longest[:] = least * equation.n_actions, least
+        size, constant = int(sizes.sum()), np.empty((len(states), equation.n_actions))
+        offsets = np.zeros(constant.size + 1, np.uint64)
+        offsets[equation.n_actions :: equation.n_actions] = sizes.cumsum()
+        rows = Rows(offsets, np.empty(size), np.empty(size, np.uint32), constant, 1.0)
+        base, terminated = int(position[states[0]]), loops.outcome_arrays(equation)[4]
+        # Reading in the model's own order is several times faster than writing in order.
+        layout = np.sort(states), position, base, least
+        loops.in_parts(_copy, 0, len(states), size, *layout, *self.rows, terminated, *rows[:4])
+        return Sweeper(rows, longest, base)
 
 
 class Sweeper:
@@ -75,14 +77,20 @@ class Sweeper:
         self._action = np.full(len(longest), -1, np.int32)
 
     def improve(
-        self, v: Array, new: Array, span: range, screen: tuple[Array, Array, float] | None = None
+        self,
+        v: Array,
+        new: Array,
+        span: range,
+        ceiling: Array | None = None,
+        bar: Array | None = None,
+        drift: float = 0.0,
     ) -> Change:
         """Back up the states in `span`, and choose their best actions.
 
-        With a `screen` of (ceiling, bar, drift), an action is skipped if its ceiling is below the
-        state's bar. Otherwise its ceiling becomes its value less the drift.
+        Each action's `ceiling` becomes its value less the `drift`. Given a `bar` for each state,
+        actions whose ceiling is below it are skipped.
         """
-        arguments = *self.rows, self._action, screen
+        arguments = *self.rows, self._action, ceiling, bar, drift
         return self._sweep(_improve, len(self.rows.weight), v, new, span, *arguments)
 
     def follow(self, v: Array, new: Array, span: range) -> Change:
@@ -106,58 +114,68 @@ def _survey(  # type: ignore[no-untyped-def]
 ):
     n_actions = rewards.shape[1]
     for s in range(first, last):
-        best, length = -math.inf, 0
+        best, length = -math.inf, np.uint64(0)
         for a in range(n_actions):
             start, end = offsets[s * n_actions + a], offsets[s * n_actions + a + 1]
             total = 0.0 if start < end else -math.inf
             for k in range(start, end):
                 total += probability[k] * reward[k]
             rewards[s, a] = total
-            best, length = max(best, total), max(length, np.int64(end - start))
+            best, length = max(best, total), max(length, end - start)
         if length == 0:  # A terminal state acts as if it had one empty action.
             rewards[s, 0] = best = 0.0
         best_reward[s], longest[s] = best, length
 
 
 def _copy(  # type: ignore[no-untyped-def]
-    states, position, least, offsets, probability, next_state, terminated, rewards, gamma,
-    new_offsets, weight, column, constant,
+    first, last, states, position, base, least, offsets, probability, next_state, rewards, gamma,
+    terminated, new_offsets, weight, column, constant,
 ):  # fmt: skip
-    n_actions, j = rewards.shape[1], 0
-    for i, s in enumerate(states):
+    n_actions, one = rewards.shape[1], np.uint64(1)
+    for s in states[first:last]:
+        i = position[s] - base
+        j = new_offsets[i * n_actions]
         for a in range(n_actions):
-            start, stay = j, 0.0
-            for k in range(offsets[s * n_actions + a], offsets[s * n_actions + a + 1]):
-                weight[j] = gamma * probability[k] * (not terminated[k])
+            start, end = offsets[s * n_actions + a], offsets[s * n_actions + a + 1]
+            stay = 0.0
+            for k in range(start, end):
+                stay += gamma * probability[k] * (next_state[k] == s) * (not terminated[k])
+            solved = stay < 1 - 1e-9
+            scale = 1 / (1 - stay * solved)
+            constant[i, a] = scale * rewards[s, a]
+            for k in range(start, end):
+                counts = not (terminated[k] | (solved & (next_state[k] == s)))
+                weight[j] = scale * gamma * probability[k] * counts
                 column[j] = position[next_state[k]]
-                stay += weight[j] * (next_state[k] == s)
-                j += 1
-            while j < start + least:
+                j += one
+            for _ in range(np.int64(end - start), least):
                 weight[j], column[j] = 0.0, position[s]
-                j += 1
-            new_offsets[i * n_actions + a + 1], constant[i, a] = j, rewards[s, a]
-            if 0 < stay < 1 - 1e-9:
-                constant[i, a] /= 1 - stay
-                for k in range(start, j):
-                    weight[k] *= (column[k] != position[s]) / (1 - stay)
+                j += one
+            if a + 1 < n_actions:
+                new_offsets[i * n_actions + a + 1] = j
 
 
 def _improve(  # type: ignore[no-untyped-def]
     first, last, v, old, new, kept_offsets, kept_weight, kept_column, kept_constant,
-    offsets, weight, column, constant, scale, action, screen,
+    offsets, weight, column, constant, scale, action, ceiling, bar, drift,
 ):  # fmt: skip
     n_actions, least, greatest = constant.shape[1], math.inf, -math.inf
     for s in range(first, last):
         best, choice = -math.inf, 0
+        if bar is not None:  # The chosen action's row is at hand, unlike the others.
+            best, choice = kept_constant[s], action[s]
+            for k in range(kept_offsets[s], kept_offsets[s + 1]):
+                best += kept_weight[k] * v[kept_column[k]]
+            ceiling[s, choice] = best - drift
         for a in range(n_actions):
-            if screen is not None and screen[0][s, a] < screen[1][s] and a != action[s]:
+            if bar is not None and ((ceiling[s, a] < bar[s]) | (a == action[s])):
                 continue
             total = 0.0
             for k in range(offsets[s * n_actions + a], offsets[s * n_actions + a + 1]):
                 total += weight[k] * v[column[k]]
             value = constant[s, a] + scale * total
-            if screen is not None:
-                screen[0][s, a] = value - screen[2]
+            if ceiling is not None:
+                ceiling[s, a] = value - drift
             if value > best:
                 best, choice = value, a
         least, greatest = min(least, best - old[s]), max(greatest, best - old[s])

@@ -1,0 +1,130 @@
+"""Time the oracle beside QuantEcon, Storm and mdpsolver, to a max-norm error of 1e-6.
+
+    pip install quantecon stormpy mdpsolver
+    python -m tests.benchmarks.oracle [--alone] [ROW ...]     rows by their number; all by default
+    python -m tests.benchmarks.oracle --memory                Linux only
+
+Each figure is the best of several runs, without building the model or compiling.
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+import refq
+from tests.benchmarks import oracle_families as families
+from tests.benchmarks import oracle_peers as peers
+
+SLOW = {"quantecon": [50], "mdpsolver": ["gs"], "storm": ["sound"]}
+FAST = {"quantecon": [5], "mdpsolver": ["standard"], "storm": ["sound"]}
+OTHER = {"quantecon": [50, 200], "mdpsolver": ["gs", "standard"], "storm": ["sound"]}
+NARROW = OTHER | {"quantecon": [50, "pi"]}
+#: Family, size, gamma, whether the states are numbered at random, and the peers' settings.
+ROWS = [
+    ("grid", 316, 0.99, False, SLOW),
+    ("grid", 316, 0.99, True, SLOW),
+    ("grid", 316, 0.999, False, SLOW),
+    ("grid", 316, 0.999, True, SLOW),
+    ("grid", 1000, 0.99, False, SLOW),
+    ("grid", 1000, 0.99, True, SLOW),
+    ("garnet", 10_000, 0.99, False, FAST),
+    ("garnet", 100_000, 0.99, False, FAST),
+    ("grid", 20, 0.99, False, {"storm": ["exact"]}),
+    ("goalless_grid", 316, 0.99, False, OTHER),
+    ("lake", 316, 0.99, False, OTHER),
+    ("tandem", 316, 0.99, False, OTHER),
+    ("inventory", 5000, 0.99, False, NARROW),
+    ("queue", 100_000, 0.99, False, NARROW),
+    ("dense", 1000, 0.99, False, FAST | {"quantecon": [5, "pi"]}),
+    ("replacement", 50_000, 0.99, False, NARROW),
+    ("torus", 40, 0.99, True, OTHER),
+]
+
+
+def best_time(prepare, seconds=2.0):
+    """The least time of up to 30 runs, and the values."""
+    times = []
+    while len(times) < 30 and sum(times) < seconds:
+        call = prepare()
+        start = time.perf_counter()
+        result = call()
+        times.append(time.perf_counter() - start)
+    return min(times), np.array(result() if callable(result) else result, float)
+
+
+def arrays(family, size, shuffle):
+    rng = np.random.default_rng(0)
+    P, R = getattr(families, family)(size, rng)
+    return families.shuffled(P, R, rng) if shuffle else (P, R)
+
+
+def run_row(number, alone):
+    family, size, gamma, shuffle, settings = ROWS[number]
+    P, R = arrays(family, size, shuffle)
+    exact, mdp = settings.get("storm") == ["exact"], refq.MDP.from_arrays(P, R)
+
+    def prepare():
+        fresh = replace(mdp) if exact else mdp  # Reading the floats as fractions is timed.
+        return lambda: refq.solve(fresh, gamma, exact=exact).v
+
+    prepare()()
+    ours, v = best_time(prepare)
+    print(f"{number}: {family} {size}, gamma {gamma}{', shuffled' * shuffle}\n  refq {ours:.4f} s")
+    for name in () if alone else settings:
+        for setting, prepare_peer in getattr(peers, name)(P, R, gamma, settings[name]):
+            theirs, values = best_time(prepare_peer)
+            difference = np.abs(values - v).max()
+            print(
+                f"  {name} ({setting}) {theirs:.4f} s, {theirs / ours:.1f}x, off {difference:.0e}"
+            )
+    sys.stdout.flush()
+
+
+def peak_memory(solver, folder):
+    """Load the 1000 x 1000 grid's arrays, build the solver's model and solve it."""
+    from scipy.sparse import load_npz
+
+    P, R = load_npz(folder / "P.npz"), np.load(folder / "R.npy")
+    if solver == "refq":
+        call = partial(refq.solve, refq.MDP.from_arrays(P, R), 0.99)
+    else:
+        call = next(peers.quantecon(P, R, 0.99, [50]))[1]()
+    del P, R
+    call()
+    status = Path("/proc/self/status").read_text()
+    print(solver, round(int(status.split("VmHWM:")[1].split()[0]) / 1024), "MiB")
+
+
+def compare_memory(alone):
+    from scipy.sparse import save_npz
+
+    with tempfile.TemporaryDirectory() as folder:
+        P, R = arrays("grid", 1000, False)
+        save_npz(Path(folder) / "P.npz", P, compressed=False)
+        np.save(Path(folder) / "R.npy", R)
+        for solver in ["refq"] if alone else ["refq", "quantecon"]:
+            command = [sys.executable, "-m", __spec__.name, "--peak", solver, folder]
+            subprocess.run(command, check=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", nargs="*", type=int, default=range(len(ROWS)))
+    parser.add_argument("--alone", action="store_true", help="leave out the other solvers")
+    parser.add_argument("--memory", action="store_true")
+    parser.add_argument("--peak", nargs=2, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.peak:
+        peak_memory(options.peak[0], Path(options.peak[1]))
+    elif options.memory:
+        compare_memory(options.alone)
+    else:
+        for row in options.rows:
+            run_row(row, options.alone)
