@@ -105,7 +105,7 @@ def _checks(report: Report) -> Iterator[str]:
         if checks:
             yield f"{heading}:"
         for check in checks:
-            yield from _prose(f"{check.id}: {check.detail}" if check.detail else check.id, 2, 2)
+            yield from _prose(": ".join(filter(None, [check.id, wording.describe(check)])), 2, 2)
 
 
 def _facts(report: Report) -> Iterator[str]:

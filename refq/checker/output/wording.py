@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from refq.checker.report import Counterexample, Finding, Report
+from refq.checker.catalogue import LEARNER_CHECKS
+from refq.checker.report import Check, Counterexample, Finding, Report
 
 #: A counterexample shows this many transitions, from its end. The JSON holds them all.
 MAX_SHOWN_TRANSITIONS = 24
@@ -37,6 +38,14 @@ def label(finding: Finding) -> str:
 def manual_page(finding: Finding) -> str:
     """Where refq's site explains a finding."""
     return f"faults/#{finding.id}"
+
+
+def describe(check: Check) -> str:
+    """What a check has shown, and on what evidence."""
+    shown = LEARNER_CHECKS.get(check.id, "") if check.status == "pass" else ""
+    if shown and check.detail:
+        return f"{shown} ({check.detail.removesuffix('.')})"
+    return shown or check.detail
 
 
 def gist(report: Report) -> str:

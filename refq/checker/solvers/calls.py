@@ -29,6 +29,8 @@ LATER_CALL_SECONDS = 1.0
 _SLOWDOWN = 30
 #: The share of the timeout that calls may use. The rest is for starting up and reporting.
 _SHARE_OF_TIMEOUT = 0.7
+#: The key, among the parts of an answer, of the paths that the call did not change.
+IDLE = "idle"
 _OWN_FOLDER = str(Path(__file__).parent)
 
 
@@ -87,8 +89,9 @@ class Caller:
         work = model.horizon * model.shape[0] * model.shape[1]
         limit = FIRST_CALL_SECONDS
         if self._paces:
-            expected = float(np.median(self._paces)) * work
-            limit = max(LATER_CALL_SECONDS * patience, _SLOWDOWN * expected)
+            # The first call may have spent its time on imports.
+            expected = max(self._paces[1:] or self._paces) * work
+            limit = patience * max(LATER_CALL_SECONDS, _SLOWDOWN * expected)
         started = time.thread_time()
         try:
             with _quiet_and_seeded(seed) as warned:
@@ -114,10 +117,6 @@ class Caller:
             if array is not None and np.array_equal(array, as_array(after.get(path), model))  # type: ignore[arg-type]
         ]
         return after | ({} if result is solver else parts_of(result, "result")) | {IDLE: idle}
-
-
-#: The key, among the parts of an answer, of the paths that the call did not change.
-IDLE = "idle"
 
 
 def _caveat(parts: dict[str, Any], warned: list[warnings.WarningMessage]) -> str | None:

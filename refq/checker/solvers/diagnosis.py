@@ -26,7 +26,7 @@ _NO_ENDING = (
 )
 _SHRINKING_SECONDS = 3.0
 #: While shrinking, a call is taken as endless after this share of its time. The last is rerun.
-_SHRINKING_PATIENCE = 0.04
+_SHRINKING_PATIENCE = 0.05
 
 
 @dataclass(frozen=True)

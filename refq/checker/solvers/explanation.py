@@ -28,7 +28,10 @@ def explain(trial: Trial, signature: Signature, layout: Layout, tolerance: float
         arithmetic = _arithmetic(miss, model, allowed)
         example = Counterexample(transitions, miss.expected, miss.observed, arithmetic)
     else:
-        detail = f"It was stopped after {trial.call.limit:.2g} s of CPU time."
+        detail = (
+            f"It was stopped after {trial.call.limit:.2g} s of CPU time. Look for ties, a policy "
+            "that never ends, or a tolerance finer than its floats."
+        )
         state = int(model.live.argmax())
         arithmetic = f"gamma = {model.gamma:g}\n{_backup(model, state)}\nThe solver gave no answer."
         example = Counterexample(transitions, float(model.v[state]), float("nan"), arithmetic)

@@ -79,6 +79,7 @@ class Layout:
             "sweeps": max(200, round(20 * model.horizon)),
             "n_states": n_states,
             "n_actions": n_actions,
+            "terminals": np.flatnonzero(~model.live).tolist(),
             "states": states,
             "actions": actions,
             "states_or_count": n_states if self.counts else states,

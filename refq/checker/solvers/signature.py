@@ -26,6 +26,7 @@ _ROLES = {
     "n_actions": r"na|noofactions|(n|num)action",
     "states": r"states|statespace",
     "actions": r"actions|actionspace",
+    "terminals": r"(terminal|term|absorbing|end)states|terminals",
     "horizon": r"(time)?horizon",
     # These belong to a part of a solver, such as one policy's evaluation, or to a learner.
     "other": r"policy|pi|v|values?|value(function|table|func)",
@@ -182,6 +183,8 @@ def _arguments(function: Callable[..., Any]) -> list[Argument]:
     if len(transitions) > 1:
         # Beside `P`, a `T` counts steps.
         roles |= {name: "horizon" for name in transitions if name.lower() == "t"}
+    if list(roles.values()).count("gamma") > 1:
+        roles |= {"beta": None, "g": None}
     if not transitions and "Q" in roles and roles.get("R"):
         roles["Q"] = "transitions"  # as economists write it
     if transitions:

@@ -1,11 +1,13 @@
 """Stop a call that does not return, in any thread and on any platform."""
 
 import ctypes
+import dis
 import sys
 import threading
 import time
 import traceback
 from collections.abc import Callable
+from types import FrameType
 from typing import Any
 
 _TICK_SECONDS = 0.02
@@ -36,8 +38,10 @@ def limited(function: Callable[[], Any], cpu_seconds: float, deadline: float) ->
             modules = [str(frame.f_globals.get("__name__")) for frame in inside]
             if inside and not any(module.startswith(_PREPARING) for module in modules):
                 used += min(now - last, 2 * _TICK_SECONDS)
-                if used > cpu_seconds or time.monotonic() > deadline:
-                    _raise_in(thread, Endless if used > cpu_seconds else OutOfTime)
+                if used > cpu_seconds and any(map(_may_loop_for_ever, inside)):
+                    _raise_in(thread, Endless)
+                elif time.monotonic() > deadline:
+                    _raise_in(thread, OutOfTime)
             last = now
 
     def run() -> Any:
@@ -50,6 +54,17 @@ def limited(function: Callable[[], Any], cpu_seconds: float, deadline: float) ->
     finally:
         finished.set()
         watcher.join()
+
+
+def _may_loop_for_ever(frame: FrameType) -> bool:
+    """Whether a frame is in a `while` loop or counts without end. A long `for` is only slow."""
+    code = [i for i in dis.get_instructions(frame.f_code) if i.opname != "EXTENDED_ARG"]
+    return "count" in frame.f_code.co_names or any(
+        "JUMP_BACKWARD" in jump.opname
+        and jump.argval <= frame.f_lasti <= jump.offset
+        and next(i for i in code if i.offset >= jump.argval).opname != "FOR_ITER"
+        for jump in code
+    )
 
 
 def _raise_in(thread: int, exception: type[BaseException]) -> None:

@@ -179,6 +179,13 @@ def undiscounted(P, gamma=1.0):
     return V, greedy(P, in_place(P, near), near)
 
 
+def told_the_ends(P, gamma, terminal_states):
+    rows = {s: [[(1, s, 0, True)]] if s in terminal_states else P[s] for s in P}
+    return triples(
+        {s: {a: [o[:3] for o in rows[s][a]] for a in range(len(rows[s]))} for s in P}, gamma
+    )
+
+
 def four_moves(P, gamma):
     return in_place({s: [P[s][a] for a in range(4)] for s in P}, gamma)
 
@@ -223,5 +230,6 @@ RIGHT = [
     best_actions, random_ties, with_history, gamma_inside, policy_with_gamma_inside,
     gamma_in_a_global, terminal_set, triples, by_action, single_precision, by_state, action_last,
     state_rewards, arrival_rewards, successor_lists, linear_algebra, raises_at_its_cap,
-    says_it_hit_its_cap, undiscounted, four_moves, Toolbox, TwoSteps, Planner.sweep_until_still,
+    says_it_hit_its_cap, undiscounted, told_the_ends, four_moves, Toolbox, TwoSteps,
+    Planner.sweep_until_still,
 ]  # fmt: skip

@@ -175,12 +175,20 @@ def test_a_crash_is_an_error_with_the_solvers_own_traceback(threshold):
     assert "watchdog" not in report.traceback
 
 
-def test_waiting_is_no_fault(impatient):
-    def sleeper(P, gamma):
-        while True:
-            time.sleep(0.01)
+def sleeps(P, gamma):
+    while True:
+        time.sleep(0.01)
 
-    report = check(sleeper, timeout=0.6)
+
+def sweeps_a_billion_times(P, gamma):
+    for _ in range(10**9):
+        right.lookahead(P, [0] * len(P), 0, gamma)
+
+
+@pytest.mark.parametrize("solver", [sleeps, sweeps_a_billion_times])
+def test_slowness_is_no_fault(solver, monkeypatch):
+    monkeypatch.setattr(calls, "FIRST_CALL_SECONDS", 0.05)
+    report = check(solver, timeout=0.6)
     assert report.verdict == "inconclusive"
     assert "--timeout" in report.reason
 
