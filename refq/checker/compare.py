@@ -172,7 +172,11 @@ def _report(
         cause = "Each greedy action ties with the best, but together they fail to collect."
         findings.append(Finding.of("table-policy-not-optimal", f"{cause} {cost}"))
     checks = [
-        Check("greedy-policy", "fail" if findings else "pass", "every greedy action is optimal")
+        Check(
+            "greedy-policy",
+            "fail" if findings else "pass",
+            "whether every greedy action is optimal",
+        )
     ]
     if tolerance is None:
         checks.append(Check("table-values", "not-exercised", "no tolerance was given"))

@@ -100,5 +100,5 @@ def plot(mdp: MDP, result: Comparison, path: Path) -> None:
                 states.plot(at, largest[at], "o", color=colour, label=f"greedy action {label}")
             plots.label_states(states, mdp)
             states.set(title="Each state's largest error", ylabel="error")
-            states.set_ylim(bottom=0)
+            states.set_ylim(0, 1.3 * result.max_error or 1)
             states.legend(loc="upper right")

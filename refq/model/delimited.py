@@ -22,7 +22,7 @@ from refq.model.cells import Column as Column
 from refq.model.cells import plain_numbers
 
 #: The largest text file that is read. Larger models go through `MDP.from_arrays`.
-MAX_FILE_BYTES = 1_000_000_000
+MAX_FILE_BYTES = 500_000_000
 _DELIMITERS = "\t;|, "
 _TITLE_LINES = 50
 # Rows are transposed a few at a time, so that their strings die young.

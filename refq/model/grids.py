@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from refq.errors import InputError
-from refq.model.layout import MOVES, Cells, Layout
+from refq.model.layout import MOVES, WALL, Cells, Layout
 from refq.model.rationals import to_fraction
 from refq.model.validation import check_size
 from refq.model.written import Coded
@@ -37,6 +37,7 @@ def parse_map(text: str | Sequence[str]) -> Layout:
         rows.append(row.upper())
     if not any("S" in row for row in rows):
         raise InputError(f"the map has no start; mark at least one cell S ({_LEGEND})")
+    check_size(sum(len(row) - row.count(WALL) for row in rows), len(MOVES))
     return Layout(tuple(rows))
 
 
