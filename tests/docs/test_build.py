@@ -50,4 +50,4 @@ def test_a_wrong_page_fails_the_build(tmp_path, markdown, cause):
 def test_the_api_page_names_everything_public():
     page = (ROOT / "docs" / "reference" / "api.md").read_text(encoding="utf-8")
     packages = {"checker", "learners", "model", "oracle"}
-    assert [name for name in refq.__all__ if f"refq.{name}" not in page] == sorted(packages)
+    assert [name for name in set(refq.__all__) - packages if f"::: refq.{name}" not in page] == []

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from graphlib import TopologicalSorter
 
 import numpy as np
 from flint import fmpq, fmpq_poly
@@ -53,17 +52,11 @@ def choices_of(mdp: MDP) -> list[dict[int, Choice]]:
 
 def components(successors: Sequence[Iterable[int]]) -> list[list[int]]:
     """The strongly connected sets of states, each after all those that it leads to."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    edges = [(s, t) for s, row in enumerate(successors) for t in (s, *row)]
-    graph = coo_array((np.ones(len(edges)), tuple(np.array(edges, np.int32).T)))
-    label = connected_components(graph, connection="strong")[1].tolist()
+    reach = [sum(1 << t for t in {s, *row}) for s, row in enumerate(successors)]  # Sets, as bits.
+    for via in range(len(reach)):
+        bit, onward = 1 << via, reach[via]
+        reach = [states | onward if states & bit else states for states in reach]
     members: dict[int, list[int]] = defaultdict(list)
-    for s, component in enumerate(label):
-        members[component].append(s)
-    leads_to: dict[int, set[int]] = {component: set() for component in members}
-    for s, t in edges:
-        if label[s] != label[t]:
-            leads_to[label[s]].add(label[t])
-    return [members[component] for component in TopologicalSorter(leads_to).static_order()]
+    for s, states in enumerate(reach):
+        members[states].append(s)
+    return [members[states] for states in sorted(members, key=int.bit_count)]

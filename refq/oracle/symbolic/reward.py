@@ -8,7 +8,7 @@ episodes, it has found a loop that pays, and the value is infinite. The symbol's
 such a loop form one interval, since each loop's pay is linear in it.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -19,8 +19,8 @@ from refq.errors import InputError, RefusalError
 from refq.model import MDP
 from refq.model.mdp import Table
 from refq.model.rationals import Number
-from refq.oracle.symbolic.choices import STOP, STOPPING, Choice, Choices, choices_of, components
-from refq.oracle.symbolic.episodes import collecting, repeatable, towards_the_end
+from refq.oracle.symbolic.choices import Choice, Choices, choices_of, components
+from refq.oracle.symbolic.episodes import Episodes
 from refq.oracle.symbolic.expressions import exact, map_table, rational
 from refq.oracle.symbolic.limits import check_formula_size, check_model_size
 from refq.oracle.symbolic.partition import Partition
@@ -48,12 +48,11 @@ def over_reward(table: Table, gamma: Number) -> Partition:
         evaluate = partial(_evaluate, gamma=discount)
         spans = sweep(choices, fmpq_poly([discount]), evaluate, policy, None, None)
         return Partition(mdp, symbol, list(spans))
-    free = repeatable(choices, [[a for a, c in row.items() if not c.reward] for row in choices])
-    choices = [row | {STOP: STOPPING} if free[s] else row for s, row in enumerate(choices)]
-    finite = _finite_spans(choices, _ending_policy(mdp, choices))
+    episodes = Episodes(mdp, choices)
+    finite = _finite_spans(episodes.choices, episodes.ending_policy())
     for span in finite:
-        _refuse_cancelling_loops(mdp, choices, span)
-    return Partition(mdp, symbol, finite, partial(collecting, choices))
+        episodes.refuse_cancelling_loops(span.ties())
+    return Partition(mdp, symbol, finite, episodes.attaining)
 
 
 def _read(table: Table) -> tuple[MDP, sympy.Symbol, list[dict[int, Choice]]]:
@@ -122,12 +121,6 @@ def _solve(
     return dict(zip(states, map(fmpq_poly, matrix.solve(fmpq_mat(sides)).tolist()), strict=True))
 
 
-def _ending_policy(mdp: MDP, choices: Choices) -> list[int]:
-    onward = towards_the_end(choices, choices)
-    _refuse(mdp, (s for s in range(mdp.n_states) if s not in onward), "can never end its episode")
-    return [onward[s][0] for s in range(mdp.n_states)]
-
-
 def _finite_spans(choices: Choices, policy: list[int]) -> list[Span]:
     spans: list[Span] = []
     lower, evaluate = None, partial(_evaluate, gamma=fmpq(1))
@@ -144,18 +137,3 @@ def _finite_spans(choices: Choices, policy: list[int]) -> list[Span]:
                 "symbol; use a gamma below 1"
             )
         return spans
-
-
-def _refuse_cancelling_loops(mdp: MDP, choices: Choices, span: Span) -> None:
-    """Going round a loop whose rewards cancel can beat every policy that ends its episodes."""
-    loops = repeatable(choices, span.ties())
-    paid = (s for s, row in enumerate(loops) if any(choices[s][a].reward for a in row))
-    _refuse(mdp, paid, "lies on a loop whose rewards cancel")
-
-
-def _refuse(mdp: MDP, states: Iterable[int], reason: str) -> None:
-    for s in states:
-        raise RefusalError(
-            f"state {mdp.states[s]!r} {reason}, so there is no formula at gamma 1; use a gamma "
-            "below 1, or solve(..., exact=True) for one reward at a time"
-        )

@@ -227,9 +227,9 @@ def test_sympy_uses_flint():
     assert sympy.external.gmpy.GROUND_TYPES == "flint"
 
 
-def test_text_needs_no_sympy():
+def test_text_needs_no_slow_import():
     code = (
         "import refq, sys; refq.symbolic.over_discount(refq.worlds.two_goal_line()).to_json();"
-        "sys.exit('sympy' in sys.modules)"
+        "sys.exit('sympy' in sys.modules or 'scipy' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -87,10 +87,10 @@ def test_at_gamma_one_it_agrees_with_exact_mode_or_refuses_with_cause(table):
     for piece in partition.pieces[:: len(partition.pieces) // 3 + 1]:
         for x in inside(piece):
             mdp, values = at(table, x), partition.values_at(x)
-            assert values == list(refq.solve(mdp, 1, exact=True).v)
-            for pick in (0, -1):
-                policy = [np.flatnonzero(row)[pick] if row.any() else 0 for row in piece.optimal]
-                assert values == list(refq.evaluate(mdp, policy, 1, exact=True).v)
+            exact = refq.solve(mdp, 1, exact=True)
+            assert values == list(exact.v)
+            assert np.array_equal(piece.optimal, exact.optimal)
+            assert values == list(refq.evaluate(mdp, piece.policy, 1, exact=True).v)
     for beyond in (partition.pieces[0].lower - 1e-6, partition.pieces[-1].upper + 1e-6):
         assert math.isinf(beyond) or not is_finite(Fraction(beyond))
 
