@@ -5,27 +5,34 @@ import inspect
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import numba
 from numba import extending, types
-from numba.np.arrayobj import populate_array
 
-from refq.learners import agent, loop, policies, rules, sources, world
+from refq.learners import agent, intrinsics, loop, policies, rules, sources, world
 from refq.learners.agent import Settings
 from refq.learners.sources import SplitMix64
 from refq.learners.world import World
 
 _MODULES = (rules, sources, world, policies, agent, loop)
+# Read now, so that an edit made while this process runs cannot mislabel what it compiles.
+_SOURCE = b"".join(Path(inspect.getfile(module)).read_bytes() for module in (*_MODULES, intrinsics))
+
 # The loop allocates nothing, so it can do without numba's reference counts.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _INLINED = {**_OPTIONS, "forceinline": True}
+_overload = partial(extending.overload, jit_options=_INLINED, strict=False)
+_method = partial(extending.overload_method, jit_options=_INLINED, strict=False)
 
 
 def _register(module: ModuleType) -> None:
+    """Let compiled code call a module's functions as they are, except the three replaced below."""
+    replaced = (loop.source_at, world.row, world.prefetch)
     for _, function in inspect.getmembers(module, inspect.isfunction):
-        if function.__module__ == module.__name__ and function not in (world.row, loop.source_at):
+        if function.__module__ == module.__name__ and function not in replaced:
             # A compiled function cannot return a record, so `member` is pasted into its caller.
             inline = "always" if function is agent.member else "never"
             extending.register_jitable(**_INLINED, inline=inline)(function)
@@ -34,43 +41,31 @@ def _register(module: ModuleType) -> None:
 for _module in _MODULES:
     _register(_module)
 
-_method = partial(
-    extending.overload_method, types.BaseNamedTuple, jit_options=_INLINED, strict=False
-)
 
-
-@_method("random")
+@_method(types.BaseNamedTuple, "random")
 def _random(self: Any) -> Any:
     return SplitMix64.random if self.instance_class is SplitMix64 else None
 
 
-@_method("integers")
+@_method(types.BaseNamedTuple, "integers")
 def _integers(self: Any, n: Any) -> Any:
     return SplitMix64.integers if self.instance_class is SplitMix64 else None
 
 
-@extending.overload(loop.source_at, jit_options=_INLINED, strict=False)
+@_overload(loop.source_at)
 def _source_at(counters: Any, seat: Any) -> Any:
     return lambda counters, seat: SplitMix64(counters[seat])
 
 
-@extending.intrinsic
-def _window(_: Any, table: Any, first: Any, width: Any) -> Any:
-    """`table[first : first + width]` unclipped, so that the compiler knows its length."""
-
-    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        whole = context.make_array(table)(context, builder, arguments[0])
-        part = context.make_array(table)(context, builder)
-        data = builder.gep(whole.data, [arguments[1]])
-        populate_array(part, data, [arguments[2]], whole.strides, whole.itemsize, meminfo=None)
-        return part._getvalue()
-
-    return table(table, types.intp, types.intp), generate
-
-
-@extending.overload(world.row, jit_options={**_INLINED, "_nrt": True}, strict=False)
+# Only with `_nrt` may a function return an array. This one owns no memory to count references to.
+@_overload(world.row, jit_options={**_INLINED, "_nrt": True})
 def _row(model: Any, table: Any, state: Any) -> Any:
-    return lambda model, table, state: _window(table, *world.span(model, state))
+    return lambda model, table, state: intrinsics.window(table, *world.span(model, state))
+
+
+@_overload(world.prefetch)
+def _prefetch(array: Any, index: Any) -> Any:
+    return lambda array, index: intrinsics.prefetch(array, index)
 
 
 def compiled_advance(model: World, settings: Settings, tailored: bool) -> Callable[..., None]:
@@ -94,8 +89,8 @@ def _compile(shape: tuple[Any, ...], switches: tuple[Any, ...]) -> Callable[...,
         loop.advance(fixed_model, fixed_settings, team, counters, steps, episodes)
 
     # numba watches only this file for edits, but it names the cache after the function.
-    key = repr((shape, switches, *map(inspect.getsource, _MODULES)))
-    advance.__qualname__ = f"advance_{hashlib.sha256(key.encode()).hexdigest()[:16]}"
+    key = repr((shape, switches)).encode() + _SOURCE
+    advance.__qualname__ = f"advance_{hashlib.sha256(key).hexdigest()[:16]}"
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(advance)
     with suppress(RuntimeError):  # Neither the install nor the user's cache folder is writable.
         dispatcher.enable_caching()

@@ -92,6 +92,7 @@ def learn(
         history: Record every step. Only then does memory grow with the run.
         checkpoints: How many evenly spaced points `Run.curves` has.
         measure: A function from a (states, actions) table to a number, for each checkpoint.
+            It may be called from several threads.
         progress: Called now and then with the fraction that is done.
         threads: How many seeds run at once when compiled. By default, one for each core.
         compiled: Force or forbid compilation. By default only long runs are compiled.

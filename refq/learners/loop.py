@@ -19,7 +19,7 @@ from refq.learners.agent import (
 )
 from refq.learners.policies import epsilon_greedy, greedy, sample, softmax
 from refq.learners.sources import RandomSource
-from refq.learners.world import World, draw_outcome, draw_start, row
+from refq.learners.world import World, anticipate, draw_outcome, draw_start, row
 
 
 def advance(
@@ -78,6 +78,8 @@ def step(world: World, settings: Settings, agent: Agent, source: RandomSource) -
         temporal_difference(world, settings, agent, seen, source)
 
     clock.state = next_state
+    if world.large:
+        anticipate(world, next_state)
     clock.steps += 1
     clock.age += 1
     clock.score += reward

@@ -8,19 +8,15 @@ from refq.learners.world import Array
 
 def greedy(values: Array, random_ties: bool, source: RandomSource) -> int:
     """A best action: the first, or one drawn uniformly from those that tie."""
-    choice, best = 0, values[0]
-    for action in range(1, len(values)):
-        if values[action] > best:
-            choice, best = action, values[action]
-    if random_ties:
-        ties = 0
-        for value in values:
-            ties += value == best
-        if ties > 1:
-            skip = source.integers(ties)
-            while skip:
-                choice += 1
-                skip -= values[choice] == best
+    best, choice, ties = max(values), 0, 0
+    for action in range(len(values) - 1, -1, -1):
+        if values[action] == best:
+            choice, ties = action, ties + 1
+    if ties > 1 and random_ties:
+        skip = source.integers(ties)
+        while skip:
+            choice += 1
+            skip -= values[choice] == best
     return choice
 
 

@@ -5,6 +5,7 @@ a slice of it, and no rule ever sees an action that cannot be taken.
 """
 
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +19,7 @@ Array = Any
 
 #: Up to this many outcomes are scanned one by one.
 _SHORT = 5
+_CACHED_OUTCOMES = 30_000
 
 
 class World(NamedTuple):
@@ -27,6 +29,8 @@ class World(NamedTuple):
     width: int
     #: Comparisons that find any pair's outcome, or 0 if the lists are long enough to bisect.
     scan: int
+    #: Whether the outcomes overflow a processor's nearer caches.
+    large: bool
     first_pair: Array
     state: Array
     action: Array
@@ -39,8 +43,17 @@ class World(NamedTuple):
     start_cumulative: Array
 
 
+_laid_out: WeakKeyDictionary[MDP, World] = WeakKeyDictionary()
+
+
 def lay_out(mdp: MDP) -> World:
-    """Number the available pairs and accumulate their probabilities."""
+    """Number the available pairs and accumulate their probabilities, once for each model."""
+    if mdp not in _laid_out:
+        _laid_out[mdp] = _lay_out(mdp)
+    return _laid_out[mdp]
+
+
+def _lay_out(mdp: MDP) -> World:
     state, action = np.nonzero(mdp.available)
     first_outcome = np.append(mdp.offsets[:-1][mdp.available.ravel()], mdp.offsets[-1])
     widths = mdp.available.sum(axis=1)
@@ -52,17 +65,25 @@ def lay_out(mdp: MDP) -> World:
     return World(
         width=int(widths.max()) if widths.max() == widths[widths > 0].min() else 0,
         scan=longest - 1 if longest <= _SHORT else 0,
+        large=len(mdp.reward) > _CACHED_OUTCOMES,
         first_pair=np.append(0, np.cumsum(widths)).astype(np.uint32),
         state=state.astype(np.uint32),
         action=action.astype(np.uint32),
         first_outcome=first_outcome.astype(np.uint32),
         cumulative=_accumulate(mdp.probability, first_outcome),
-        next_state=mdp.next_state.astype(np.uint32),
-        reward=np.array(mdp.reward),
-        terminated=np.array(mdp.terminated),
+        next_state=_shared(mdp.next_state, np.int32).view(np.uint32),
+        reward=_shared(mdp.reward, np.float64),
+        terminated=_shared(mdp.terminated, np.bool_),
         start_state=starts.astype(np.uint32),
         start_cumulative=np.cumsum(mdp.start[starts]) / mdp.start[starts].sum(),
     )
+
+
+def _shared(array: NDArray[Any], dtype: type) -> NDArray[Any]:
+    """The model's own memory, always as the one type of array that the loop is compiled for."""
+    view: NDArray[Any] = np.ascontiguousarray(array, dtype).view()
+    view.flags.writeable = False
+    return view
 
 
 def _accumulate(probability: NDArray[np.float64], first: NDArray[np.int64]) -> NDArray[np.float64]:
@@ -100,6 +121,20 @@ def draw_outcome(world: World, pair: int, source: RandomSource) -> int:
         for _ in range(world.scan):
             outcome += uniform >= world.cumulative[outcome]
     return outcome
+
+
+def anticipate(world: World, state: int) -> None:
+    """Start fetching a state's outcomes from memory, while the agent chooses between them."""
+    first = world.first_outcome[world.first_pair[state]]
+    for outcome in range(first, first + 16, 8):
+        prefetch(world.cumulative, outcome)
+        prefetch(world.reward, outcome)
+        prefetch(world.next_state, outcome)
+    prefetch(world.terminated, first)
+
+
+def prefetch(array: Array, index: int) -> None:
+    """A hint to the processor when compiled. It changes nothing, and any index is safe."""
 
 
 def draw_start(world: World, source: RandomSource) -> int:

@@ -14,6 +14,7 @@ import pytest
 
 import refq
 from refq.learners import ALGORITHMS, learning
+from refq.learners.world import lay_out
 from tests.learners.helpers import ragged
 
 WORLDS = [ragged(), refq.worlds.grid(["S.H", "..G"], slip=0.3, max_episode_steps=15)]
@@ -49,6 +50,13 @@ def test_the_tailored_loop_is_identical_too(algorithm, monkeypatch):
     monkeypatch.setattr(learning, "LONG_JOB_STEPS", 0)
     options = {"gamma": 0.9, "steps": 1000, "seeds": range(3)}
     runs = [refq.learn(WORLDS[1], algorithm, compiled=way, **options) for way in (False, True)]
+    np.testing.assert_array_equal(runs[0].q, runs[1].q)
+
+
+def test_a_world_large_enough_to_prefetch_is_identical_too():
+    mdp = refq.worlds.grid(["S" * 60] * 59 + ["G" * 60], slip=0.2, max_episode_steps=50)
+    assert lay_out(mdp).large
+    runs = [refq.learn(mdp, gamma=0.9, steps=3000, compiled=way) for way in (False, True)]
     np.testing.assert_array_equal(runs[0].q, runs[1].q)
 
 
@@ -100,9 +108,15 @@ def test_the_cache_works_from_an_unwritable_install_and_follows_the_rules(tmp_pa
     (package / "learners/__pycache__").touch()  # Unlike permissions, this stops root too.
     environment = {**os.environ, "XDG_CACHE_HOME": str(tmp_path / "cache"), "NUMBA_CACHE_DIR": ""}
     environment["NUMBA_DEBUG_CACHE"] = "1"
+    with (package / "learners/loop.py").open("a") as loop:  # A loop that is quick to compile.
+        loop.write(
+            "def advance(world, settings, team, sources, steps, episodes):\n"
+            "    team.q[0, 0] = rules.td_target(10.0, 0.0, True, 0.5)\n"
+            "    team.clock[0].steps = steps\n"
+        )
     code = (
-        "import refq; run = refq.learn(refq.load('line'), gamma=0.5, alpha=1, epsilon=1, "
-        "steps=2000, compiled=True); print('Q', run.q[3, 1])"
+        "import refq; run = refq.learn(refq.load('line'), gamma=0.5, steps=1, compiled=True); "
+        "print('Q', run.q[0, 0])"
     )
 
     def run():

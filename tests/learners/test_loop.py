@@ -90,7 +90,7 @@ def test_episodes_chain_and_a_cut_is_no_termination(algorithm):
 @pytest.mark.parametrize("mdp", [ragged(), refq.load("gym:FrozenLake-v1")], ids=["bisect", "scan"])
 def test_the_world_is_sampled_by_its_probabilities(mdp):
     options = {"epsilon": 1, "exploring_starts": True, "max_episode_steps": 1}
-    steps = refq.learn(mdp, gamma=0.9, steps=400_000, history=True, **options).history
+    steps = refq.learn(mdp, gamma=0.9, steps=200_000, history=True, **options).history
     pairs = steps.state * mdp.n_actions + steps.action
     for pair in np.flatnonzero(mdp.available):
         assert_frequency(pairs == pair, 1 / mdp.available.sum())

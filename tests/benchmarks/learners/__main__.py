@@ -10,29 +10,33 @@ import tempfile
 import time
 from functools import partial
 
+import numpy as np
+
 import refq
 from refq.learners import ALGORITHMS
 from tests.benchmarks.learners import peers, worlds
 
-ROUNDS = 5
+ROUNDS = 3
 SETTINGS = {"gamma": peers.GAMMA, "alpha": peers.ALPHA, "epsilon": peers.EPSILON}
 #: The world, then the seeds and the steps of each in a job with many seeds.
 WORLDS = {"small": (worlds.small, 128, 200_000), "large": (worlds.large, 16, 1_000_000)}
 
 
 def race(steps, entrants):
-    """Millions of steps a second by wall clock: the best of rounds in which all take turns."""
-    best = dict.fromkeys(entrants, 0.0)
+    """Millions of steps a second, by wall clock and by CPU time: the best of several rounds."""
+    best = dict.fromkeys(entrants, (0.0, 0.0))
     for _ in range(1 + ROUNDS):  # The first round compiles.
         for name, run in entrants.items():
-            began = time.perf_counter()
+            began = np.array([time.perf_counter(), time.process_time()])
             run()
-            best[name] = max(best[name], steps / (time.perf_counter() - began) / 1e6)
+            seconds = [time.perf_counter(), time.process_time()] - began
+            best[name] = np.maximum(best[name], steps / seconds / 1e6)
     return best
 
 
 def show(title, speeds):
-    print(title, *(f"{name} {speed:.1f}" for name, speed in speeds.items()), sep=" | ", flush=True)
+    figures = (f"{name} {wall:.1f} (CPU {cpu:.1f})" for name, (wall, cpu) in speeds.items())
+    print(title, *figures, sep=" | ", flush=True)
 
 
 def many_seeds(world, algorithms=ALGORITHMS):
@@ -43,7 +47,8 @@ def many_seeds(world, algorithms=ALGORITHMS):
         entrants = {"refq": partial(refq.learn, mdp, algorithm, **options)}
         if algorithm != "reinforce":
             jax = partial(peers.tuned_jax, mdp, algorithm, steps, mdp.max_episode_steps, seeds)
-            entrants["jax in batches"] = jax(min(64, seeds))
+            if seeds >= 64:  # On the large world, batches are ten times slower.
+                entrants["jax in batches"] = jax(64)
             entrants["jax seed by seed"] = jax(None)
             entrants["jax on each core"] = jax(None, devices=os.cpu_count())
         show(f"{world}, {seeds} seeds, {algorithm}", race(seeds * steps, entrants))
