@@ -12,17 +12,18 @@ from itertools import count
 
 import numpy as np
 
-from refq.oracle import loops
+from refq.oracle import direct, loops
 from refq.oracle.equation import Array, Equation
 from refq.oracle.graphs import Graph
-from refq.oracle.stopping import DAMPING, Stopping
+from refq.oracle.stopping import LONGEST, Stopping
 from refq.oracle.sweeps import Survey, Sweeper
 
 #: The most sweeps over a model that is too tangled for a direct solve.
 MAX_SWEEPS = 200_000
-#: With at most this many states at any one distance from the best, a direct solve is the fastest
-#: method; with more than the second number it could exhaust the memory.
-_NARROW, _TANGLED = 4, 5000
+#: With at most this many states at any one distance from the best, a direct solve is fastest.
+_NARROW = 4
+#: With more fill than this in the mean row, a direct solve could exhaust the memory.
+_TANGLED = 1500
 _SWEEPS_PER_ROUND = 16
 _MAX_ROUNDS = 200
 
@@ -46,7 +47,7 @@ def candidates(equation: Equation, target: float) -> Iterator[Array]:
     sweeper = survey.copy(order, position)
     if width > _NARROW and _sweep(sweeper, v, target, _MAX_ROUNDS, accelerate=True):
         yield v[position]
-    if width <= _TANGLED or survey.longest.max() == 1:
+    if width <= _NARROW or direct.fill(*sweeper.chosen[:3]) <= _TANGLED:
         _solve_directly(sweeper, v, target)
     else:
         _sweep(sweeper, v, target, MAX_SWEEPS // _SWEEPS_PER_ROUND, accelerate=False)
@@ -102,8 +103,11 @@ def _against_the_flow(survey: Survey, floor: float) -> tuple[Array, int]:
     promise = np.where(equation.live, survey.best_reward, -np.inf)
     ending_states = pairs // equation.n_actions
     np.maximum.at(promise, ending_states, survey.rows.constant.ravel()[pairs] - floor * chance)
-    graph = Graph(equation)
-    order, distance = graph.search(promise == promise.max(), equation.available)
+    graph, best = Graph(equation), promise == promise.max()
+    if best.mean() > 0.5:  # Where nearly all states are alike, only an ending stands out.
+        best[:] = False
+        best[ending_states if len(endings) else promise.argmax()] = True
+    order, distance = graph.search(best, equation.available)
     if len(order) < 0.9 * equation.live.sum():
         others = promise == promise[distance < 0].max()
         others[ending_states] = others[order[:1]] = True
@@ -165,30 +169,10 @@ def _sweep(sweeper: Sweeper, v: Array, target: float, rounds: int, accelerate: b
 def _solve_directly(sweeper: Sweeper, v: Array, target: float) -> None:
     """Policy iteration with exact evaluation."""
     states, stopping, new = range(len(v)), Stopping(target), np.empty(len(v))
-    endless = np.abs(sweeper.rows.constant).max(where=sweeper.rows.constant > -np.inf, initial=0)
+    endless = LONGEST * np.abs(sweeper.rows.constant[sweeper.rows.constant > -np.inf]).max()
     for _ in range(_MAX_ROUNDS):
         least, greatest = sweeper.improve(v, v, states)
-        if stopping.reached(max(greatest, -least), v) or v.max() > endless / (1 - DAMPING):
+        if stopping.reached(max(greatest, -least), v) or v.max() > endless:
             return
         sweeper.follow(v, new, states)
-        v += loops.in_background(partial(_correction, *sweeper.chosen[:3], new - v)).result()
-
-
-def _correction(offsets: Array, weight: Array, column: Array, residual: Array) -> Array:
-    """Solve `x = residual + DAMPING * weights @ x`."""
-    from scipy.linalg import solve_banded
-
-    n, used = len(residual), weight > 0
-    rows = np.repeat(np.arange(n), np.diff(offsets).astype(np.int64))[used]
-    columns, entries = column[used].astype(np.int64), -DAMPING * weight[used]
-    band = int(np.abs(rows - columns).max(initial=1))
-    if band <= 4 * _NARROW:
-        cells = (band + rows - columns) * n + columns
-        diagonals = np.bincount(cells, entries, (2 * band + 1) * n).reshape(-1, n).astype(float)
-        diagonals[band] += 1
-        return solve_banded((band, band), diagonals, residual, check_finite=False)
-    from scipy.sparse import csc_array, identity
-    from scipy.sparse.linalg import splu
-
-    matrix = identity(n, format="csc") + csc_array((entries, (rows, columns)), (n, n))
-    return splu(matrix).solve(residual)
+        v += loops.in_background(partial(direct.solve, *sweeper.chosen[:3], new - v)).result()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from refq.oracle.equation import Array, Equation
-from refq.oracle.stopping import DAMPING, Stopping
+from refq.oracle.stopping import DAMPING, LONGEST, Stopping
 
 _MAX_ROUNDS = 300
 
@@ -16,7 +16,7 @@ def policy_iteration(equation: Equation) -> Array:
     states, v, stopping = np.arange(n), np.zeros(n), Stopping(0)
     # Backups are far cheaper than solves, and each looks one step further ahead.
     lookahead = n // 8 if equation.n_actions > 1 else 0
-    endless = np.abs(equation.reward).max(initial=0) / (1 - DAMPING)
+    endless = LONGEST * np.abs(equation.reward).max(initial=0)
     for _ in range(_MAX_ROUNDS):
         for _ in range(lookahead):
             v = equation.best(equation.backup(v))

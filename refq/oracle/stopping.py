@@ -10,6 +10,8 @@ from refq.oracle.verifier import EPS
 #: Direct solves discount by this much more, so that a policy that never ends has a value too.
 #: They solve for a correction to the values, so the fixed point does not move.
 DAMPING = 1 - 1e-12
+#: Values this many times the largest reward come from a loop that gains, or are past proving.
+LONGEST = 1e10
 
 
 class Stopping:
@@ -24,6 +26,6 @@ class Stopping:
 
     def reached(self, residual: float, v: Array) -> bool:
         ulp = EPS * float(np.abs(v).max())
-        self._patience -= residual <= 32 * ulp
+        self._patience -= residual <= 128 * ulp
         # Written so that an overflow, which makes NaN, stops too.
         return not residual > max(self.target, ulp) or self._patience <= 0

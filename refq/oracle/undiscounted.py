@@ -15,6 +15,7 @@ from refq.oracle import floats, verifier
 from refq.oracle.equation import Array, Equation, Mask
 from refq.oracle.graphs import Graph
 from refq.oracle.results import Answer, UnprovenError, near_ties
+from refq.oracle.stopping import LONGEST
 from refq.oracle.verifier import EPS, ROUND_UP, UNDERFLOW
 
 _PROFIT = "a policy can loop for ever through positive rewards, so values may be infinite"
@@ -98,7 +99,7 @@ def _shortest_paths(equation: Equation) -> tuple[Array, float]:
         margin = per_step * steps
         if verifier.encloses(equation, v - margin, v + margin):
             return v, float(np.abs(margin).max() + ulp) * ROUND_UP
-        if not 2 * margin.max() > nearly:
+        if not (2 * margin.max() > nearly and steps.max() < LONGEST):
             break
         nearly = 4 * margin.max()
     raise UnprovenError(_SLOW)
