@@ -21,11 +21,6 @@ from refq.model.states import at_start
 _SIDE_BY_SIDE = 4
 
 
-def _number(value: float) -> str:
-    """Four decimals: a learner's later ones are noise."""
-    return tables.number(value, 5e-5)
-
-
 class RunView:
     def __init__(
         self,
@@ -72,6 +67,11 @@ class RunView:
         model = tables.describe(self.name, self.mdp)
         return f"{model}\n{run.algorithm} with {settings}\n{length}, {seeds}"
 
+    def _number(self, value: float, unitless: bool = False) -> str:
+        """Four decimals, at ordinary rewards: a learner's later ones are noise."""
+        shown = max(min(40 * self.target.tolerance, 4e-5), self.target.solution.error_bound)
+        return tables.number(value, 4e-5 if unitless else shown)
+
     def _table(self) -> str:
         mdp, target = self.mdp, self.target
         learned = np.where(mdp.available, self.learned.mean(axis=0), np.nan)
@@ -80,7 +80,10 @@ class RunView:
         theirs = "Q*" if target.learns_policy else "oracle"
 
         def cells(s: int, a: int) -> list[str]:
-            return [_number(learned[s, a]), _number(target.solution.q[s, a])]
+            return [
+                self._number(learned[s, a], target.learns_policy),
+                self._number(target.solution.q[s, a]),
+            ]
 
         if mdp.n_actions > _SIDE_BY_SIDE:
             pairs = np.argwhere(mdp.available & target.counted[:, None])
@@ -103,21 +106,22 @@ class RunView:
     def _summary(self) -> str:
         target, several = self.target, len(self.run.seeds) > 1
 
-        def spread(values: Any) -> str:
-            low, middle, high = map(_number, np.quantile(values, [0, 0.5, 1], method="lower"))
+        def spread(values: Any, unitless: bool = False) -> str:
+            low, middle, high = (self._number(f(values), unitless) for f in (min, np.median, max))
             return f"{middle} (median; seeds range from {low} to {high})" if several else middle
 
         soft = f"the fixed point of exploring at epsilon {target.epsilon:g}, not Q*"
         policy = "policy" if target.learns_policy else "greedy policy"
         policy = "epsilon-greedy policy" if target.epsilon else policy
         whose = f"seed {self.run.seeds[0]}'s" if several else "the"
+        worth = "not proven" if np.isnan(self.worth) else self._number(self.worth)
         lines = [
             f"The oracle's values are {soft if target.epsilon else 'Q*'}.",
-            f"{self._error_name().capitalize()}: {spread(self.errors)}",
+            f"{self._error_name().capitalize()}: {spread(self.errors, target.learns_policy)}",
             f"States, of {target.counted.sum():,}, whose greedy action is the oracle's: "
-            f"{spread(self.agreement)}",
-            f"Value of {whose} {policy} at the start: {_number(self.worth)}, "
-            f"of a possible {_number(self.best)}",
+            f"{spread(self.agreement, True)}",
+            f"Value of {whose} {policy} at the start: {worth}, "
+            f"of a possible {self._number(self.best)}",
         ]
         if self.run.episodes.all():
             lines.append(f"Mean return while learning: {spread(self.run.mean_return)}")

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from refq.errors import RefusalError
 from refq.learners.agent import EXPECTED_SARSA, REINFORCE, SARSA, Settings
 from refq.learners.run import greedy_policy, softmax_table
 from refq.model.mdp import MDP
@@ -22,6 +23,8 @@ class Target:
     #: The rate at which the fixed point explores: 0, except for the on-policy value learners.
     epsilon: float
     solution: Solution
+    #: What the oracle was asked for, in proportion to rewards that are tiny or huge.
+    tolerance: float
     #: The states that the learner can act in. No other row can be held against it.
     counted: NDArray[np.bool_]
 
@@ -31,7 +34,10 @@ class Target:
         lasting = settings.epsilon_min if decays else settings.epsilon
         epsilon = lasting if settings.algorithm in (SARSA, EXPECTED_SARSA) else 0.0
         counted = acting(mdp) & (settings.exploring_starts | reachable(mdp))
-        return cls(mdp, settings, epsilon, solve(mdp, settings.gamma, epsilon=epsilon), counted)
+        reward = float(abs(mdp.reward).max()) or 1.0
+        tolerance = 1e-6 * max(min(reward, 1), reward / 1000)
+        solution = solve(mdp, settings.gamma, epsilon=epsilon, tolerance=tolerance)
+        return cls(mdp, settings, epsilon, solution, tolerance, counted)
 
     @property
     def learns_policy(self) -> bool:
@@ -50,7 +56,14 @@ class Target:
         return int(right[self.counted].sum())
 
     def worth(self, q: NDArray[np.float64]) -> float:
-        """The start's value under the table's policy, exploring as the fixed point does."""
+        """The start's value under the table's policy, exploring as the fixed point does.
+
+        It is NaN where the oracle cannot prove it, as for some very poor policies at gamma 1.
+        """
         policy: Any = softmax_table(q) if self.learns_policy else greedy_policy(q)
-        values = evaluate(self.mdp, policy, self.settings.gamma, epsilon=self.epsilon)
-        return at_start(self.mdp, values.v)
+        gamma = self.settings.gamma
+        try:
+            v = evaluate(self.mdp, policy, gamma, epsilon=self.epsilon, tolerance=self.tolerance).v
+        except RefusalError:
+            return np.nan
+        return at_start(self.mdp, v)

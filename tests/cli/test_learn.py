@@ -76,6 +76,11 @@ def test_the_trace_shows_the_arithmetic():
     assert ["2", "0", "right", "-1", "1", "(cut)", "0", "-1", "-1", "0.1", "-0.1"] in words(text)
 
 
+def test_tiny_rewards_are_not_rounded_away():
+    text = output("learn line --step-reward 0 --goal-reward 1e-7 --steps 0")
+    assert "Largest error: 1e-07" in text and "7.29e-08" in text
+
+
 def test_a_large_table_is_summarised():
     assert len(output("learn gym:Taxi-v4 --steps 100").splitlines()) < 40
 
