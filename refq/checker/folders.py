@@ -54,8 +54,8 @@ class Folder:
         """The helpers and data among the files that got no verdict, each with the reason."""
         groups: dict[Path, list[Path]] = defaultdict(list)
         for file in self.files:
-            owner, *rest = file.relative_to(self.root).parts
-            groups[self.root / owner if rest else self.root].append(file)
+            first, *rest = file.relative_to(self.root).parts
+            groups[self.root / first if rest else self.root].append(file)
         decided = {f for f in self.files if reports[str(f)].verdict in ("pass", "fail")}
         imported = _imports(decided)
         reasons = {}

@@ -135,7 +135,7 @@ def solving_methods(owner: type) -> list[str]:
         if name in public:
             return [name]
     algorithms = [name for name in public if is_named_as_solver(name) and "iter" in name]
-    return algorithms or [name for name in ("plan", "fit", "train") if name in public][:1]
+    return algorithms or [name for name in public if name in ("fit", "plan", "train")][:1]
 
 
 def takes_model(signature: Signature) -> bool:
