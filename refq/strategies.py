@@ -2,7 +2,6 @@
 
 Every number in a model is a small fraction, so the exact oracle answers quickly and a shrunk
 example can be checked by hand. Everything shrinks towards fewer states, no slip and zero rewards.
-An option that says "or either" draws both kinds when it is left at `None`.
 """
 
 from __future__ import annotations
@@ -63,7 +62,7 @@ def lines(
 
     Args:
         max_length: The most states, goals included.
-        slippery: Whether a move may go the other way, or either.
+        slippery: Whether a move may go the other way. By default both kinds are drawn.
         rewards: Draws what a step pays, and what each goal pays.
     """
     _at_least(2, max_length=max_length)
@@ -97,7 +96,7 @@ def grids(
     Args:
         max_rows: The greatest height.
         max_columns: The greatest width.
-        slippery: Whether a move may go to either side, or either.
+        slippery: Whether a move may go to one side. By default both kinds are drawn.
         rewards: Draws what a step, a goal and a hole pay.
     """
     _at_least(1, max_rows=max_rows, max_columns=max_columns)
@@ -140,7 +139,7 @@ def mdps(
         max_actions: The most actions.
         max_outcomes: The most outcomes of one pair. With 1, models are deterministic.
         all_available: Give every state every action, as code built on arrays expects.
-        rewards: Draws what each outcome pays. Giving it turns off the added moves that pay 0.
+        rewards: Draws what each outcome pays. By default, sure moves that pay 0 are added.
     """
     _at_least(1, max_states=max_states, max_actions=max_actions, max_outcomes=max_outcomes)
     outcome = st.tuples(st.integers(1, 4), st.integers(0, max_states - 1), rewards, _RARELY)
