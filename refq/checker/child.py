@@ -23,7 +23,11 @@ def guard_files(scratch: Path) -> None:
     """Stop Python code before it overwrites, say, a saved table with one learned on a probe."""
 
     def audit(event: str, arguments: tuple[Any, ...]) -> None:
-        if (event == "open" and arguments[2] & _WRITE_FLAGS) or event in ("os.remove", "os.truncate", "shutil.rmtree"):
+        if (event == "open" and arguments[2] & _WRITE_FLAGS) or event in (
+            "os.remove",
+            "os.truncate",
+            "shutil.rmtree",
+        ):
             paths = arguments[:1]
         elif event == "os.rename":
             paths = arguments[:2]
@@ -33,7 +37,7 @@ def guard_files(scratch: Path) -> None:
             if isinstance(name, int) or os.fsdecode(name).startswith("/dev/"):
                 continue
             path = Path(os.fsdecode(name)).resolve()
-            is_cache = any(word in str(path.parent).lower() for word in _CACHE_WORDS)
+            is_cache = any(word in str(path if path.is_dir() else path.parent).lower() for word in _CACHE_WORDS)
             if not (path.is_relative_to(scratch) or is_cache or str(name) == os.devnull):
                 raise OutsideWrite(str(path))
 
@@ -44,7 +48,7 @@ def main(scratch: Path) -> None:
     """Do the job, write its result, and wait for the parent to end this process's family."""
     function, arguments, timeout = pickle.loads((scratch / "job").read_bytes())
     with (scratch / "stack").open("w") as stack:
-        faulthandler.dump_traceback_later(timeout, file=stack)
+        faulthandler.dump_traceback_later(timeout, file=stack, exit=True)
         guard_files(scratch)
         pid = os.getpid()
         try:

@@ -4,9 +4,10 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from refq.checker.judge import judge
+from refq.checker.judge.rate import RateRuns
 from refq.checker.observation import Observation
 from refq.checker.probe.traces import Learner, learners_in
-from refq.checker.report import Report
+from refq.checker.report import WORST_FIRST, Report
 from refq.checker.trace import Trace
 
 Prepare = Callable[[Trace], Trace]
@@ -17,7 +18,6 @@ _NO_TABLE = (
     "to a CSV file and check that: see how-to/logs in the manual."
 )
 _NO_STEPS = "It never stepped the environment. If its world is hard-wired, check a log: see how-to/logs in the manual."
-_SEVERITY = ("fail", "error", "inconclusive", "pass")
 
 
 def conclude(
@@ -38,7 +38,7 @@ def conclude(
         if part[1].algorithm == algorithm and "wrong-algorithm" not in part[1].faults
     ]:
         named = [part for part in named if part in asked or "wrong-algorithm" not in part[1].faults]
-    name, worst = min(named, key=lambda part: _SEVERITY.index(part[1].verdict))
+    name, worst = min(named, key=lambda part: WORST_FIRST.index(part[1].verdict))
     others = dict.fromkeys(
         f"{n}: {r.verdict}" + f" ({r.algorithm})" * bool(r.algorithm) for n, r in named
     )
@@ -65,7 +65,10 @@ def _judge_observation(
     rate_runs = [
         found[0] for recording in seen.rate_recordings if (found := learners_in(recording))
     ]
-    reports = [_judge_learner(learner, rate_runs, algorithm, prepare) for learner in learners]
+    reports = [
+        _judge_learner(learner, rate_runs, seen.first_choices, algorithm, prepare)
+        for learner in learners
+    ]
     reports = [replace(report, facts=seen.facts + report.facts) for report in reports]
     if seen.report:
         # A fault stands although the subject crashed later. A pass does not.
@@ -80,7 +83,11 @@ def _judge_observation(
 
 
 def _judge_learner(
-    learner: Learner, rate_runs: list[Learner], algorithm: str | None, prepare: Prepare
+    learner: Learner,
+    rate_runs: list[Learner],
+    first_choices: list[bool],
+    algorithm: str | None,
+    prepare: Prepare,
 ) -> Report:
     reports = []
     for table, trace in learner.alternatives:
@@ -90,7 +97,11 @@ def _judge_learner(
             for name, t in run.alternatives[:1]
             if set(name.split()) == set(table.split())
         ]
-        report = judge(prepare(trace), algorithm, (runs[0], runs[1]) if len(runs) == 2 else None)
+        report = judge(
+            prepare(trace),
+            algorithm,
+            RateRuns(runs[0], runs[1], first_choices) if len(runs) == 2 else None,
+        )
         settings = [
             f"Found {setting.name} among its variables, and took it for {role}."
             for role, setting in trace.settings.items()

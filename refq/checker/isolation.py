@@ -95,7 +95,7 @@ def _start(scratch: Path) -> psutil.Popen:
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
-            start_new_session=True,
+            process_group=0,
         )
 
 
@@ -110,7 +110,7 @@ def _supervise(child: psutil.Popen, scratch: Path, timeout: float) -> tuple[Verd
             return "error", f"It printed more than {MAX_OUTPUT_BYTES >> 20} MB, and was stopped."
         if (scratch / "result").exists():
             return None
-        if status is not None:
+        if status is not None and not _size(scratch / "stack"):
             return "error", f"Its process ended with status {status} before the check was done."
         if time.monotonic() > deadline or _size(scratch / "stack"):
             time.sleep(_POLL_SECONDS)

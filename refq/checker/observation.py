@@ -14,6 +14,8 @@ class Observation:
     recordings: list[Recording] = field(default_factory=list)
     #: Two more runs, given a low and a high epsilon.
     rate_recordings: list[Recording] = field(default_factory=list)
+    #: For fresh agents given the high epsilon: did the first choice pass over the best action?
+    first_choices: list[bool] = field(default_factory=list)
     facts: list[str] = field(default_factory=list)
     #: A solver's report, or why the subject could not be run to the end.
     report: Report | None = None

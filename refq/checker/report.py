@@ -12,6 +12,7 @@ from refq.checker.catalogue import CATALOGUE, Severity
 Verdict = Literal["pass", "fail", "inconclusive", "error"]
 Status = Literal["pass", "fail", "inconclusive", "not-exercised"]
 
+WORST_FIRST: tuple[Verdict, ...] = ("fail", "error", "inconclusive", "pass")
 EXIT_STATUS: dict[Verdict, int] = {"pass": 0, "fail": 1, "error": 2, "inconclusive": 3}
 
 

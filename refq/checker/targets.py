@@ -48,7 +48,3 @@ class Target:
     @property
     def is_log(self) -> bool:
         return self.path is not None and self.path.suffix.lower() in LOG_SUFFIXES
-
-    @property
-    def import_folders(self) -> list[Path]:
-        return [self.path.parent, self.folder] if self.path else [self.folder]

@@ -21,7 +21,7 @@ from refq.checker.judge.placement import (
     placements,
     strays,
 )
-from refq.checker.judge.rate import exploration_rate
+from refq.checker.judge.rate import RateRuns, exploration_rate
 from refq.checker.judge.reshaping import reshaped
 from refq.checker.judge.updates import Updates, align
 from refq.checker.judge.values import Assessment, assess, assess_integers, undecided
@@ -29,15 +29,13 @@ from refq.checker.report import Check, Finding, Report
 from refq.checker.trace import Flags, Trace
 
 
-def judge(
-    trace: Trace, algorithm: str | None = None, rate_runs: tuple[Trace, Trace] | None = None
-) -> Report:
-    """Judge one run. `rate_runs` are two more, given a low and a high epsilon."""
+def judge(trace: Trace, algorithm: str | None = None, rate_runs: RateRuns | None = None) -> Report:
+    """Judge one run, and its rate of exploration if there are runs for that."""
     # Division by a zero TD error, and a subject's infinities, are expected and masked.
     with np.errstate(all="ignore"):
         assessment = _assess_run(History(trace), algorithm)
         if rate_runs and assessment.fit:
-            check, findings = exploration_rate(*(Choices.of(History(run)) for run in rate_runs))
+            check, findings = exploration_rate(rate_runs)
             if not any(finding.id == "greedy-choice-wrong" for finding in assessment.findings):
                 assessment.checks.append(check)
                 assessment.findings += findings
@@ -123,11 +121,7 @@ def _best_reading(updates: Updates, algorithm: str | None) -> Assessment:
     best = min(readings, key=lambda reading: reading.badness)
     if best.fit is None and (integers := assess_integers(updates, algorithm)):
         return integers
-    if (
-        updates.trace.tied_to_world
-        and any(best.badness)
-        and (found := reshaped(updates, algorithm))
-    ):
+    if not updates.trace.logged and any(best.badness) and (found := reshaped(updates, algorithm)):
         shaped = assess(found[0], algorithm)
         if shaped.badness < best.badness and not any(shaped.badness[:2]):
             shaped.findings.append(Finding.of("rewards-reshaped", found[1]))
@@ -157,7 +151,7 @@ def _add_exploration(assessment: Assessment, choices: Choices, placement: Placem
         assessment.findings += findings
     assessment.findings += exploration.carried_action(choices) + exploration.first_of_ties(choices)
     if assessment.algorithm == "q-learning":
-        is_late = placement.is_delayed
+        is_late = placement.timing == "one step late"
         late = (
             [Finding.of("acts-before-updating")] if is_late else exploration.stale_choice(choices)
         )

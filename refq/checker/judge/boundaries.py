@@ -62,6 +62,8 @@ class Boundaries:
     def _sparse_rows(self) -> None:
         updates = self.updates
         partial = updates.interior & updates.next_absent.any(axis=1) & (not self.trace.logged)
+        # On a self-loop the pair may be stored just before the maximum is taken.
+        partial &= ~(updates.old_absent & (self.trace.state == self.trace.next_state))
         if any(finding.id == "first-visit-stores-reward" for finding in self.findings):
             partial &= updates.visits > 0
         if not (wrong := partial & ~self.bootstraps).any():
@@ -83,8 +85,11 @@ class Boundaries:
             if not (steps & ~self.bootstraps).any():
                 return Check("termination", "not-exercised", "Every terminal row was 0.")
             return Check("termination", "pass", f"{steps.sum()} terminations")
-        if self.bootstraps[wrong].all() and not self.stays[wrong].all():
-            return self._missing_mask(wrong)
+        unmasked = wrong & ~self.stays
+        if unmasked.any() and self.bootstraps[unmasked].all():
+            check = self._missing_mask(unmasked)
+            if not (wrong := wrong & ~self.bootstraps).any():
+                return check
         whole_step = self._allowed(self.fit.rule.masked(), Span.around(1, len(steps)))
         if whole_step[wrong].all():
             self._report("step-size-ignored", wrong, "This happens on termination only.")
@@ -96,7 +101,7 @@ class Boundaries:
         trace = self.trace
         is_live = np.isin(trace.next_state, trace.state[self.updates.history.training])
         was_written = np.isin(trace.next_state, trace.writes.state[self.updates.history.changes])
-        starts_nonzero = wrong & ~is_live & ~was_written
+        starts_nonzero = wrong & ~is_live & ~was_written & self.updates.next_row.any(axis=1)
         if starts_nonzero.any():
             self._report(
                 "bootstraps-past-terminal", starts_nonzero, "Terminal rows start non-zero."

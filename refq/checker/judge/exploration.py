@@ -23,7 +23,7 @@ def greedy_choice(choices: Choices) -> tuple[Check, list[Finding]]:
         return Check("greedy-choice", "fail"), [Finding.of("greedy-choice-wrong", detail)]
     if at_most(choices.explored) >= 1 - 1 / choices.history.n_actions:
         return Check("greedy-choice", "not-exercised", "It acted almost at random."), []
-    return Check("greedy-choice", "pass", f"A best action on {share(~choices.explored)}"), []
+    return Check("greedy-choice", "pass", f"on {share(~choices.explored)}"), []
 
 
 def _ceiling(choices: Choices) -> float:
@@ -105,10 +105,13 @@ def carried_action(choices: Choices) -> list[Finding]:
 def first_of_ties(choices: Choices) -> list[Finding]:
     all_tied = choices.history.training & (np.ptp(choices.rows, axis=2) == 0).all(axis=0)
     took_first = choices.action[all_tied] == 0
-    if at_least(took_first) > 1 / choices.history.n_actions:
-        return [
-            Finding.of("ties-favour-first-action", f"It took it on {share(took_first)} with ties.")
-        ]
+    # Where only some are tied, a fair rule takes the first of them no more often than the last.
+    rows = choices.rows[0]
+    first, last = rows.argmax(axis=1), rows.shape[1] - 1 - rows[:, ::-1].argmax(axis=1)
+    ends = choices.history.training & (first != last) & (choices.rows == rows).all(axis=(0, 2))
+    ends &= (choices.action == first) | (choices.action == last)
+    if at_least(took_first) > 1 / rows.shape[1] or at_least((choices.action == first)[ends]) > 0.5:
+        return [Finding.of("ties-favour-first-action")]
     return []
 
 

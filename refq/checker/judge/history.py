@@ -24,7 +24,12 @@ class History:
         rounding = np.broadcast_to(writes.rounding, writes.value.shape)
         self._keys, self.step = keys[order], steps[order]
         self.value = np.append(trace.initial, writes.value)[order]
-        self.rounding = np.append(np.zeros(size), rounding)[order]
+        self.rounding = np.append(
+            np.full(
+                size, rounding.min(initial=0 if trace.logged else np.inf) if len(rounding) else 0
+            ),
+            rounding,
+        )[order]
 
     def cell(self, table: Any, state: Any, action: Any) -> Ints:
         return (table * self.n_states + state) * self.n_actions + action
@@ -57,7 +62,7 @@ class History:
         """What an entry that a sparse table does not hold seems to stand for."""
         appeared = self.trace.writes.value[np.isnan(self.replaced)]
         values, counts = np.unique(appeared, return_counts=True)
-        is_usual = len(appeared) > 2 and counts.max() > len(appeared) / 2
+        is_usual = not self.trace.logged and len(appeared) > 2 and counts.max() > len(appeared) / 2
         return float(values[counts.argmax()]) if is_usual else 0.0
 
     @cached_property
@@ -72,7 +77,11 @@ class History:
             return np.ones(len(trace), bool)
         episode = np.cumsum(trace.first) - 1
         length = np.bincount(episode)
-        learns = np.bincount(episode[trace.writes.step[self.changes]], minlength=len(length)) > 0
+        is_stored = np.isnan(self.replaced) & (trace.writes.value != self.likely_default)
+        learns = (
+            np.bincount(episode[trace.writes.step[self.changes | is_stored]], minlength=len(length))
+            > 0
+        )
         is_skipped = (length == 1) & np.roll(learns, 1) & np.roll(learns, -1)
         if not learns[length == 1].any() and is_skipped.sum() >= 3:
             learns |= is_skipped

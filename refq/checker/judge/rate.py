@@ -4,11 +4,17 @@ Decay, softmax and noise can imitate a wrong rate. So a rate is judged only from
 refq set epsilon low and high, and only if the learner responds to that.
 """
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
 from refq.checker.judge.choices import Choices
 from refq.checker.judge.confidence import at_least, at_most
 from refq.checker.judge.exploration import share
+from refq.checker.judge.history import History
 from refq.checker.report import Check, Finding
-from refq.checker.trace import Flags
+from refq.checker.trace import Flags, Trace
 
 LOW_EPSILON, HIGH_EPSILON = 0.05, 0.9
 
@@ -17,8 +23,17 @@ _MARGIN = 0.1
 _OPENING = 300
 
 
-def exploration_rate(low: Choices, high: Choices) -> tuple[Check, list[Finding]]:
-    """Judge two runs of fresh learners, one with a low epsilon and one with a high."""
+class RateRuns(NamedTuple):
+    """Runs of fresh learners, given the low and the high epsilon."""
+
+    low: Trace
+    high: Trace
+    #: For many fresh agents that act by the high epsilon: was the first choice exploring?
+    first_choices: Sequence[bool] = ()
+
+
+def exploration_rate(runs: RateRuns) -> tuple[Check, list[Finding]]:
+    low, high = Choices.of(History(runs.low)), Choices.of(History(runs.high))
     n_actions = low.history.n_actions
     detail = (
         f"It passed over the best action on {share(low.explored)} at epsilon {LOW_EPSILON}, "
@@ -34,9 +49,19 @@ def exploration_rate(low: Choices, high: Choices) -> tuple[Check, list[Finding]]
     # Softmax and noise rarely reach the worst action, and a uniform draw does.
     is_too_high &= at_least(low.took_worst) > LOW_EPSILON / (n_actions - 1)
     is_too_low = at_most(high.explored) < least - _MARGIN
-    if responds and (
-        (is_too_high and _drift(low.explored) < response / 2)
-        or (is_too_low and _is_low_throughout(high.explored, least))
+    first = np.array(runs.first_choices, bool)
+    # No decay has had time to act on a first choice, and none shows later.
+    is_low_from_birth = (
+        is_too_low
+        and at_most(first) < least - _MARGIN
+        and _late(high.explored).mean() > 0.7 * first.mean() - 0.02
+    )
+    if is_low_from_birth or (
+        responds
+        and (
+            (is_too_high and _drift(low.explored) < response / 2)
+            or (is_too_low and _is_low_throughout(high.explored, least))
+        )
     ):
         return Check("exploration-rate", "fail"), [Finding.of("exploration-rate-wrong", detail)]
     if not responds or is_too_high or is_too_low:

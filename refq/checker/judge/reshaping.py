@@ -10,7 +10,7 @@ from refq.checker.judge.fitting import Fitter, roundings
 from refq.checker.judge.hypotheses import Rule
 from refq.checker.judge.schedules import Span
 from refq.checker.judge.updates import Updates
-from refq.checker.trace import Flags, Floats, Ints
+from refq.checker.trace import Flags, Floats, Ints, Trace
 
 #: Fewer repeats of a transition than this say nothing about its reward.
 _REPEATS = 3
@@ -29,7 +29,7 @@ def reshaped(updates: Updates, algorithm: str | None) -> tuple[Updates, str] | N
                 reward = _fixed_rewards(updates, rule, alpha, gamma, group)
                 known = updates.clear & ~np.isnan(reward)
                 if known[fitter.core].mean() > 0.5 and _is_shaping(
-                    trace.reward[known], reward[known]
+                    trace, reward, known, (gamma, float(np.median(alpha)))
                 ):
                     shaped = replace(updates, reward=np.nan_to_num(reward), clear=known)
                     return shaped, _describe(shaped)
@@ -79,9 +79,15 @@ def _fixed_rewards(
     return np.full(len(group), np.nan) if disagrees.any() else reward
 
 
-def _is_shaping(given: Floats, used: Floats) -> bool:
-    """Rewards that are negated or unchanged are not shaping."""
-    return not np.allclose(given, used, atol=1e-3) and not np.allclose(given, -used, atol=1e-3)
+def _is_shaping(trace: Trace, reward: Floats, known: Flags, settings: tuple[float, float]) -> bool:
+    """Tell a chosen mapping from a slip in the update that looks like one."""
+    given, used, terminated = trace.reward[known], reward[known], trace.terminated[known]
+    if not trace.tied_to_world and given[np.abs(used - given) > 1e-3].any():
+        return False  # Code for any world may at most penalise steps that pay nothing.
+    factors = [1, -1, 0, *settings, *(1 / setting for setting in settings if setting)]
+    is_scaled = any(np.allclose(factor * given, used, atol=1e-3) for factor in factors)
+    masks_reward = given[terminated].any() and np.allclose(used[terminated], 0, atol=1e-3)
+    return not (is_scaled or masks_reward)
 
 
 def _describe(updates: Updates) -> str:

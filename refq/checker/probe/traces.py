@@ -144,13 +144,15 @@ def _trace(recording: Recording, steps: Floats, tables: list[Stretch]) -> tuple[
         int(np.searchsorted(episode, episode[first_change])), *(int(t.times[0]) for t in tables)
     )
     stop = int(np.searchsorted(episode, episode[max(t.span[1] for t in tables)], "right"))
+    if stop < len(episode):  # The table may have been replaced before its last update was seen.
+        stop = max(int(np.searchsorted(episode, episode[stop - 1])), start + 1)
     parts = [
         (t.writes[0] - start, np.full(len(t.writes[0]), k), *t.writes[1:3], t.writes[4])
         for k, t in enumerate(tables)
     ]
     columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
     order = np.argsort(columns[0], kind="stable")
-    order = order[columns[0][order] >= 0]
+    order = order[(columns[0][order] >= 0) & (columns[0][order] < stop - start)]
     state, action, reward, next_state, terminated, truncated, _ = steps[:, start:stop]
     next_action = actions_taken_next(action.astype(np.int64), episode[start:stop])
     for step, announced in recording.next_actions.items():

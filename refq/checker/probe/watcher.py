@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -101,10 +102,8 @@ class Watcher:
         """Record the tables and settings as they are now. Has a table changed?"""
         now, changed = len(self.recording.steps), False
         for watch in self.watches:
-            try:
+            with contextlib.suppress(*_GONE):  # Its frame has returned, and the object lives on.
                 watch.table = watch.variable.value(scopes)
-            except _GONE:
-                pass  # Its frame has returned, and the object may live on.
             values = watch.layout.read(watch.table)
             if (content := values.tobytes()) != watch.content:
                 if watch.log.snapshots:

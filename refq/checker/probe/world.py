@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
@@ -14,7 +15,7 @@ from gymnasium import spaces
 
 MAX_ACTIONS = 64
 
-_LIVE_STATES = 9
+_LIVE_STATES = 10
 _DEAD_STATES = 3
 _SAMPLED_STEPS = 2000
 
@@ -35,6 +36,8 @@ class World:
     dead: dict[Any, list[float] | None]
     #: Further states whose rows are watched.
     bystanders: list[Any] = field(default_factory=list)
+    #: How many of the live states, from the first, an episode may start in. Scripts rely on it.
+    n_starts: int = _LIVE_STATES
     step_rewards: list[float] = field(default_factory=list)
     has_time_limit: bool = True
     ends_on_live_states: bool = False
@@ -66,7 +69,7 @@ def own_worlds() -> Iterator[World]:
 
     The live and terminal states are FrozenLake's, so code with those built in runs too.
     """
-    live, dead, others = [0, 1, 2, 3, 4, 6, 8, 9, 10], 15, [5, 7, 11, 12, 13, 14]
+    live, dead, others = [0, 1, 2, 3, 4, 6, 8, 9, 10, 13], 15, [5, 7, 11, 12, 14]
     yield World(spaces.Discrete(16), spaces.Discrete(4), live, {dead: None}, others)
     cells = [divmod(state, 8) for state in range(16)]
     for space in (
@@ -97,11 +100,14 @@ def world_like(real: gymnasium.Env[Any, Any]) -> World:
     # The terminal observations with the best and worst rewards are the ones that code looks for.
     dead = sorted((key for key in endings if key not in live), key=lambda key: max(endings[key]))
     dead = list(dict.fromkeys(dead[: _DEAD_STATES - 1] + dead[-1:]))
-    keys = list(live)
+    starts = list(dict.fromkeys(key_of(real.reset()[0]) for _ in range(20)))[: _LIVE_STATES // 2]
+    others = [key for key in live if key not in starts]
+    others = others[:: max(1, len(others) // _LIVE_STATES)]
     return World(
         real.observation_space,
         real.action_space,
-        live=keys[:: max(1, len(keys) // _LIVE_STATES)][:_LIVE_STATES],
+        live=(starts + others)[:_LIVE_STATES],
+        n_starts=len(starts),
         dead={key: sorted(endings[key]) for key in dead},
         step_rewards=sorted(step_rewards)[:8],
         has_time_limit=was_cut or bool(real.spec and real.spec.max_episode_steps),
@@ -132,7 +138,9 @@ def _outcomes(real: gymnasium.Env[Any, Any]) -> Iterator[tuple[Any, float, Any, 
         reached = [state, *(key_of(real.reset()[0]) for _ in range(5))]
         seen = set(reached)
         for state in reached:
-            for probability, next_state, reward, terminated in sum(table[state].values(), []):
+            for probability, next_state, reward, terminated in itertools.chain(
+                *table[state].values()
+            ):
                 if probability:
                     yield state, reward, int(next_state), terminated, False
                     if not terminated and next_state not in seen:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
 import itertools
@@ -13,9 +14,10 @@ from numbers import Integral
 from typing import Any
 
 from refq.checker.judge import judge
+from refq.checker.judge.rate import HIGH_EPSILON
 from refq.checker.names import setting_of
 from refq.checker.observation import Observation
-from refq.checker.probe.recorder import Run
+from refq.checker.probe.recorder import Recorder, Run
 from refq.checker.probe.stage import Stage
 from refq.checker.probe.traces import learners_in
 from refq.checker.probe.world import World, sized_world
@@ -34,8 +36,9 @@ FLAGS = ("terminated", "done", "continuing", "step_discount")
 
 #: The likeliest names of the method that acts while learning come first.
 _ACTING = (
+    "^act$",
     "epsilon|eps|explor|behav",
-    "^act$|choose|select|sample|pick|get_?action|draw",
+    "choose|select|sample|pick|get_?action|draw",
     "act|policy",
 )
 _EPISODE_END = (
@@ -43,7 +46,7 @@ _EPISODE_END = (
 )
 _NO_SENTINEL = object()
 _SENTINELS = (None, "terminal", -1)
-_UNKNOWN_STATE = 10**6
+_FRESH_AGENTS = 600
 _TRIAL_BUDGET = 300
 
 
@@ -101,7 +104,25 @@ def observe_agent(
             )
     if not has_both_flags:
         observation.facts.append("It cannot tell a time limit from an end, so it was sent none.")
-    return add_rate_runs(stage, observation, play, run)
+    observation = add_rate_runs(stage, observation, play, run)
+    if observation.rate_recordings and isinstance(play, functools.partial):
+        with contextlib.suppress(Exception):  # An agent may refuse an update before its first move.
+            observation.first_choices = list(_first_choices(stage, entry, play.args[2], run))
+    return observation
+
+
+def _first_choices(stage: Stage, entry: Entry, convention: Convention, run: Run) -> Iterator[bool]:
+    """Reward one action in fresh agents with a high epsilon. Does each then pass it over?"""
+    state, action = convention.world.observation(0), convention.world.actions[1]
+    fresh = replace(run, roots=[], codes=[], flags={})
+    recorder = Recorder(convention.world, fresh)
+    for _ in range(_FRESH_AGENTS):
+        fresh.given = run.given | {"epsilon": HIGH_EPSILON}
+        driver = Driver(stage, entry, convention, recorder, [])
+        if not driver.reads_epsilon:
+            return
+        driver.learn(state, action, 50.0, convention.world.observation(1), action)
+        yield bool(driver.act(state) != action)
 
 
 def _worlds(stage: Stage, entry: Entry) -> Iterator[World]:
@@ -132,29 +153,33 @@ def _with_sentinel(stage: Stage, entry: Entry, plain: Convention, run: Run) -> C
         checks = judge(learners[0].alternatives[0][1]).checks if learners else []
         return any(check.id == "termination" and check.status == "pass" for check in checks)
 
-    found = next((sentinel for sentinel in _SENTINELS if masks(sentinel)), _NO_SENTINEL)
-    # A sparse table of zeros masks any state that it has never seen, which is no convention.
-    return (
-        None if found is _NO_SENTINEL or masks(_UNKNOWN_STATE) else replace(plain, sentinel=found)
-    )
+    return next((replace(plain, sentinel=s) for s in _SENTINELS if masks(s)), None)
 
 
 def _play(stage: Stage, entry: Entry, convention: Convention, run: Run, facts: list[str]) -> None:
-    Driver(stage, entry, convention, run, facts).play()
+    Driver(stage, entry, convention, stage.recorder_for(convention.world), facts).play()
 
 
 class Driver:
     """The loop that the subject's user would write."""
 
     def __init__(
-        self, stage: Stage, entry: Entry, convention: Convention, run: Run, facts: list[str]
+        self,
+        stage: Stage,
+        entry: Entry,
+        convention: Convention,
+        recorder: Recorder,
+        facts: list[str],
     ):
+        run = recorder.run
         self.convention, self.signature = convention, entry.signature
         self.supplies = supplies = Supplies(
             stage, convention.world, run, facts, convention.space_form
         )
         supplies.add_tables(convention.make_table)
-        self.values, self.recorder = supplies.values, stage.recorder_for(convention.world)
+        self.values, self.recorder = supplies.values, recorder
+        self.values |= {"clock": 1, "trajectory": 1, "info": {}}
+        self.reads_epsilon = False
         self.instance, function = entry.instantiate(supplies)
         offered = SUPPLIED | TRANSITION
         self.update = supplies.bind(
@@ -186,8 +211,8 @@ class Driver:
         return bool(re.fullmatch(_EPISODE_END + "|update|learn" * only_stores, name))
 
     def _acting_method(self, offered: set[str]) -> Any:
-        for pattern in _ACTING:
-            for name, method in self._methods():
+        for is_private, pattern in itertools.product((False, True), _ACTING):
+            for name, method in [m for m in self._methods() if m[0].startswith("_") == is_private]:
                 signature = Signature.of(method)
                 is_acting = signature.takes("state") and not signature.takes("action", "reward")
                 is_other = re.search(
@@ -199,6 +224,8 @@ class Driver:
                     and not is_other
                     and not signature.missing(offered)
                 ):
+                    names = Entry(self.instance, name).names_used | set(signature.roles)
+                    self.reads_epsilon = "epsilon" in map(setting_of, names)
                     return self.supplies.bind(signature, method, offered - {"table"})
         return None
 
@@ -219,11 +246,13 @@ class Driver:
         return choice[0] if isinstance(choice, tuple) else choice
 
     def play(self) -> None:
-        self.values |= {"clock": 1, "trajectory": 1, "info": {}}
         if self.convention.is_trial:
-            # The last row is also row -1, so it must not be zero.
-            world = self.convention.world
-            self.learn(world.observation(len(world.live)), 1, 7.0, world.observation(0), 0)
+            # If the sentinel is a row like any other, a row of zeros would pass for a mask.
+            for action in self.convention.world.actions:
+                with contextlib.suppress(Exception):
+                    self.learn(
+                        self.convention.sentinel, action, 7.0 + action, self.supplies.env.s, 0
+                    )
         while True:
             self.play_episode()
             for hook in self.hooks:

@@ -47,6 +47,8 @@ def observe_target(target: Target, options: Options) -> list[Observation]:
             subject, method = _look_up(_import(target), target)
         except InputError:
             raise
+        except OutsideWrite as path:
+            raise InputError(f"importing it would write to {path}, so it was stopped") from None
         except (Exception, SystemExit) as error:
             return [Observation(target.text, report=crash_report(error))]
         return observe_callable(stage, subject, options, method)
@@ -55,7 +57,11 @@ def observe_target(target: Target, options: Options) -> list[Observation]:
 def _prepare_process(target: Target) -> None:
     sys.dont_write_bytecode = True
     sys.argv = [str(target.path or target.module)]
-    sys.path[:0] = [str(folder) for folder in target.import_folders]
+    if target.path:
+        # Last, so that a neighbour's `random.py` in a folder of submissions disturbs nobody.
+        sys.path += map(str, [target.path.parent, _package_root(target.path), target.folder])
+    else:
+        sys.path.insert(0, str(target.folder))
     # Code written for Gym runs on Gymnasium's spaces and wrappers, and gets a probe as well.
     for name in [name for name in sys.modules if name.partition(".")[0] == "gymnasium"]:
         sys.modules["gym" + name.removeprefix(gymnasium.__name__)] = sys.modules[name]
@@ -64,10 +70,17 @@ def _prepare_process(target: Target) -> None:
     np.random.seed(0)
 
 
+def _package_root(path: Path) -> Path:
+    """The folder from which a file inside a package is imported."""
+    packages = [folder for folder in path.parents[:4] if (folder / "__init__.py").is_file()]
+    return packages[-1].parent if packages else path.parent
+
+
 def _new_module(name: str, path: Path) -> dict[str, Any]:
     module = sys.modules[name] = ModuleType(name)
     namespace = vars(module)
     namespace["__file__"] = str(path)
+    namespace["__package__"] = ".".join(path.parent.relative_to(_package_root(path)).parts)
     if path.suffix.lower() == ".ipynb":
         namespace |= {"get_ipython": lambda: QuietShell(namespace), "display": print}
     return namespace

@@ -113,17 +113,23 @@ def _is_number(result: Any) -> bool:
 def kinds_that_suit(stage: Stage, entry: Entry, world: World) -> list[Callable[[], Any]]:
     """The kinds of table to try on an update.
 
-    `if state not in table` runs on an array too, and wipes its rows. Such an update gets the
-    mappings first.
+    `if state not in table` runs on an array or a list too, and goes on to wipe its rows. An update
+    that asks this question gets dicts only.
     """
-    kinds = list(table_kinds(world))
+    kinds, questions = list(table_kinds(world)), []
     if not entry.takes(*_TABLES):
         return kinds[:1]
+
+    class Listening(np.ndarray):
+        def __contains__(self, key: object) -> bool:
+            questions.append(self.ndim)
+            return super().__contains__(key)
+
     supplies = Supplies(stage, world, Run(0), [])
-    supplies.add_tables(lambda: kinds[0]() + 0.5)
+    supplies.add_tables(lambda: kinds[0]().view(Listening))
     with contextlib.suppress(Exception):
-        supplies.bind(entry.signature, entry.instantiate(supplies)[1], SUPPLIED | set(_NULL))(
-            supplies.values | _NULL
+        update = supplies.bind(
+            entry.signature, entry.instantiate(supplies)[1], SUPPLIED | set(_NULL)
         )
-    wiped = (supplies.values["table"] == 0).sum() > 1
-    return kinds[2:] + kinds[:2] if wiped else kinds
+        update(supplies.values | _NULL)
+    return [kind for kind in kinds if isinstance(kind(), dict) or max(questions, default=0) < 2]

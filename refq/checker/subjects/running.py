@@ -17,7 +17,7 @@ from refq.checker.report import Report
 BUDGET = 3000
 #: A script's epsilon is its own and often small, so its exploration takes longer to show.
 SCRIPT_BUDGET = 4500
-_RATE_BUDGETS = {LOW_EPSILON: 1200, HIGH_EPSILON: 2000}
+_RATE_BUDGETS = {LOW_EPSILON: 2200, HIGH_EPSILON: 2200}
 #: A subject that got this far understood the environment.
 _UNDER_WAY = 2
 _GENTLE = 1 / 128
@@ -83,7 +83,8 @@ def first_that_runs(
             # A softmax that suits the subject's own rewards can overflow on the probe's.
             gentle = replace(run, reward_scale=_GENTLE)
             retried = observe(stage, name, play, gentle)
-            return (observation, play, run) if retried.report else (retried, play, gentle)
+            if retried.report is None:
+                return retried, play, gentle
         if observation.report is None or observation.report.verdict != "error":
             return observation, play, run
         failures.append((observation, play, run))

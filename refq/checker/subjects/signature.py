@@ -1,5 +1,6 @@
 """Recognise a callable's arguments by their usual names, in any order."""
 
+import collections
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from numbers import Real
 from typing import Any
 
 from refq.checker.names import moment_of, role_of
+from refq.checker.subjects.packing import PACKED, fields_of
 
 _EMPTY = inspect.Parameter.empty
 _LETTERS = {"y": "gamma", "g": "gamma", "e": "epsilon", "S": "n_states", "A": "n_actions"}
@@ -25,6 +27,8 @@ class Signature:
     parameters: list[inspect.Parameter]
     #: The role of each argument that refq will pass.
     roles: dict[str, str]
+    #: The argument that holds a whole transition, and its fields. They have roles too.
+    packed: tuple[str, list[str]] | None = None
 
     @classmethod
     def of(cls, function: Any, *, skip_self: bool = False, has_moments: bool = True) -> "Signature":
@@ -33,6 +37,12 @@ class Signature:
         except (TypeError, ValueError):
             listed = []
         parameters = [p for p in listed if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+        packed = None
+        for parameter in [p for p in parameters if has_moments and PACKED.fullmatch(p.name)][:1]:
+            if fields := fields_of(function, parameter):
+                packed = (parameter.name, fields)
+                parameters.remove(parameter)
+                parameters += [inspect.Parameter(name, parameter.KEYWORD_ONLY) for name in fields]
         moments = _moments(parameters) if has_moments else {}
         roles = {
             p.name: moments.get(p.name) or role_of(p.name) or _LETTERS.get(p.name)
@@ -43,6 +53,7 @@ class Signature:
             name.rpartition("<locals>.")[2],
             parameters,
             {name: role for name, role in roles.items() if role},
+            packed,
         )
 
     def takes(self, *roles: str) -> bool:
@@ -76,11 +87,20 @@ class Signature:
             name: role for name, role in passed.items() if name not in [p.name for p in positional]
         }
 
+        pack = (
+            collections.namedtuple("Transition", self.packed[1], rename=True)
+            if self.packed
+            else None
+        )  # type: ignore[misc]
+
         def call(values: Mapping[str, Any]) -> Any:
             leading = [
                 values[passed[p.name]] if p.name in passed else p.default for p in positional
             ]
-            return function(*leading, **{name: values[role] for name, role in named.items()})
+            arguments = {name: values[role] for name, role in named.items()}
+            if self.packed and pack:
+                arguments[self.packed[0]] = pack(*map(arguments.pop, self.packed[1]))
+            return function(*leading, **arguments)
 
         return call
 
@@ -98,8 +118,10 @@ class Signature:
 
 def _replaces_default(role: str, default: Any) -> bool:
     if role in ("alpha", "gamma", "epsilon"):
-        # None or a function asks for a schedule, and a large `eps` counts episodes.
-        return isinstance(default, Real) and 0 <= float(default) <= 1
+        # None or a function asks for a schedule. A large `eps` counts episodes, and a tiny one
+        # guards a division.
+        is_guard = role == "epsilon" and isinstance(default, float) and 0 < default < 1e-4
+        return isinstance(default, Real) and 0 <= float(default) <= 1 and not is_guard
     if role in ("steps", "episodes"):
         # A small `n_steps` is the n of n-step returns.
         return isinstance(default, Real) and (role == "episodes" or float(default) >= 100)

@@ -120,5 +120,6 @@ def table_kinds(world: World) -> Iterator[Callable[[], Any]]:
     yield lambda: collections.defaultdict(float)
     yield lambda: collections.defaultdict(dict)
     yield lambda: {state: dict.fromkeys(world.actions, 0.0) for state in states}
+    yield lambda: {state: [0.0] * n_actions for state in states}
     yield lambda: collections.defaultdict(lambda: np.zeros(n_actions))
     yield lambda: np.zeros((n_actions, *world.shape))

@@ -14,9 +14,10 @@ from refq.checker.observation import Observation
 from refq.checker.options import Options
 from refq.checker.probe.stage import Stage
 from refq.checker.report import Report
-from refq.checker.solvers import check_solver, is_solver
+from refq.checker.solvers import check_solver, is_named_as_solver, is_solver
 from refq.checker.subjects.agents import TRANSITION, is_episodic, observe_agent
 from refq.checker.subjects.entry import Entry
+from refq.checker.subjects.glue import is_glue_step, observe_glue
 from refq.checker.subjects.supplies import SUPPLIED
 from refq.checker.subjects.training import observe_training
 
@@ -37,11 +38,9 @@ def observe_callable(
     """Observe a function, a class, an instance, or one method of those."""
     if inspect.ismethod(subject):
         subject, method = subject.__self__, subject.__name__
-    if method is None and is_solver(subject):
-        return [_as_solver(subject, options)]
     entries = [Entry(subject, method)] if method else list(_entries(subject))
-    if method and is_solver(entries[0].function) and not _is_update(entries[0]):
-        return [_as_solver(entries[0].function, options)]
+    if is_solver(subject, method) and not any(map(_is_learner, entries)):
+        return [_as_solver(Entry(subject, method), options)]
     for group in _by_preference(entries, is_named=len(entries) == 1):
         if observations := _observe_all(stage, group, options):
             return observations
@@ -60,11 +59,20 @@ def observe_definitions(
         and not name.startswith("_")
     ]
     own = list({id(value): value for value in own}.values())
-    solvers = [value for value in own if is_solver(value)]
-    entries = [entry for value in own if value not in solvers for entry in _entries(value)]
-    for group in _by_preference(entries, is_named=False):
+    entries = [entry for value in own for entry in _entries(value)]
+    for group in _by_preference([entry for entry in entries if _is_learner(entry)], is_named=False):
         if observations := _observe_all(stage, group, options):
             return observations
+    # A solver's helpers take the model too, so here it has to be named like one.
+    solvers = [
+        Entry(value) for value in own if is_solver(value) and is_named_as_solver(value.__name__)
+    ]
+    solvers = solvers or [
+        e
+        for e in entries
+        if is_named_as_solver(e.method or e.name)
+        and (is_solver(e.subject, e.method) or e.takes("env"))
+    ]
     if solvers:
         return [_as_solver(solver, options) for solver in solvers[:_MAX_ENTRIES]]
     updates = [
@@ -98,6 +106,11 @@ def _is_update(entry: Entry) -> bool:
     )
 
 
+def _is_learner(entry: Entry) -> bool:
+    is_update = _is_update(entry) and entry.signature.takes("reward", "trajectory", "states")
+    return is_update or (_is_loop(entry, is_named=False) and "step" in entry.names_used)
+
+
 def _is_loop(entry: Entry, is_named: bool) -> bool:
     if entry.signature.missing(SUPPLIED) or entry.signature.takes("reward"):
         return False
@@ -123,6 +136,7 @@ def _by_preference(entries: list[Entry], is_named: bool) -> Iterator[list[Entry]
         )
     ]
     updates = [entry for entry in entries if _is_update(entry)]
+    yield [entry for entry in updates if is_glue_step(entry)]
     yield [
         entry for entry in updates if re.search("update|learn|observe", entry.name, re.IGNORECASE)
     ]
@@ -135,6 +149,8 @@ def _observe_all(stage: Stage, entries: list[Entry], options: Options) -> list[O
 
 def _observe(stage: Stage, entry: Entry, options: Options) -> Observation:
     with _tables_spared(entry):
+        if is_glue_step(entry):
+            return observe_glue(stage, entry, options.stated)
         if (
             _is_update(entry)
             and entry.signature.takes("reward", "rewards", "trajectory")
@@ -142,11 +158,11 @@ def _observe(stage: Stage, entry: Entry, options: Options) -> Observation:
         ):
             return observe_agent(stage, entry, options.stated, options.algorithm)
         if "P" in entry.names_used and "step" not in entry.names_used:
-            return _as_solver(entry.function, options)
+            return _as_solver(entry, options)
         stage.read_the_model = False
         observation = observe_training(stage, entry, options.stated)
     if stage.read_the_model and not observation.n_steps:
-        return _as_solver(entry.function, options)
+        return _as_solver(entry, options)
     return observation
 
 
@@ -165,8 +181,8 @@ def _tables_spared(entry: Entry) -> Iterator[None]:
         entry.globals.update(tables)
 
 
-def _as_solver(subject: Any, options: Options) -> Observation:
-    return Observation(getattr(subject, "__qualname__", ""), report=check_solver(subject, options))
+def _as_solver(entry: Entry, options: Options) -> Observation:
+    return Observation(entry.name, report=check_solver(entry.subject, options, entry.method))
 
 
 def _not_understood(entries: list[Entry], subject: Any) -> Observation:
@@ -174,7 +190,13 @@ def _not_understood(entries: list[Entry], subject: Any) -> Observation:
     name = getattr(subject, "__name__", type(subject).__name__)
     reason = f"refq found no training loop or update in {name}."
     if entries:
-        entry = max(entries, key=lambda entry: len(entry.signature.roles))
+        entry = max(
+            entries,
+            key=lambda entry: (
+                bool(re.search("update|learn|train", entry.method or "")),
+                len(entry.signature.roles),
+            ),
+        )
         signatures = [signature for signature in (entry.constructor, entry.signature) if signature]
         understood = [
             f"{n} as {role.replace('_', ' ')}" for s in signatures for n, role in s.roles.items()
