@@ -130,6 +130,8 @@ def _updated_table(history: History, placement: Placement) -> tuple[Ints, Flags]
     trace, tables = history.trace, np.arange(history.n_tables)[:, None]
     if history.n_tables == 1:
         return np.zeros(len(trace), np.int64), np.ones(len(trace), bool)
+    if trace.logged:
+        return trace.writes.table, np.ones(len(trace), bool)
     old, new = (
         np.nan_to_num(
             history.value[history.entry(step, tables, placement.state, placement.action)],

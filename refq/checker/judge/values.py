@@ -79,7 +79,8 @@ def _judge_core(fitter: Fitter, fit: Fit, asked: str | None) -> tuple[Assessment
         right = plain_rules(fitter, asked or found)[0]
     alpha = np.clip(_step_sizes(updates, fit) if settings.alpha is None else settings.alpha, 0, 1)
     reference = _reference(updates, right, settings.gamma, alpha)
-    suspects = updates.interior & ~(updates.sparse & updates.trace.logged)
+    # A log's first bad row may be an ending.
+    suspects = updates.clear & ~updates.sparse if updates.trace.logged else updates.interior.copy()
     suspects &= allows(updates, fit.rule, fit.gamma, fit.alpha, slack=2)
     findings = [
         reference.finding(id, suspects & (CATALOGUE[id].severity == "fault"), detail)
@@ -184,7 +185,11 @@ def _unexplained(fitter: Fitter, algorithm: str | None) -> Assessment:
             "like n-step returns or Monte Carlo, which refq does not check. If one-step learning "
             "is meant, say which with --algorithm."
         )
-    finding = nearest_reference(fitter, algorithm).finding("update-mismatch", wrong)
+    reference = nearest_reference(fitter, algorithm)
+    if updates.trace.logged and np.ptp(reference.alpha) == 0:
+        # A log's first bad row may lie outside the core. A first visit may take another step.
+        wrong = wrong | (updates.clear & ~updates.sparse & (updates.visits > 0))
+    finding = reference.finding("update-mismatch", wrong)
     return Assessment([Check("update-rule", "fail")], [finding], algorithm=algorithm)
 
 
