@@ -60,6 +60,8 @@ class History:
     @cached_property
     def likely_default(self) -> float:
         """What an entry that a sparse table does not hold seems to stand for."""
+        if "initial" in self.trace.settings:
+            return float(self.trace.settings["initial"].value)
         appeared = self.trace.writes.value[np.isnan(self.replaced)]
         values, counts = np.unique(appeared, return_counts=True)
         is_usual = not self.trace.logged and len(appeared) > 2 and counts.max() > len(appeared) / 2
