@@ -5,38 +5,45 @@ from pathlib import Path
 
 import numpy as np
 
-from refq.checker.logs.episodes import sign_of_missing_rows
-from refq.checker.logs.precision import are_whole
-from refq.checker.logs.readings import Log, Reading, reward_rounding, value_rounding
+from refq.checker.logs.episodes import idle_rows, sign_of_missing_rows
+from refq.checker.logs.fits import rests_on_a_schedule
+from refq.checker.logs.precision import FULL, Precision, are_whole
+from refq.checker.logs.readings import Log, Reading, undecided
 from refq.checker.logs.rows import Rows, read_log
-from refq.checker.logs.verdict import decide, first_bad_row, in_row_order
+from refq.checker.logs.verdict import decide, first_bad_row, in_row_order, is_named
 from refq.checker.options import Options
-from refq.checker.report import Check, Report
+from refq.checker.report import Report
+from refq.checker.trace import Floats
 
 #: A long log's first rows are judged alone first, which is quick and finds nearly every fault.
 _OPENING_ROWS = 20_000
 #: An action that is taken less often than this suggests that another may not have been taken.
 _RARE = 5
+#: Up to this many distinct rewards are taken for constants that someone typed.
+_FEW_REWARDS = 12
 
 
 def check_log(path: Path, options: Options) -> Report:
     """Judge a file that has a row for each update."""
     rows, facts = _first_run(read_log(path))
     if reason := _why_not_checkable(rows, options):
-        return Report("inconclusive", str(path), options.algorithm, reason=reason)
-    log = Log(rows, options, value_rounding(rows) + reward_rounding(rows))
-    log, reading, report = _judge(log)
-    if report.verdict == "fail" and (doubt := _doubt_about_log(log, report)):
-        checks = [Check("update-rule", "inconclusive", doubt)]
-        report = Report("inconclusive", algorithm=options.algorithm, checks=checks, reason=doubt)
-    facts += [_extent(log, rows), reading.fact]
-    return replace(in_row_order(log, report), target=str(path), facts=facts + report.facts)
+        return replace(undecided(reason), target=str(path))
+    precision = FULL if are_whole(rows.q) and rows.shows_decimals else Precision.of(rows.q)
+    whole = Log(rows, options, precision.rounding(rows.q) + _likely_rounding(rows, precision))
+    log, reading, report = _judge(whole)
+    if report.verdict != "pass" and (retried := _without_evaluation(log, report)):
+        log, reading, report = retried
+        facts.append("Episodes that change no value were taken for evaluation, and left out.")
+    if report.verdict != "pass" and (doubt := _doubt_about_log(log, reading, report)):
+        report = undecided(doubt)
+    facts += [_extent(log, rows), *precision.facts(), reading.fact, *report.facts]
+    return replace(in_row_order(log, report), target=str(path), facts=facts)
 
 
 def _judge(log: Log) -> tuple[Log, Reading, Report]:
     """The part of the log that was judged, under which reading, and the result."""
     if len(log.rows) > 2 * _OPENING_ROWS:
-        opening = log.head(_OPENING_ROWS)
+        opening = log.select(slice(_OPENING_ROWS))
         reading, report = decide(opening)
         if report.verdict == "fail":
             return opening, reading, report
@@ -59,29 +66,63 @@ def _why_not_checkable(rows: Rows, options: Options) -> str | None:
     return None
 
 
-def _doubt_about_log(log: Log, report: Report) -> str | None:
-    """What about the log itself could have made a right learner fail."""
+def _possible_rounding(rows: Rows) -> Floats:
+    """How far each reward may be from the one that was learned from. Whole rewards are exact."""
+    return (FULL if are_whole(rows.reward) else Precision.of(rows.reward)).rounding(rows.reward)
+
+
+def _likely_rounding(rows: Rows, precision: Precision) -> Floats:
+    """A constant such as -0.04 looks coarse, and is most likely printed as finely as `q` is."""
+    if len(np.unique(rows.reward)) > _FEW_REWARDS:
+        return _possible_rounding(rows)
+    return np.minimum(_possible_rounding(rows), precision.rounding(rows.reward))
+
+
+def _without_evaluation(log: Log, report: Report) -> tuple[Log, Reading, Report] | None:
+    """The log judged without its idle episodes, if that explains it."""
+    idle = idle_rows(log.rows, log.episodes.episode)
+    if is_named(report) or not idle.any() or idle.all():
+        return None
+    training = log.select(~idle)
+    reading, retried = decide(training)
+    return (training, reading, retried) if retried.verdict == "pass" or is_named(retried) else None
+
+
+def _doubt_about_log(log: Log, reading: Reading, report: Report) -> str | None:
+    """What about the log itself could have kept a right learner from passing."""
     rows = log.rows
-    if sign := sign_of_missing_rows(rows):
+    if not is_named(report) and (sign := sign_of_missing_rows(rows)):
+        return f"{sign} Rows seem to be missing. Log every step of one run."
+    if report.verdict != "fail":
+        return None
+    if are_whole(rows.q) and not (rows.shows_decimals and (log.options.alpha or 1) < 1):
         return (
-            f"{sign} The updates do not add up, so rows may be missing. Log every step of one run."
+            "Every q is a whole number: the table holds integers, or the log drops the decimals. "
+            "Print decimals, and give the step size with --alpha."
         )
-    if are_whole(rows.q) and not rows.shows_decimals:
-        return "Every q is a whole number: the table holds integers, or the log drops the decimals."
     if rows.has_single_flag and "bootstraps-past-terminal" in report.faults:
         return (
-            f"Line {rows.line[min(first_bad_row(log, report), len(rows) - 1)]} is done and still "
-            "bootstraps, which is right only at a time limit. Log terminated and truncated apart."
+            f"Line {rows.line[first_bad_row(log, report)]} is done and still bootstraps, "
+            "which is right only at a time limit. Log terminated and truncated apart."
         )
     if np.bincount(rows.action).min() < _RARE and "max-starts-at-zero" in report.faults:
         return "The log may not show every action, and an untried one is worth 0. Log more steps."
+    if rests_on_a_schedule(log.trace(reading), log.options.algorithm, report.faults):
+        return (
+            f"Line {rows.line[first_bad_row(log, report)]} does not fit, but the step size seems "
+            "to change, which leaves the rule in doubt. Log a run with a constant step size."
+        )
+    if not is_named(report) and (_possible_rounding(rows) > log.rounding).any():
+        loose = Log(rows, log.options, log.rounding + _possible_rounding(rows))
+        if loose.judged(reading).verdict != "fail":
+            return "The updates are off by no more than the rewards' rounding. Log those in full."
     return None
 
 
 def _extent(log: Log, whole: Rows) -> str:
     rows, episodes = log.rows, log.episodes.episode[-1] + 1
-    read = f"{len(rows):,}" if rows is whole else f"the first {len(rows):,} of {len(whole):,}"
+    read = f"{len(rows):,}" if rows is whole else f"{len(rows):,} of {len(whole):,}"
     return (
-        f"Read {read} rows as every update of one table: {episodes:,} episodes, "
+        f"Judged {read} rows, taking them to hold every update of the run: {episodes:,} episodes, "
         f"{len(rows.states):,} states and {len(rows.actions):,} actions."
     )

@@ -52,6 +52,9 @@ class Precision:
         return 10.0 ** np.maximum(last_digit, -self.decimals) / 2
 
 
+FULL = Precision(decimals=30, digits=17)
+
+
 def are_whole(values: Floats) -> bool:
     """Whole numbers show nothing of the format: they may be exact, or printed with `%d`."""
     return bool((values == np.round(values))[np.isfinite(values)].all())

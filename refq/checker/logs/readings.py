@@ -4,23 +4,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from refq.checker.judge import judge
-from refq.checker.judge.diagnosis import explain
-from refq.checker.judge.fitting import Fitter
-from refq.checker.judge.history import History
-from refq.checker.judge.placement import placements
-from refq.checker.judge.updates import align
 from refq.checker.logs.episodes import find_episodes
-from refq.checker.logs.precision import Precision, are_whole
 from refq.checker.logs.rows import Rows
 from refq.checker.options import Options
-from refq.checker.report import Report
+from refq.checker.report import Check, Report
 from refq.checker.trace import Flags, Floats, Ints, Setting, Trace, Writes
 
 
@@ -29,13 +23,17 @@ class Reading(NamedTuple):
 
     tried: float
     untried: float
+    #: The table holds no entry for a pair until its first update.
+    is_sparse: bool = False
 
     @property
     def fact(self) -> str:
-        if math.isnan(self.tried):
+        if self.is_sparse:
+            start = "The table was taken to hold only the pairs tried so far."
+        elif math.isnan(self.tried):
             start = "Rows that read a value which the log has not shown yet were not judged."
         else:
-            start = f"The updates are those of a table that starts at {self.tried:g}."
+            start = f"The table was taken to start at {self.tried:g}."
         if self.untried == UNAVAILABLE:
             return f"{start} An action that a state never takes was read as unavailable there."
         return start
@@ -45,6 +43,7 @@ UNKNOWN, UNAVAILABLE = math.nan, -math.inf
 #: Assumes nothing, so what it finds wrong is wrong.
 CAUTIOUS = Reading(UNKNOWN, UNKNOWN)
 ZERO = Reading(0, 0)
+SPARSE = Reading(UNKNOWN, UNAVAILABLE, is_sparse=True)
 
 
 @dataclass(frozen=True)
@@ -69,8 +68,8 @@ class Log:
         self.episodes = find_episodes(rows)
         self._reports: dict[Reading, Report] = {}
 
-    def head(self, size: int) -> Log:
-        return Log(self.rows.select(slice(size)), self.options, self.rounding[:size])
+    def select(self, which: slice | Flags) -> Log:
+        return Log(self.rows.select(which), self.options, self.rounding[which])
 
     @cached_property
     def untried(self) -> Flags:
@@ -82,34 +81,15 @@ class Log:
 
     def judged(self, reading: Reading) -> Report:
         if reading not in self._reports:
-            self._reports[reading] = judge(self.trace(reading), self.options.algorithm)
+            self._reports[reading] = _proven(judge(self.trace(reading), self.options.algorithm))
         return self._reports[reading]
-
-    def initial_constant(self) -> float:
-        """An estimate of the value that the table starts at, should there be one. Otherwise 0."""
-        trace = self.trace(CAUTIOUS)
-        with np.errstate(all="ignore"):
-            updates = align(History(trace), placements(trace)[0])
-            fit = explain(Fitter(updates), self.options.algorithm)
-            if fit is None:
-                return 0
-            errors, alpha = fit.rule.errors(updates, fit.gamma), fit.alpha.middle
-            initial = (updates.new - alpha * (errors[:, 0] + updates.old)) / (1 - alpha)
-        first = updates.interior & updates.old_absent & ~updates.next_absent.any(axis=1)
-        first &= (np.ptp(errors, axis=1) == 0) & (fit.alpha.high < 0.99)
-        if not first.any():
-            return 0
-        estimate, noise = (
-            np.median(initial[first]),
-            np.median((updates.tolerance / (1 - alpha))[first]),
-        )
-        shortest = (float(f"{estimate:.{digits}g}") for digits in range(1, 18))
-        return next(value for value in (0, *shortest) if abs(value - estimate) <= noise)
 
     def trace(self, reading: Reading) -> Trace:
         rows = self.rows
         initial = np.where(self.untried, reading.untried, float(reading.tried))
         given = {"alpha": self.options.alpha, "gamma": self.options.gamma}
+        if reading.is_sparse:
+            given["initial"] = 0
         steps = np.arange(len(rows))
         return Trace(
             state=rows.state,
@@ -126,19 +106,26 @@ class Log:
             actions=rows.actions,
             settings={k: Setting(v, name=f"--{k}") for k, v in given.items() if v is not None},
             places=Places(rows.source, rows.line),
-            logged=True,
+            logged=not reading.is_sparse,
+            chose_actions=False,
         )
 
 
-def value_rounding(rows: Rows) -> Floats:
-    """How far each `q` may be from the value in the table."""
-    if are_whole(rows.q) and rows.shows_decimals:
-        return np.zeros(len(rows))
-    return Precision.of(rows.q).rounding(rows.q)
+def _proven(report: Report) -> Report:
+    """Keep only the faults that a row shows, and that no other target policy could explain."""
+    if "expectation-weights-wrong" in report.faults:
+        return undecided(
+            "The targets are a weighted sum of the next row, and a log does not show the policy "
+            "that the weights should follow. Check the code itself."
+        )
+    shown = [f for f in report.findings if f.counterexample or f.severity == "note"]
+    if report.faults and not any(finding.severity == "fault" for finding in shown):
+        return undecided(
+            "No row is wrong by more than its rounding, and the rows are too few or too coarse to "
+            "settle the rule. Log more steps, with more digits."
+        )
+    return replace(report, findings=shown)
 
 
-def reward_rounding(rows: Rows) -> Floats:
-    """How far each reward may be from the one that was learned from. Whole rewards are exact."""
-    if are_whole(rows.reward):
-        return np.zeros(len(rows))
-    return Precision.of(rows.reward).rounding(rows.reward)
+def undecided(reason: str) -> Report:
+    return Report.from_checks([Check("update-rule", "inconclusive", reason)], [])

@@ -1,0 +1,61 @@
+"""What the judge's fit says about a log beyond its verdict."""
+
+import numpy as np
+
+from refq.checker.judge.diagnosis import explain
+from refq.checker.judge.fitting import Fitter
+from refq.checker.judge.history import History
+from refq.checker.judge.placement import placements
+from refq.checker.judge.schedules import Span
+from refq.checker.judge.updates import align
+from refq.checker.trace import Trace
+
+#: This many updates bear out one schedule for the whole run.
+_MANY = 200
+
+
+def _fitter(trace: Trace) -> Fitter:
+    return Fitter(align(History(trace), placements(trace)[0]))
+
+
+@np.errstate(all="ignore")
+def initial_constant(trace: Trace, algorithm: str | None) -> float | None:
+    """Solve first visits for the table's initial value: 0 if none shows, None if no rule fits."""
+    fitter = _fitter(trace)
+    updates, fit = fitter.updates, explain(fitter, algorithm)
+    if fit is None:
+        return None
+    constant = fit.alpha.constant(fitter.core)
+    span = fit.alpha if constant is None else Span.around(constant, len(trace))
+    errors, alpha = fit.rule.errors(updates, fit.gamma), span.middle
+    # The next value is known, or else it is the initial value too.
+    is_untouched = updates.next_absent.all(axis=1) & (updates.history.n_tables == 1)
+    first = (
+        updates.interior & updates.old_absent & (is_untouched | ~updates.next_absent.any(axis=1))
+    )
+    first &= (np.ptp(errors, axis=1) == 0) & (span.high < 0.99)
+    if not first.any():
+        return 0
+    weight = 1 - alpha + alpha * fit.gamma * is_untouched
+    values = ((updates.new - alpha * (errors[:, 0] + updates.old)) / weight)[first]
+    estimate = np.median(values)
+    noise = np.median((updates.tolerance / weight)[first] + 3 * np.abs(values - estimate))
+    shortest = (float(f"{estimate:.{digits}g}") for digits in range(1, 18))
+    return next((value for value in (0, *shortest) if abs(value - estimate) <= noise), 0)
+
+
+@np.errstate(all="ignore")
+def rests_on_a_schedule(trace: Trace, algorithm: str | None, faults: list[str]) -> bool:
+    """Do these faults stand only if a changing step size was fitted rightly?
+
+    A free schedule can bend a wrong rule to fit, and the rows that it then misses prove nothing.
+    """
+    if not set(faults) <= {"update-mismatch", "wrong-algorithm"}:
+        return False
+    fitter = _fitter(trace)
+    fit = explain(fitter, algorithm)
+    if fit is None or fit.alpha.constant(fitter.core) is not None:
+        return False
+    is_strict = fit.alpha.name in [ordering.name for ordering in fitter.orderings[:2]]
+    is_borne_out = is_strict and (fitter.core & fitter.updates.moved).sum() >= _MANY
+    return "update-mismatch" in faults or not is_borne_out

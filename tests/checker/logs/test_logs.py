@@ -1,0 +1,174 @@
+import json
+
+import numpy as np
+import pytest
+
+from refq.checker.logs import check_log, checking, rows
+from refq.checker.options import Options
+from refq.errors import InputError, RefusalError
+from tests.checker.logs.learners import Learner, write_log
+
+
+@pytest.fixture
+def check(tmp_path):
+    def check(rows, style="%.6f", add=(), drop=(), **options):
+        path = write_log(tmp_path / "run.csv", rows, style=style, add=add, drop=drop)
+        return check_log(path, Options(**options))
+
+    return check
+
+
+def row_named(finding):
+    return int(finding.location.rpartition(":")[2]) - 2
+
+
+def first_wrong_row(rows):
+    return next(n for n, row in enumerate(rows) if abs(row["q"] - row["right"]) > 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("world", "algorithm", "learner", "log"),
+    [
+        ("line", "q-learning", {}, {"style": "%.2f"}),
+        ("line", "sarsa", {"step_size": "by-episode"}, {"style": 4, "drop": ["truncated"]}),
+        ("lake", "expected-sarsa", {"initial": 5.0}, {"style": "%.17g"}),
+        ("dry-lake", "sarsa", {"initial": "random"}, {"drop": ["truncated"]}),
+        ("cliff", "q-learning", {"step_size": "by-visit"}, {"style": "%.4g"}),
+        ("cliff", "double-q", {"number": np.float32}, {"style": "repr", "add": ["table"]}),
+        ("taxi", "sarsa", {"step_size": "by-step"}, {"add": ["next_action"]}),
+        ("blackjack", "q-learning", {"step_size": "large"}, {"style": "%.18e"}),
+        ("corridor", "q-learning", {"initial": -2.5}, {"style": "%.3f", "add": ["episode"]}),
+        ("4x3", "q-learning", {}, {"style": "%g"}),
+    ],
+)
+def test_a_right_learner_passes(check, world, algorithm, learner, log):
+    report = check(Learner(world, algorithm, **learner).run(1200), **log)
+    assert (report.verdict, report.algorithm, report.findings) == ("pass", algorithm, [])
+
+
+@pytest.mark.parametrize(
+    ("fault", "world", "learner"),
+    [
+        ("bootstraps-from-argmax", "line", {}),
+        ("bootstraps-from-same-action", "line", {"initial": 5.0}),
+        ("max-starts-at-zero", "line", {"step_size": "by-step"}),
+        ("max-ignores-untried-actions", "cliff", {}),
+        ("first-visit-stores-reward", "line", {"initial": 5.0}),
+        ("misplaced-bracket", "line", {}),
+        ("wrong-sign", "blackjack", {"epsilon": 1}),
+        ("missing-discount", "line", {}),
+        ("bootstraps-past-terminal", "line", {"initial": 5.0}),
+        ("truncation-treated-as-terminal", "cliff", {}),
+        ("last-transition-dropped", "line", {}),
+    ],
+)
+def test_a_fault_is_named_at_its_first_bad_row(check, fault, world, learner):
+    rows = Learner(world, fault=fault, **learner).run(500)
+    report = check(rows, drop=["truncated"], gamma=0.9)
+    assert (report.verdict, report.faults) == ("fail", [fault])
+    assert row_named(report.findings[0]) == first_wrong_row(rows)
+
+
+@pytest.mark.parametrize("row", [150, 151, 152, 153])
+def test_one_wrong_value_is_found(check, row):
+    rows = Learner().run(300)
+    rows[row]["q"] += 0.01
+    report = check(rows)
+    assert report.faults == ["update-mismatch"] and row_named(report.findings[0]) == row
+    assert report.findings[0].counterexample.expected == pytest.approx(rows[row]["right"], abs=1e-5)
+
+
+def test_the_log_is_held_to_what_was_meant(check):
+    rows = Learner().run(300)
+    assert check(rows, algorithm="q-learning", alpha=0.1, gamma=0.9).verdict == "pass"
+    assert check(rows, algorithm="sarsa").faults == ["wrong-algorithm"]
+    assert check(rows, gamma=0.99).faults == ["update-mismatch"]
+
+
+@pytest.mark.parametrize("size", [1, 2, 5, 12])
+def test_a_short_log_proves_nothing(check, size):
+    assert check(Learner(initial="random").run(size)).verdict == "inconclusive"
+
+
+def test_a_log_may_begin_in_mid_training(check):
+    assert check(Learner().run(500)[203:]).verdict == "pass"
+
+
+def test_evaluation_episodes_are_left_out(check):
+    def run(**switches):
+        learner = Learner(epsilon=0.6, **switches)
+        return check(learner.run(500, learns=lambda episode: episode % 5 < 4))
+
+    assert run().verdict == "pass"
+    assert run(fault="bootstraps-from-argmax").faults == ["bootstraps-from-argmax"]
+
+
+def test_missing_rows_are_no_fault(check):
+    rows = Learner(epsilon=0.6).run(900)
+    assert "Rows seem to be missing" in check(rows[::3]).reason
+    report = check([row for row in rows if row["episode"] % 3 == 0], add=["episode"])
+    assert report.verdict == "inconclusive" and "goes from 0 to 3" in report.reason
+
+
+def test_only_the_first_of_several_runs_is_judged(check):
+    rows = [row | {"seed": seed} for seed in (4, 5) for row in Learner(seed=seed).run(200)]
+    assert check(rows, add=["seed"]).verdict == "pass"
+
+
+def test_a_single_flag_may_mark_a_time_limit(check):
+    rows = Learner("corridor", fault="bootstraps-past-terminal").run(300)
+    rows = [row | {"done": row["terminated"]} for row in rows]
+    report = check(rows, add=["done"], drop=["terminated", "truncated"])
+    assert report.verdict == "inconclusive" and "time limit" in report.reason
+
+
+def test_whole_numbers_are_a_fault_only_if_they_cannot_be_right(check):
+    assert check(Learner("cliff", step_size="large").run(400), style="%d").verdict != "fail"
+    rows = Learner("cliff", step_size="large", fault="integer-table", epsilon=1).run(800)
+    assert check(rows, alpha=0.8, gamma=0.9).verdict == "fail"
+
+
+def test_double_q_needs_its_column(check):
+    report = check(Learner(algorithm="double-q").run(50), algorithm="double-q")
+    assert report.verdict == "inconclusive" and "column, table" in report.reason
+
+
+def test_a_long_log_is_judged_to_its_end(check, monkeypatch):
+    monkeypatch.setattr(checking, "_OPENING_ROWS", 100)
+    rows = Learner().run(400)
+    assert check(rows).verdict == "pass"
+    rows[390]["q"] += 0.01
+    assert row_named(check(rows).findings[0]) == 390
+
+
+def test_a_spreadsheet_s_export_gives_the_same_result(tmp_path, run_refq):
+    rows = Learner(fault="bootstraps-from-argmax").run(300)
+    text = write_log(tmp_path / "run.csv", rows, style="%.5f").read_text()
+    text = text.replace(",", ";").replace(".", ",").replace("next_state", "Next State").upper()
+    (tmp_path / "run.csv").write_text(f"My run\n\n{text}\n", encoding="utf-8-sig", newline="\r\n")
+    result = run_refq("check", "run.csv", "--json")
+    (finding,) = json.loads(result.stdout)["findings"]
+    assert (result.returncode, finding["id"]) == (1, "bootstraps-from-argmax")
+    assert finding["location"] == f"run.csv:{first_wrong_row(rows) + 4}"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("state,action,reward,next_state,q\n0,0,0,0,0", "no column is headed terminated"),
+        ("state,action,reward,next_state,terminated,q\n0,0,0,0,0,", "line 2, q: the cell is empty"),
+        ("state,action,reward,next_state,terminated,q\n0,0,x,0,0,1", "line 2, reward"),
+        ("s,a,r,s2,done,truncated,q\n0,0,0,0,1,1,1", "log terminated in place of done"),
+        ("s,a,r,s2,done,q,table\n0,0,0,0,0,1,A\n0,0,0,0,0,1,B\n0,0,0,0,0,1,C", "line 4, table"),
+    ],
+)
+def test_a_bad_file_is_refused_with_its_place(tmp_path, text, message):
+    (tmp_path / "run.csv").write_text(text)
+    with pytest.raises(InputError, match=message):
+        check_log(tmp_path / "run.csv", Options())
+
+
+def test_a_log_past_the_limit_is_refused(check, monkeypatch):
+    monkeypatch.setattr(rows, "MAX_LOG_CELLS", 100)
+    with pytest.raises(RefusalError, match="60 rows and 2 actions"):
+        check(Learner().run(60))
