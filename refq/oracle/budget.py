@@ -29,8 +29,8 @@ class Budget:
     def foresee(self, operations: float, bits: float) -> float:
         """The work in so many operations on fractions of this length, if there is room for it."""
         work = operations * (1 + bits / 700) ** 1.5
-        _refuse_above(int(bits * 0.301), MAX_EXACT_DIGITS, "digits in a number")
-        _refuse_above(int(self.spent + work), int(self.limit), "operations or more")
+        _refuse_above(int(bits * 0.301), MAX_EXACT_DIGITS, "digits in a number, by estimate,")
+        _refuse_above(int(self.spent + work), int(self.limit), "operations or more, by estimate,")
         return work
 
     def spend(self, operations: int, *numbers: Any) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from flint import fmpq, fmpq_mat
 
-from refq.oracle.budget import Budget
+from refq.oracle.budget import Budget, length
 from refq.oracle.equation import Array
 
 #: For each state, the discounted chance of each next state.
@@ -23,16 +23,16 @@ _DENSE_WORK = 2e9
 
 
 def values(rows: Rows, reward: Array, undiscounted: bool, budget: Budget) -> list[Array]:
-    """The values as the terms that `verifier.exact_advantages` takes."""
+    """The values as the terms that `verifier.exact_backup` takes."""
     n = len(rows)
     bits = max(math.lcm(*(int(p.q) for p in row.values())).bit_length() for row in rows)
     dense = n**3 * (bits + 30) <= _DENSE_WORK
-    plan = _plan(rows, budget, give_up=40 * n if dense else math.inf)
+    plan = _plan(rows, bits, budget, give_up=40 * n if dense else math.inf)
     if plan is None:
         try:
             return _dense_values(rows, reward, undiscounted)
         except ZeroDivisionError:  # Some states recur for ever, which elimination allows for.
-            plan = _plan(rows, budget, math.inf)
+            plan = _plan(rows, bits, budget, math.inf)
     chain = _Eliminated(rows, plan or [], budget)
     if not undiscounted:
         return [chain.total(reward)[0]]
@@ -53,7 +53,7 @@ def _dense_values(rows: Rows, reward: Array, undiscounted: bool) -> list[Array]:
     return [np.fromiter(term.entries(), object) for term in terms]
 
 
-def _plan(rows: Rows, budget: Budget, give_up: float) -> Plan | None:
+def _plan(rows: Rows, bits: int, budget: Budget, give_up: float) -> Plan | None:
     """Always eliminate the state that costs least (Markowitz's rule). None if it costs too much."""
     after = [set(row) - {s} for s, row in enumerate(rows)]
     before: list[set[int]] = [set() for _ in rows]
@@ -69,8 +69,8 @@ def _plan(rows: Rows, budget: Budget, give_up: float) -> Plan | None:
             continue
         if (operations := operations + cost) > give_up:
             return None
-        # A number has at least a bit for each state that was eliminated to make it.
-        budget.foresee(operations, len(plan) if cost > 100 else 0)
+        if cost > 100:  # So tangled, the numbers gain a good part of a row's bits from each state.
+            budget.foresee(operations, len(plan) * bits / 4)
         plan[s] = before[s]
         for t in before[s]:
             after[t] |= after[s]
@@ -122,6 +122,8 @@ class _Eliminated:
         for s, _, _ in reversed(self._steps):
             x[s] = sum((p * x[t] for t, p in self._rows[s].items()), x[s])
             self._budget.spend(len(self._rows[s]), x[s])
+            # Numbers this long tend to spread, and verifying them takes several operations each.
+            self._budget.foresee(8 * len(x), length(x[s]))
         return np.fromiter(x, object), tours
 
     def average(self, reward: Array) -> Array:

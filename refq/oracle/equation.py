@@ -11,6 +11,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -118,7 +119,12 @@ class Equation:
 
     def expect(self, v: Array) -> Array:
         """Each pair's mean of v at the next state."""
-        return self.per_pair(np.add, self.onward * v[self.next_state])
+        if not self.is_exact:
+            return self.per_pair(np.add, self.onward * v[self.next_state])
+        # Long fractions are slow, and Ctrl-C cannot interrupt a loop inside numpy.
+        terms = [p * x for p, x in zip(self.onward, v[self.next_state], strict=True)]
+        sums = (sum(terms[first:last]) for first, last in pairwise(self.offsets.tolist()))
+        return np.fromiter(sums, object).reshape(self.available.shape)
 
     def backup(self, v: Array) -> Array:
         """The action values that follow from state values."""

@@ -17,7 +17,7 @@ from refq.oracle.graphs import Graph
 
 
 def solve(equation: Equation, budget: Budget) -> tuple[list[Array], list[Array], Mask]:
-    """The terms of the values and of the advantages (see the verifier), and the optimal actions.
+    """The terms of v and of q (see the verifier), and the optimal actions.
 
     At gamma 1, each change of action raises the discounted values for every gamma near 1, so no
     policy comes up twice (Veinott's method).
@@ -27,14 +27,13 @@ def solve(equation: Equation, budget: Budget) -> tuple[list[Array], list[Array],
         terms = _evaluate(equation, policy, budget)
         for term in terms:
             budget.spend(equation.n_outcomes, *term)
-        advantages = verifier.exact_advantages(equation, terms)
-        if (ties := verifier.exact_ties(equation, advantages)) is not None:
+        backed_up = verifier.exact_backup(equation, terms)
+        if (ties := verifier.exact_ties(equation, terms, backed_up)) is not None:
             optimal = ties[0] if equation.gamma < 1 else _attaining(equation, terms[0], ties)
-            return terms, advantages, optimal
+            return terms, backed_up, optimal
         best = equation.available
-        for advantage in advantages:
-            floor = advantage.min()
-            best = best & (advantage == advantage.max(1, where=best, initial=floor)[:, None])
+        for q in backed_up:
+            best = best & (q == q.max(axis=1, where=best, initial=q.min())[:, None])
         policy = np.where(best[np.arange(len(policy)), policy], policy, best.argmax(axis=1))
 
 
@@ -74,14 +73,6 @@ def _attaining(equation: Equation, gain: Array, ties: list[Mask]) -> Mask:
     if (gain > 0).any():
         return optimal  # Endless gains and losses may cancel, so their rates matter.
     return optimal | (equation.available & (gain < 0)[:, None])
-
-
-def action_values(equation: Equation, terms: list[Array], advantages: list[Array]) -> Array:
-    """The action values, given the terms of the values and this equation's advantages."""
-    if equation.gamma < 1:
-        return advantages[0] + terms[0][:, None]
-    (g, h, _), (in_g, in_h, _) = terms, advantages
-    return limit([in_g + g[:, None], in_h + (g + h)[:, None]])
 
 
 def limit(terms: list[Array]) -> Array:

@@ -39,7 +39,9 @@ def candidates(equation: Equation, target: float) -> Iterator[Array]:
     position = np.empty_like(order)
     position[order] = np.arange(len(order))
     v = np.where(equation.live[order], floor, 0.0)
-    if width > _NARROW:
+    if width <= _NARROW:
+        v *= np.linspace(1, 2, len(v))  # On a slope, the first policy heads for the best states.
+    else:
         for _ in range(3):
             if not _slide(survey, order, position, v, max(4096, 24 * width), target / 4):
                 break

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache, partial
 from itertools import pairwise
 from threading import Thread
@@ -16,8 +17,8 @@ from refq.oracle.equation import Array, Equation
 
 Loop = Callable[..., Any]
 
-#: Less work than this, in outcomes, does not repay starting a thread.
-_WORK_PER_THREAD = 400_000
+#: Less work than this, in outcomes, does not repay waking a thread. More is cut into parts.
+_PART_WORK = 500_000
 #: More work than this could keep Ctrl-C waiting.
 _LONG_WORK = 4_000_000
 
@@ -59,14 +60,33 @@ def run(loop: Loop, work: int, *arguments: Any) -> Any:
 
 
 def in_parts(loop: Loop, first: int, last: int, work: int, *arguments: Any) -> list[Any]:
-    """Call a compiled `loop(first, last, ...)` on parts of the range, side by side."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    parts = max(1, min(cores or 1, work // _WORK_PER_THREAD))
-    ends = [first + (last - first) * part // parts for part in range(parts + 1)]
-    jobs = [partial(compiled(loop), *span, *arguments) for span in pairwise(ends)]
-    own = 0 if work > _LONG_WORK else 1
-    others = [in_background(job) for job in jobs[own:]]
-    return [job() for job in jobs[:own]] + [other.result() for other in others]
+    """Call a compiled `loop(first, last, ...)` on parts of the range, with results in any order.
+
+    This thread and its helpers each take the next part, so a busy core holds nobody up.
+    """
+    count = 1 if work < _PART_WORK else max(4, work // _PART_WORK)
+    ends = sorted({first + (last - first) * part // count for part in range(count + 1)})
+    parts, run_part = iter(list(pairwise(ends))), compiled(loop)
+
+    def take_parts() -> list[Any]:
+        return [run_part(*part, *arguments) for part in parts]
+
+    helpers = [_helpers(os.getpid()).submit(take_parts) for _ in range(min(count, _cores()) - 1)]
+    try:
+        results = take_parts()
+    finally:
+        deque(parts, 0)  # After Ctrl-C, leave the helpers nothing to start.
+    return results + [x for helper in helpers if not helper.cancel() for x in helper.result()]
+
+
+@cache
+def _helpers(process: int) -> ThreadPoolExecutor:
+    """A pool for each process, since a forked one has none of its parent's threads."""
+    return ThreadPoolExecutor(_cores())
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def in_background(job: Callable[[], Any]) -> Future[Any]:

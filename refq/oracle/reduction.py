@@ -110,10 +110,8 @@ class Question:
             later = horizon.exact_values(asked, self.steps - 1, allowance)
             terms, q = [asked.best(asked.backup(later))], model.backup(later)
         else:
-            terms, advantages, optimal = exact.solve(asked, allowance)
-            if asked is not model:
-                advantages = verifier.exact_advantages(model, terms)
-            q = exact.action_values(model, terms, advantages)
+            terms, q_terms, optimal = exact.solve(asked, allowance)
+            q = exact.limit(q_terms if asked is model else verifier.exact_backup(model, terms))
         if self.from_start:
             start = rationals(self.mdp.exact.start)
             mean = exact.limit([np.array([start @ term]) for term in terms])

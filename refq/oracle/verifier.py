@@ -109,33 +109,32 @@ def encloses(equation: Equation, lower: Array, upper: Array) -> bool:
     return max(below.rounding, above.rounding) < LARGEST and bool(strict[equation.live].all())
 
 
-def exact_advantages(equation: Equation, terms: list[Array]) -> list[Array]:
-    """The advantages of exact values, as terms to be compared one after the other.
+def exact_backup(equation: Equation, terms: list[Array]) -> list[Array]:
+    """The action values that follow from exact values, as terms to be compared one after another.
 
     Below gamma 1 the one term is v. At gamma 1, the terms g, h and w stand for the discounted
     values `(1 + x) (g / x + h + w x)` as `x = (1 - gamma) / gamma` falls to 0, and the results are
-    the coefficients of 1 / x, 1 and x in the advantages.
+    the coefficients of 1 / x, 1 and x.
     """
     if equation.gamma < 1:
-        return [equation.backup(terms[0]) - terms[0][:, None]]
+        return [equation.backup(terms[0])]
     g, h, w = terms
-    return [
-        equation.expect(g) - g[:, None],
-        equation.backup(h) - (g + h)[:, None],
-        equation.expect(w) - (h + w)[:, None],
-    ]
+    return [equation.expect(g), equation.backup(h), equation.expect(w)]
 
 
-def exact_ties(equation: Equation, advantages: list[Array]) -> list[Mask] | None:
-    """The actions whose advantage is 0 up to each term, or None unless every residual is 0.
+def exact_ties(equation: Equation, terms: list[Array], backed_up: list[Array]) -> list[Mask] | None:
+    """The actions that tie with the values up to each term, or None unless every residual is 0.
 
     At gamma 1 the residual is then of order x^2, and dividing by 1 - gamma leaves an error of
     order x. So the limit of the values is h where g is 0, and is infinite with g's sign elsewhere.
     """
+    if equation.gamma == 1:
+        g, h, w = terms
+        terms = [g, g + h, h + w]
     ties, tied = [], equation.available
-    for advantage in advantages:
-        if (advantage[tied] > 0).any():
+    for v, q in zip(terms, backed_up, strict=True):
+        if (tied & (q > v[:, None])).any():
             return None
-        tied = tied & (advantage == 0)
+        tied = tied & (q == v[:, None])
         ties.append(tied)
     return ties if tied.any(axis=1)[equation.live].all() else None

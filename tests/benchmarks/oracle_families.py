@@ -73,7 +73,7 @@ def dense(n, rng):
 def queue(n, rng):
     """A queue with five service rates, where speed and waiting both cost."""
     length, service = np.arange(n)[:, None, None], np.linspace(0.2, 0.6, 5)[:, None]
-    successors = np.broadcast_to(np.clip(length + [-1, 0, 1], 0, n - 1), (n, 5, 3))
+    successors = np.broadcast_to(np.clip(length + np.arange(-1, 2), 0, n - 1), (n, 5, 3))
     probability = np.hstack([service, 0.65 - service, np.full((5, 1), 0.35)])
     return _arrays(successors, probability, -np.sqrt(length[:, 0]) / 10 - 5 * service.T**2)
 

@@ -89,6 +89,6 @@ def storm(P, R, gamma, settings):
 
     def solve():
         result = stormpy.model_checking(mdp, query, environment=environment)
-        return lambda: R.max() / (1 - gamma) - np.array([float(x) for x in result.get_values()])[:n]
+        return lambda: [R.max() / (1 - gamma) - float(result.get_value(s)) for s in range(n)]
 
     yield settings[0], lambda: solve

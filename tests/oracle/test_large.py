@@ -102,7 +102,7 @@ def test_a_tangled_model_that_sweeps_cannot_settle_is_refused(monkeypatch):
 def test_threads_do_not_change_the_answer(monkeypatch):
     mdp = MDP.from_arrays(*arrays("garnet"))
     alone = refq.solve(mdp, 0.99).q
-    monkeypatch.setattr(loops, "_WORK_PER_THREAD", 1)
+    monkeypatch.setattr(loops, "_PART_WORK", 5000)
     monkeypatch.setattr(loops, "_LONG_WORK", 1)
     assert (refq.solve(mdp, 0.99).q == alone).all()
 

@@ -14,7 +14,6 @@ import pytest
 import refq
 from refq import MDP, InputError, RefusalError, worlds
 from refq.oracle import budget, equation, loops
-from tests.benchmarks import oracle_families as families
 from tests.oracle.helpers import assert_bounded, certain, maze
 
 
@@ -107,9 +106,12 @@ def test_limits_name_the_size_and_the_alternative(monkeypatch):
         refq.solve(worlds.line(), 0.9, horizon=10**9)
     with pytest.raises(RefusalError, match="digits in a number"):
         refq.solve(worlds.forest(), 0.99, horizon=10**6, exact=True)
-    tangled = MDP.from_arrays(*families.garnet(1000, np.random.default_rng(0)))
+    targets = np.random.default_rng(0).integers(2000, size=(2000, 7)).tolist()
+    tangled = MDP.from_table(
+        {s: {0: [("1/7", t, t, False) for t in row]} for s, row in enumerate(targets)}
+    )
     with pytest.raises(RefusalError, match="operations or more"):
-        refq.evaluate(tangled, [0] * 1000, 0.9, exact=True)
+        refq.evaluate(tangled, [0] * 2000, 0.9, exact=True)
     monkeypatch.setattr(equation, "MAX_SOFT_OUTCOMES", 10)
     with pytest.raises(RefusalError, match="makes 24 outcomes"):
         refq.solve(worlds.line(), 0.9, epsilon=0.1)
@@ -122,12 +124,15 @@ def test_the_budget_adds_up():
         allowance.spend(60)
 
 
-@pytest.mark.parametrize("gamma", [0.9, 1])
-def test_a_tangled_model_is_solved_exactly_by_the_dense_method(gamma):
-    mdp = MDP.from_arrays(*families.dense(30, np.random.default_rng(0)))
-    policy, options = [0] * 30, {"gamma": gamma}
-    exact = refq.evaluate(mdp, policy, exact=True, **options)
-    assert_bounded(refq.evaluate(mdp, policy, **options), exact)
+@pytest.mark.parametrize(("gamma", "ending"), [(0.9, 0), (1, 1), (1, 0)])
+def test_a_tangled_model_is_solved_exactly(gamma, ending):
+    counts = np.random.default_rng(0).multinomial(100, [1 / 30] * 30, 30).tolist()
+    table = {
+        s: {0: [(Fraction(count, 100), t, s - t, t < ending) for t, count in enumerate(row)]}
+        for s, row in enumerate(counts)
+    }
+    mdp = MDP.from_table(table)
+    assert_bounded(refq.solve(mdp, gamma), refq.solve(mdp, gamma, exact=True))
 
 
 @pytest.mark.parametrize(

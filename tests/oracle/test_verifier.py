@@ -21,7 +21,7 @@ STEPS = np.array([4.0, 3, 2, 1, 0])
 def ties(mdp, gamma, *terms):
     equation = Equation.of(mdp, Fraction(gamma), exact=True)
     terms = [rationals(map(Fraction, term)) for term in terms]
-    return verifier.exact_ties(equation, verifier.exact_advantages(equation, terms))
+    return verifier.exact_ties(equation, terms, verifier.exact_backup(equation, terms))
 
 
 @given(st.data(), strategies.mdps(), strategies.discounts(exact=True))
