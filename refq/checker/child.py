@@ -37,7 +37,9 @@ def guard_files(scratch: Path) -> None:
             if isinstance(name, int) or os.fsdecode(name).startswith("/dev/"):
                 continue
             path = Path(os.fsdecode(name)).resolve()
-            is_cache = any(word in str(path if path.is_dir() else path.parent).lower() for word in _CACHE_WORDS)
+            is_cache = any(
+                word in str(path if path.is_dir() else path.parent).lower() for word in _CACHE_WORDS
+            )
             if not (path.is_relative_to(scratch) or is_cache or str(name) == os.devnull):
                 raise OutsideWrite(str(path))
 

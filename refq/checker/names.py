@@ -1,5 +1,6 @@
 """What the usual names of arguments and variables mean."""
 
+import itertools
 import re
 
 _ALPHA = "alpha|α|lr|learningrate|learnrate|lrate|stepsize|eta"  # noqa: RUF001
@@ -32,6 +33,8 @@ _ROLES = {
     "trajectory": "trajectory|traj|episode|rollout|episodedata|history",
     "states": "states|observations|statelist",
     "actions": "actions|actionlist|(legal|possible|valid|available|next)actions",
+    "actions_of": "get(legal|possible|valid|available)?actions|actions?(fn|func|of|for)",
+    "counts": "(visit|sa)?counts?|visits|nsa|nvisits",
     "rewards": "rewards|rewardlist",
     "alpha": f"{_START}?({_ALPHA}){_START}?",
     "gamma": _GAMMA,
@@ -53,6 +56,13 @@ _ROLES = {
     "clock": "t|step|timestep|ep|iepisode|episode(idx|index|number|no)",
 }
 _PATTERNS = {role: re.compile(pattern) for role, pattern in _ROLES.items()}
+_SETTINGS = ("alpha", "gamma", "epsilon")
+#: Beside a setting's name, these words make it something else.
+_OTHER_THINGS = {
+    *("decay", "min", "final", "end", "floor", "step", "steps", "delta", "power", "exp"),
+    *("greedy", "eval", "test", "target", "baseline", "critic", "value", "v", "w", "b", "plot"),
+    *("n", "num", "total", "fraction", "frac", "schedule", "t", "cum", "pow", "running", "sum"),
+}
 _LETTERS = {"y": "gamma", "g": "gamma", "a": "alpha", "e": "epsilon"}
 
 #: From the earliest to the latest.
@@ -72,7 +82,12 @@ def _squash(name: str) -> str:
 def role_of(name: str) -> str | None:
     """The role of an argument that is neither a state nor an action."""
     squashed = _squash(name)
-    return next((role for role, pattern in _PATTERNS.items() if pattern.fullmatch(squashed)), None)
+    exact = (role for role, pattern in _PATTERNS.items() if pattern.fullmatch(squashed))
+    # A setting's name may carry one more word, as in `learning_rate_a` or `td_gamma`.
+    words = name.strip("_").lower().split("_")
+    parts = ["".join(words[1:]), "".join(words[:-1])] if not _OTHER_THINGS & set(words) else []
+    loose = (role for role in _SETTINGS for part in parts if _PATTERNS[role].fullmatch(part))
+    return next(itertools.chain(exact, loose), None)
 
 
 def moment_of(name: str) -> tuple[str, int] | None:
@@ -88,7 +103,7 @@ def moment_of(name: str) -> tuple[str, int] | None:
 def setting_of(name: str) -> str | None:
     """`alpha`, `gamma` or `epsilon`, if a variable of this name may hold one."""
     role = _LETTERS.get(name) or role_of(name)
-    return role if role in ("alpha", "gamma", "epsilon") else None
+    return role if role in _SETTINGS else None
 
 
 def is_table_name(name: str) -> bool:

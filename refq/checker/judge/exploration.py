@@ -9,6 +9,8 @@ import numpy as np
 from refq.checker.judge.choices import Choices
 from refq.checker.judge.confidence import LEVEL, at_least, at_most
 from refq.checker.judge.fitting import Fit
+from refq.checker.judge.hypotheses import right_rules
+from refq.checker.judge.references import reference_for
 from refq.checker.judge.updates import Updates
 from refq.checker.report import Check, Finding
 
@@ -115,33 +117,36 @@ def first_of_ties(choices: Choices) -> list[Finding]:
     return []
 
 
-def stale_choice(choices: Choices) -> list[Finding]:
-    """Where an update changes the best action of the state it stays in, which one is taken?"""
+def acts_on_stale_row(choices: Choices) -> bool:
+    """Where an update changes the best action of the state it stays in, is the old one taken?"""
     now, before = choices.rows[0].argmax(axis=1), choices.rows[1].argmax(axis=1)
     steps = choices.known & ~choices.history.trace.first & (choices.best.sum(axis=1) == 2)
     steps &= (now != before) & ((choices.action == now) | (choices.action == before))
     is_greedy = at_least(~choices.explored) > 0.5
-    if is_greedy and at_least(choices.action[steps] == before[steps]) > 0.5:
-        return [Finding.of("acts-before-updating")]
-    return []
+    return is_greedy and at_least(choices.action[steps] == before[steps]) > 0.5
 
 
 def resampled_actions(updates: Updates, fit: Fit) -> list[Finding]:
     """SARSA that draws its next action afresh must draw it from the policy that it follows."""
-    trace, rows = updates.trace, updates.next_row
+    if "sarsa-resamples-action" not in fit.rule.findings:
+        return []
+    trace, rows, every = updates.trace, updates.next_row, np.arange(len(updates.old))
+    predicted = fit.alpha.middle[:, None] * fit.rule.errors(updates, fit.gamma)
+    used = rows[every, np.abs(predicted - updates.change[:, None]).argmin(axis=1)]
     steps = updates.interior & ~updates.sparse & (np.ptp(rows, axis=1) > 100 * updates.tolerance)
-    misses = (
-        fit.alpha.middle[:, None] * fit.rule.errors(updates, fit.gamma) - updates.change[:, None]
-    )
-    used = np.take_along_axis(rows, np.abs(misses).argmin(axis=1)[:, None], axis=1)[:, 0]
-    taken = np.take_along_axis(rows, trace.next_action[:, None], axis=1)[:, 0]
-    used_best, took_best = (used == rows.max(axis=1))[steps], (taken == rows.max(axis=1))[steps]
-    detail = f"The target's next action was a best one on {share(used_best)}"
-    if at_least((used == rows.min(axis=1))[steps]) > 0.75:
-        return [Finding.of("update-mismatch", "The target uses the worst next value.")]
-    # The margin allows for an epsilon that decays between the two draws.
-    gap = max(at_least(used_best) - at_most(took_best), at_least(took_best) - at_most(used_best))
-    if trace.chose_actions and gap > 0.02:
-        detail += f", and the action taken on {took_best.mean():.0%}: they are not from one policy."
-        return [Finding.of("update-mismatch", detail)]
+    used_best = used == rows.max(axis=1)
+    took_best = rows[every, trace.next_action] == rows.max(axis=1)
+    # Over all steps, and then where each action is the best, since a slip may favour one.
+    for among in (steps, *(steps & (rows.argmax(axis=1) == a) for a in range(rows.shape[1])[:8])):
+        in_target, in_play = used_best[among], took_best[among]
+        gaps = (at_least(in_target) - at_most(in_play), at_least(in_play) - at_most(in_target))
+        is_neglected = at_most(in_target) < 0.5 / rows.shape[1]
+        # The margin allows for an epsilon that decays between the two draws.
+        if is_neglected or (trace.chose_actions and max(gaps) > 0.02):
+            detail = (
+                "The target uses one action's value, but not by the policy: where refq looked, "
+                f"that was the best value on {share(in_target)}."
+            )
+            greedy = reference_for(updates, right_rules(updates)[0], fit.gamma, fit.alpha.middle)
+            return [greedy.finding("update-mismatch", among & ~used_best, detail)]
     return []

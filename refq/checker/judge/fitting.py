@@ -21,6 +21,8 @@ from refq.checker.judge.schedules import (
 from refq.checker.judge.updates import Updates
 from refq.checker.trace import Flags, Floats
 
+#: What shows at this many updates is no accident.
+MANY = 30
 #: With this many updates to spare, first steps and first visits are judged on their own.
 _PLENTY = 100
 _MEDIAN_WINDOW = 7

@@ -124,15 +124,11 @@ def faulty_rules(updates: Updates, right: list[Rule]) -> Iterator[Rule]:
     yield from sorted((rule for rule in rules if rule.findings), key=lambda r: len(r.findings))
 
 
-def open_rules(updates: Updates, epsilon: Floats | None) -> Iterator[Rule]:
-    """Rules that leave a choice at every update, and so can be tested only at a known step size."""
+def open_rule(updates: Updates) -> Rule:
+    """The rule that leaves a choice at every update, to be tested at a known step size."""
     rows = updates.next_row
-    if updates.history.n_tables == 2:
-        # The tables may be mixed up in one branch of the coin flip only.
-        choices = [_where_best(rows, updates.other_row), best(rows), best(updates.other_row)]
-        yield _rule(updates, "double-q", np.column_stack(choices), "double-q-tables-mixed")
-        return
-    yield _rule(updates, "sarsa", rows, "sarsa-resamples-action")
-    if epsilon is not None:
-        favouring_any = (1 - epsilon)[:, None] * rows + (epsilon * rows.mean(axis=1))[:, None]
-        yield _rule(updates, "expected-sarsa", favouring_any, "expectation-weights-wrong")
+    if updates.history.n_tables == 1:
+        return _rule(updates, "sarsa", rows, "sarsa-resamples-action")
+    # The tables may be mixed up in one branch of the coin flip only.
+    choices = [_where_best(rows, updates.other_row), best(rows), best(updates.other_row)]
+    return _rule(updates, "double-q", np.column_stack(choices), "double-q-tables-mixed")

@@ -10,6 +10,8 @@ from refq.checker.trace import Flags, Ints, Trace
 #: A reading of the writes holds when it explains this share of them.
 MOST = 0.9
 
+AT_ONCE, ONE_STEP_LATE, AT_THE_END = "at once", "one step late", "at the end of the episode"
+
 
 @dataclass(frozen=True)
 class Placement:
@@ -23,22 +25,22 @@ class Placement:
 
     @property
     def is_delayed(self) -> bool:
-        return self.timing != "at once"
+        return self.timing != AT_ONCE
 
 
 def placements(trace: Trace) -> list[Placement]:
     """Right placements first, then those of known faults."""
     steps = np.arange(len(trace))
-    prompt = Placement("at once", steps, trace.state, trace.action)
+    prompt = Placement(AT_ONCE, steps, trace.state, trace.action)
     if trace.logged:
         return [prompt]
-    late = replace(prompt, timing="one step late", window=steps + ~trace.last)
+    late = replace(prompt, timing=ONE_STEP_LATE, window=steps + ~trace.last)
     carried = np.where(trace.first & (steps > 0), np.roll(trace.next_state, 1), trace.state)
     return [
         prompt,
         late,
         replace(late, window=steps + 1),
-        replace(prompt, timing="at the end of the episode", window=trace.episode_end),
+        replace(prompt, timing=AT_THE_END, window=trace.episode_end),
         replace(prompt, state=trace.state[trace.episode_start], fault="state-not-advanced"),
         replace(prompt, state=carried, fault="episodes-leak"),
     ]

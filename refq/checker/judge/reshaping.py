@@ -8,7 +8,7 @@ from refq.checker.judge.diagnosis import plain_rules
 from refq.checker.judge.evidence import show
 from refq.checker.judge.fitting import Fitter, roundings
 from refq.checker.judge.hypotheses import Rule
-from refq.checker.judge.schedules import Span
+from refq.checker.judge.schedules import Span, around_update
 from refq.checker.judge.updates import Updates
 from refq.checker.trace import Flags, Floats, Ints, Trace
 
@@ -24,7 +24,7 @@ def reshaped(updates: Updates, algorithm: str | None) -> tuple[Updates, str] | N
     columns += [trace.state, trace.action]
     for width in (3, 4, 6):
         group = np.unique(np.column_stack(columns[:width]), axis=0, return_inverse=True)[1].ravel()
-        for rule in plain_rules(fitter, algorithm):
+        for rule in plain_rules(updates, algorithm):
             for alpha, gamma in _settings(fitter, rule, group):
                 reward = _fixed_rewards(updates, rule, alpha, gamma, group)
                 known = updates.clear & ~np.isnan(reward)
@@ -51,9 +51,7 @@ def _settings(fitter: Fitter, rule: Rule, group: Ints) -> list[tuple[Floats, flo
     alpha, alpha_gamma = fitter.regress(terms, core, change)
     steps = [Span.around(a, len(group)).middle for a in roundings([alpha])[-2:] if 0 < a <= 1]
     if setting := fitter.settings.get("alpha"):
-        values = np.broadcast_to(setting.value, len(group))
-        window = np.minimum(updates.placement.window, len(group) - 1)
-        steps += [values[window], values[np.maximum(window - 1, 0)]]
+        steps += list(around_update(updates, setting))
     steps.append(1 / (updates.visits + 1))
     gammas = fitter.known_gamma + roundings([alpha_gamma / alpha])[-2:]
     return [(step, gamma) for step in steps for gamma in gammas]

@@ -105,16 +105,20 @@ def stalls(implied: Span, among: Flags) -> bool:
     return bool((_STEEPEST_FALL * high[1:-1] < np.minimum(low[:-2], low[2:]) / 10).any())
 
 
-def recorded(updates: Updates, setting: Setting | None) -> Span | None:
-    """A variable's values around each update, which may come before or after its decay."""
-    if setting is None:
-        return None
+def around_update(updates: Updates, setting: Setting) -> Floats:
+    """A variable's values before and after each update, since it may decay on either side."""
     values = np.broadcast_to(setting.value, len(updates.trace))
     window = np.minimum(updates.placement.window, len(values) - 1)
-    nearby = np.stack([values[np.maximum(window - 1, 0)], values[window]])
-    low, high = np.fmin.reduce(nearby), np.fmax.reduce(nearby)
+    return np.stack([values[np.maximum(window - 1, 0)], values[window]])
+
+
+def recorded(updates: Updates, setting: Setting | None) -> Span | None:
+    """The range of a variable around each update."""
+    if setting is None:
+        return None
+    values = around_update(updates, setting)
     return Span(
-        np.nan_to_num(low * (1 - 1e-6)),
-        np.nan_to_num(high * (1 + 1e-6), nan=1),
+        np.nan_to_num(np.fmin.reduce(values) * (1 - 1e-6)),
+        np.nan_to_num(np.fmax.reduce(values) * (1 + 1e-6), nan=1),
         f"follows the variable {setting.name}",
     )

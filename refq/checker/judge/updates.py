@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from refq.checker.judge.history import History
-from refq.checker.judge.placement import Placement
+from refq.checker.judge.placement import ONE_STEP_LATE, Placement
 from refq.checker.trace import Flags, Floats, Ints, Trace
 
 #: Sixteen roundings in float32: enough for any arrangement of the update, fused or not.
@@ -157,7 +157,7 @@ def _entangled(history: History, placement: Placement) -> Flags:
     shared = placement.window * history.n_states * history.n_actions + pair
     _, group, counts = np.unique(shared, return_inverse=True, return_counts=True)
     tangled |= counts[group] > 1
-    if placement.timing == "one step late":
+    if placement.timing == ONE_STEP_LATE:
         return tangled | (trace.next_state == np.roll(trace.state, 1))
     # The next state's row is in doubt once the episode has left that state before.
     visits = (

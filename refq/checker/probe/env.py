@@ -33,6 +33,7 @@ class ProbeEnv(gymnasium.Env[Any, Any]):
         self._episode: Episode | None = None
         self._is_fresh = self._is_displaced = False
         self._idle_resets = 0
+        self._every_action = np.ones(self.nA, np.int8)
 
     @property
     def unwrapped(self) -> ProbeEnv:
@@ -47,8 +48,13 @@ class ProbeEnv(gymnasium.Env[Any, Any]):
         return self._world.observation(episode.state if episode else 0)
 
     @s.setter
-    def s(self, _: Any) -> None:
-        self._outer._is_displaced = True
+    def s(self, state: Any) -> None:
+        """An exploring start, if the state is one that refq watches. Other episodes are skipped."""
+        outer, world = self._outer, self._world
+        if outer._episode and outer._is_fresh and state in world.states and state not in world.dead:
+            outer._episode.state = world.states.index(state)
+        else:
+            outer._is_displaced = True
 
     @property
     def P(self) -> Any:
@@ -138,7 +144,7 @@ class ProbeEnv(gymnasium.Env[Any, Any]):
         return self._world.actions.index(number)
 
     def _info(self) -> dict[str, Any]:
-        return {"prob": 1.0, "action_mask": np.ones(self.nA, np.int8)}
+        return {"prob": 1.0, "action_mask": self._every_action.copy()}
 
     def seed(self, seed: int | None = None) -> list[int | None]:
         return [seed]

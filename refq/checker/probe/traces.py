@@ -95,7 +95,7 @@ def _stretches(log: TableLog) -> list[Stretch]:
     return [Stretch(log, *part) for part in parts if len(part[0]) > 1]
 
 
-def _rank(stretch: Stretch, steps: Floats) -> tuple[bool, bool, float, bool, int]:
+def _rank(stretch: Stretch, steps: Floats) -> tuple[bool, bool, float, bool, float]:
     """Higher for what is likelier to be the table, read in its true layout."""
     step, state, action, old, _ = stretch.writes
     episode = steps[6].astype(int)
@@ -103,14 +103,14 @@ def _rank(stretch: Stretch, steps: Floats) -> tuple[bool, bool, float, bool, int
     visited = (episode * n_states + steps[0].astype(int)) * n_actions + steps[1].astype(int)
     written = (episode[step] * n_states + state) * n_actions + action
     in_visited_rows = np.isin(written // n_actions, visited // n_actions).mean()
-    on_course = round(float(np.isin(written, visited).mean() + in_visited_rows), 1)
+    on_course = float(np.isin(written, visited).mean() + in_visited_rows)
     is_often = len(np.unique(step[~np.isnan(old)])) > (stretch.span[1] - stretch.span[0]) / 3
     return (
         is_table_name(stretch.log.name),
         is_often,
-        on_course,
+        round(on_course, 1),
         stretch.log.plain,
-        len(stretch.changes),
+        on_course,
     )
 
 

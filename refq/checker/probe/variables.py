@@ -3,44 +3,52 @@
 import contextlib
 import functools
 import inspect
-import itertools
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from operator import attrgetter, itemgetter
 from types import CodeType, FrameType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
+#: A function's code stands for its running frame, and a number for a namespace's identity.
+Scope = CodeType | int
+Scopes = Mapping[Scope, Mapping[str, Any]]
+Getter = Callable[[Any], Any]
+
+#: What following a way to a value raises once the way is gone.
+GONE = (LookupError, AttributeError, TypeError, ValueError)
+
 _DEPTH = 4
 _WIDTH = 300
-#: Frames and objects of these packages are the checker's or the environment's.
+#: Frames and objects of these packages are the checker's, the environment's or a tool's.
 _NOT_THE_SUBJECTS = (
-    *("refq.checker.probe", "refq.checker.subjects", "gymnasium", "numpy", "matplotlib", "tqdm"),
-    *("pandas", "logging", "threading", "_pytest", "hypothesis", "subprocess", "psutil"),
+    *("refq.checker.probe.", "refq.checker.subjects.", "gymnasium.", "numpy.", "matplotlib."),
+    *("tqdm.", "pandas.", "logging.", "threading.", "subprocess.", "_pytest.", "builtins."),
 )
 
 
-def is_the_subjects(module: Any) -> bool:
-    return not str(module).startswith(_NOT_THE_SUBJECTS)
+@functools.cache
+def is_the_subjects(module: str | None) -> bool:
+    return not f"{module}.".startswith(_NOT_THE_SUBJECTS)
 
 
 @dataclass(frozen=True)
 class Variable:
     """A way to a value. It is followed afresh at each step, since names get rebound."""
 
-    #: A function's code stands for its running frame, and a number for a namespace's identity.
-    scope: CodeType | int
-    keys: tuple[Any, ...]
+    scope: Scope
+    keys: tuple[str | int, ...] = ()
+    getters: tuple[Getter, ...] = field(default=(), compare=False)
 
     @property
     def name(self) -> str:
         return next(key for key in reversed(self.keys) if isinstance(key, str))
 
-    def value(self, scopes: Mapping[CodeType | int, Any]) -> Any:
-        """Raises LookupError, AttributeError or TypeError if the way is gone."""
+    def value(self, scopes: Scopes) -> Any:
         value = scopes[self.scope]
-        for key in self.keys:
-            value = _member(value, key)
+        for getter in self.getters:
+            value = getter(value)
         return value
 
 
@@ -54,106 +62,80 @@ def subject_frames(frame: FrameType | None, base: FrameType | None) -> list[Fram
     return frames[::-1]
 
 
-def scopes_of(frames: list[FrameType], roots: list[Mapping[str, Any]]) -> dict[CodeType | int, Any]:
+def scopes_of(frames: list[FrameType], roots: list[Mapping[str, Any]]) -> Scopes:
     """The namespaces in reach, the longest-lived first."""
-    spaces = [*(frame.f_globals for frame in frames), *roots]
-    return {id(space): space for space in spaces} | {
-        frame.f_code: frame.f_locals
-        for frame in frames
-        if frame.f_code.co_flags & inspect.CO_NEWLOCALS
-    }
+    scopes: dict[Scope, Mapping[str, Any]] = {id(f.f_globals): f.f_globals for f in frames}
+    for root in roots:
+        scopes[id(root)] = root
+    for frame in frames:
+        if frame.f_code.co_flags & inspect.CO_NEWLOCALS:
+            scopes[frame.f_code] = frame.f_locals
+    return scopes
 
 
-def variables(scopes: Mapping[CodeType | int, Any]) -> Iterator[tuple[Variable, Any]]:
+def variables(scopes: Scopes) -> Iterator[tuple[Variable, Any]]:
     """Every value in reach. An object that is reached twice is entered once."""
-    entered: set[int] = set()
-    level = [(Variable(scope, ()), namespace) for scope, namespace in scopes.items()]
+    entered: dict[int, Any] = {}
+    level = [(Variable(scope), dict(namespace)) for scope, namespace in scopes.items()]
     for _ in range(_DEPTH):
-        members = []
-        for variable, value in level:
-            if id(value) not in entered or isinstance(value, np.ndarray):
-                entered.add(id(value))
-                for key in itertools.islice(_keys(value), _WIDTH):
-                    with contextlib.suppress(LookupError, AttributeError, TypeError, ValueError):
-                        member = _member(value, key)
-                        members.append((Variable(variable.scope, (*variable.keys, key)), member))
-        yield from members
-        level = members
+        below = []
+        for outer, value in level:
+            members = [] if id(value) in entered else list(_members(value).items())
+            entered[id(value)] = value
+            for key, getter in members[:_WIDTH]:
+                variable = Variable(outer.scope, (*outer.keys, key), (*outer.getters, getter))
+                with contextlib.suppress(*GONE):
+                    below.append((variable, getter(value)))
+        yield from below
+        level = below
 
 
-def _keys(value: Any) -> list[Any]:
-    if isinstance(value, Mapping):
-        if len(value) == 2 and set(value) == {0, 1}:
-            return [0, 1]
-        return [key for key in value if isinstance(key, str) and not key.startswith("__")]
-    if isinstance(value, np.ndarray):
-        # Double Q's two tables may share one array.
-        return (
-            [0, 1] * (value.shape[:1] == (2,)) + [-2, -1] * (value.shape[-1:] == (2,))
-            if value.ndim > 2
-            else []
-        )
-    if isinstance(value, list | tuple) and not hasattr(value, "_fields"):
-        return list(range(len(value))) if len(value) <= 4 else []
-    if isinstance(value, FunctionType | MethodType | functools.partial):
-        return list(_captured(value)) if is_the_subjects(getattr(value, "__module__", None)) else []
-    owner = value if isinstance(value, type) else type(value)
-    if (
-        isinstance(value, ModuleType)
-        or owner.__module__ == "builtins"
-        or not is_the_subjects(owner.__module__)
-    ):
-        return []
-    names = [
-        *getattr(value, "__dict__", ()),
-        *(name for base in owner.__mro__[:-1] for name in vars(base)),
-    ]
-    return [
-        name
-        for name in dict.fromkeys(names)
-        if isinstance(name, str) and not name.startswith("__") and _is_data(value, name)
-    ]
-
-
-def _is_data(value: Any, name: str) -> bool:
-    """Reading a property would run the subject's code."""
-    member = inspect.getattr_static(value, name, None)
-    return (
-        name in getattr(value, "_fields", ())
-        or inspect.ismemberdescriptor(member)
-        or not hasattr(type(member), "__get__")
-        or (
-            isinstance(member, FunctionType)
-            and name in getattr(value, "__dict__", ())
-            and not isinstance(value, type)
-        )
-    )
-
-
-def _member(value: Any, key: Any) -> Any:
+def _members(value: Any) -> dict[Any, Getter]:
+    """How to reach each part of a value that may be a table or a setting."""
     if isinstance(value, dict):
-        if key not in value:
-            raise KeyError(key)
-        return value[key]
+        is_pair = len(value) == 2 and set(value) == {0, 1}
+        names = [key for key in value if is_pair or (isinstance(key, str) and key[:2] != "__")]
+        return {name: itemgetter(name) for name in names}
     if isinstance(value, np.ndarray):
-        return value[key] if key >= 0 else value[..., key]
-    if isinstance(key, int) or isinstance(value, Mapping):
-        return value[key]
-    if isinstance(value, FunctionType | MethodType | functools.partial):
-        return _captured(value)[key]
-    return getattr(value, key)
+        return _halves(value)
+    if isinstance(value, list | tuple):
+        names = getattr(value, "_fields", range(len(value)) if len(value) <= 4 else ())
+        return {name: itemgetter(index) for index, name in enumerate(names)}
+    if isinstance(value, MethodType):
+        return {"self": attrgetter("__self__")}
+    if isinstance(value, functools.partial):
+        return {name: attrgetter(name) for name in ("func", "args", "keywords")}
+    if isinstance(value, FunctionType):
+        names = value.__code__.co_freevars if is_the_subjects(value.__module__) else ()
+        return {name: functools.partial(_cell, index) for index, name in enumerate(names)}
+    return {} if isinstance(value, ModuleType) else _attributes(value)
 
 
-def _captured(function: Any) -> dict[str, Any]:
-    """What a callable carries with it: its instance, bound arguments or closure."""
-    if isinstance(function, MethodType):
-        return {"self": function.__self__}
-    if isinstance(function, functools.partial):
-        return {"function": function.func, "arguments": function.args, **function.keywords}
-    cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
-    with contextlib.suppress(ValueError):
-        return {name: cell.cell_contents for name, cell in cells}
-    return {}
+def _halves(array: np.ndarray) -> dict[int, Getter]:
+    """Double Q's two tables may share one array, along its first axis or its last."""
+    halves: dict[int, Getter] = {}
+    if array.ndim > 2 and array.shape[0] == 2:
+        halves |= {half: itemgetter(half) for half in (0, 1)}
+    if array.ndim > 2 and array.shape[-1] == 2:
+        halves |= {half: itemgetter((..., half)) for half in (-2, -1)}
+    return halves
+
+
+def _cell(index: int, function: Any) -> Any:
+    return function.__closure__[index].cell_contents
+
+
+def _attributes(value: Any) -> dict[str, Getter]:
+    """An object's or class's data. Properties are left alone, since they run the subject's code."""
+    owner = value if isinstance(value, type) else type(value)
+    if not is_the_subjects(owner.__module__):
+        return {}
+    names = [] if value is owner else list(getattr(value, "__dict__", ()))
+    for base in owner.__mro__[:-1]:
+        for name, member in vars(base).items():
+            if inspect.ismemberdescriptor(member) or not hasattr(type(member), "__get__"):
+                names.append(name)
+    return {name: attrgetter(name) for name in names if not name.startswith("__")}
 
 
 def names_used(code: CodeType, namespace: Mapping[str, Any]) -> set[str]:

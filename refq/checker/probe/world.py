@@ -18,6 +18,8 @@ MAX_ACTIONS = 64
 _LIVE_STATES = 10
 _DEAD_STATES = 3
 _SAMPLED_STEPS = 2000
+#: Up to this many live states, all are watched.
+_SMALL = 64
 
 
 class NotTabular(BaseException):
@@ -103,11 +105,13 @@ def world_like(real: gymnasium.Env[Any, Any]) -> World:
     starts = list(dict.fromkeys(key_of(real.reset()[0]) for _ in range(20)))[: _LIVE_STATES // 2]
     others = [key for key in live if key not in starts]
     others = others[:: max(1, len(others) // _LIVE_STATES)]
+    chosen = (starts + others)[:_LIVE_STATES]
     return World(
         real.observation_space,
         real.action_space,
-        live=(starts + others)[:_LIVE_STATES],
+        live=chosen,
         n_starts=len(starts),
+        bystanders=[key for key in live if key not in chosen] if len(live) <= _SMALL else [],
         dead={key: sorted(endings[key]) for key in dead},
         step_rewards=sorted(step_rewards)[:8],
         has_time_limit=was_cut or bool(real.spec and real.spec.max_episode_steps),

@@ -45,14 +45,14 @@ class Results:
             for n, v in entry.globals.items()
             if n in entry.names_used and is_table_name(n) and isinstance(v, np.ndarray)
         ]
-        #: None until the first call shows whether the update stores its result.
-        self.stores: bool | None = None
+        self.stores = False
         self.returns_change = False
 
     def call(self, transition: Mapping[str, Any]) -> Any:
         result = self._call(transition, self.tables)
-        if not self.stores:
-            self.stores = self.stores is None and self.recorder.look()
+        if not self.recorder.recording.steps:
+            return result
+        self.stores = self.stores or self.recorder.look()
         if _is_number(result):
             if not self.stores and "reward" in transition:
                 self._store(transition, float(result))

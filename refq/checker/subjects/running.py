@@ -7,10 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from refq.checker.child import OutsideWrite
-from refq.checker.judge.rate import HIGH_EPSILON, LOW_EPSILON
+from refq.checker.judge.choices import Choices
+from refq.checker.judge.gradient import moves_logits
+from refq.checker.judge.history import History
+from refq.checker.judge.rate import HIGH_EPSILON, LOW_EPSILON, rate_looks_right
 from refq.checker.observation import Observation
 from refq.checker.probe.recorder import Enough, Run
 from refq.checker.probe.stage import Stage
+from refq.checker.probe.traces import learners_in
 from refq.checker.probe.world import NotTabular
 from refq.checker.report import Report
 
@@ -20,7 +24,7 @@ SCRIPT_BUDGET = 4500
 _RATE_BUDGETS = {LOW_EPSILON: 2200, HIGH_EPSILON: 2200}
 #: A subject that got this far understood the environment.
 _UNDER_WAY = 2
-_GENTLE = 1 / 128
+_GENTLE = 1 / 256
 
 USE_A_LOG = "Log its transitions to a CSV file and check that: see how-to/logs in the manual."
 
@@ -79,8 +83,10 @@ def first_that_runs(
     failures = []
     for play, run in attempts:
         observation = observe(stage, name, play, run)
-        if observation.n_steps > _UNDER_WAY and observation.report:
-            # A softmax that suits the subject's own rewards can overflow on the probe's.
+        # On the probe's large rewards a softmax may overflow, and a gradient vanishes at once.
+        if observation.n_steps > _UNDER_WAY and (
+            observation.report or any(map(moves_logits, _histories(observation)))
+        ):
             gentle = replace(run, reward_scale=_GENTLE)
             retried = observe(stage, name, play, gentle)
             if retried.report is None:
@@ -91,12 +97,18 @@ def first_that_runs(
     return max(failures, key=lambda failure: failure[0].n_steps)
 
 
+def _histories(observation: Observation) -> list[History]:
+    learners = [learner for run in observation.recordings for learner in learners_in(run)]
+    return [History(learner.alternatives[0][1]) for learner in learners]
+
+
 def add_rate_runs(stage: Stage, observation: Observation, play: Play, run: Run) -> Observation:
-    """Where refq sets epsilon and the subject acts, run it again at a low and a high one."""
+    """If the rate of exploration is not the epsilon given, run again at a low and a high one."""
     recordings = observation.recordings
     if observation.report or not recordings or "epsilon" not in recordings[0].given:
         return observation
-    if recordings[0].flags.get("chose_actions", True):
+    runs = _histories(observation)
+    if runs and runs[0].trace.chose_actions and not rate_looks_right(Choices.of(runs[0])):
         for epsilon, budget in _RATE_BUDGETS.items():
             again = replace(run, budget=budget, given=run.given | {"epsilon": epsilon})
             observation.rate_recordings += observe(stage, "", play, again).recordings[:1]

@@ -11,7 +11,14 @@ from refq.checker.names import moment_of, role_of
 from refq.checker.subjects.packing import PACKED, fields_of
 
 _EMPTY = inspect.Parameter.empty
-_LETTERS = {"y": "gamma", "g": "gamma", "e": "epsilon", "S": "n_states", "A": "n_actions"}
+_LETTERS = {
+    "y": "gamma",
+    "g": "gamma",
+    "e": "epsilon",
+    "S": "n_states",
+    "A": "n_actions",
+    "N": "counts",
+}
 #: Arguments that keep a default of the subject's own.
 _LEFT_ALONE = {
     *("min_epsilon", "min_alpha", "decay", "episode_steps", "rng", "seed", "info", "clock"),
@@ -121,7 +128,8 @@ def _replaces_default(role: str, default: Any) -> bool:
         # None or a function asks for a schedule. A large `eps` counts episodes, and a tiny one
         # guards a division.
         is_guard = role == "epsilon" and isinstance(default, float) and 0 < default < 1e-4
-        return isinstance(default, Real) and 0 <= float(default) <= 1 and not is_guard
+        is_number = isinstance(default, Real) and not isinstance(default, bool)
+        return is_number and 0 <= default <= 1 and not is_guard
     if role in ("steps", "episodes"):
         # A small `n_steps` is the n of n-step returns.
         return isinstance(default, Real) and (role == "episodes" or float(default) >= 100)

@@ -26,7 +26,7 @@ SUPPLIED = {
     *SETTINGS,
     *("env", "env_name", "make_env", "n_states", "n_actions", "observation_space", "action_space"),
     *("states", "actions", "min_epsilon", "min_alpha", "decay", "episodes", "episode_steps"),
-    *("steps", "rng", "seed", "table", "second_table", "tables", "config"),
+    *("steps", "rng", "seed", "table", "second_table", "tables", "config", "counts", "actions_of"),
 }
 
 
@@ -52,6 +52,7 @@ class Supplies:
             "action_space": SPACE_FORMS[form](world.action_space, actions),
             "states": len(states) if form == 1 else states,
             "actions": len(actions) if form == 1 else actions,
+            "actions_of": lambda *_: list(actions),
             "min_epsilon": settings["epsilon"],
             "min_alpha": settings["alpha"] / 4,
             "decay": 0.999,
@@ -74,7 +75,12 @@ class Supplies:
         return self.values[role]
 
     def add_tables(self, make: Callable[[], Any]) -> None:
-        self.values |= {"table": make(), "second_table": make(), "tables": [make(), make()]}
+        self.values |= {
+            "table": make(),
+            "second_table": make(),
+            "tables": [make(), make()],
+            "counts": make(),
+        }
 
     def bind(
         self, signature: Signature, function: Any, offered: set[str]
@@ -118,8 +124,9 @@ def table_kinds(world: World) -> Iterator[Callable[[], Any]]:
     yield lambda: [[0.0] * n_actions for _ in range(n_states)]
     yield dict
     yield lambda: collections.defaultdict(float)
-    yield lambda: collections.defaultdict(dict)
-    yield lambda: {state: dict.fromkeys(world.actions, 0.0) for state in states}
     yield lambda: {state: [0.0] * n_actions for state in states}
     yield lambda: collections.defaultdict(lambda: np.zeros(n_actions))
+    # Last, since `max(row)` runs on a dict too, and gives the largest action.
+    yield lambda: collections.defaultdict(dict)
+    yield lambda: {state: dict.fromkeys(world.actions, 0.0) for state in states}
     yield lambda: np.zeros((n_actions, *world.shape))

@@ -1,0 +1,101 @@
+"""Judge a temporal-difference learner: where it writes, what it writes, and how it acts."""
+
+from dataclasses import replace
+
+from refq.checker.judge import exploration
+from refq.checker.judge.assessment import Assessment
+from refq.checker.judge.choices import Choices
+from refq.checker.judge.evidence import stray_finding
+from refq.checker.judge.history import History
+from refq.checker.judge.placement import (
+    AT_THE_END,
+    MOST,
+    ONE_STEP_LATE,
+    best_placement,
+    extension_seen,
+    has_aliased_rows,
+    leaks,
+    misdirected,
+    placements,
+    strays,
+)
+from refq.checker.judge.rate import RateRuns, exploration_rate
+from refq.checker.judge.reshaping import reshaped
+from refq.checker.judge.updates import Updates, align
+from refq.checker.judge.values import assess
+from refq.checker.report import Finding
+from refq.checker.trace import Flags
+
+
+def assess_temporal(history: History, asked: str | None, rate_runs: RateRuns | None) -> Assessment:
+    trace = history.trace
+    placement, stray = best_placement(history)
+    updates, misplaced = align(history, placement), []
+    if placement.fault:
+        unplaced = strays(history, placements(trace)[0])
+        misplaced.append(stray_finding(updates, placement.fault, unplaced))
+    if leaks(trace, stray):
+        misplaced.append(stray_finding(updates, "episodes-leak", stray))
+        updates = replace(updates, clear=updates.clear & ~trace.first & ~trace.last)
+    elif stray.any() and has_aliased_rows(history):
+        misplaced.append(stray_finding(updates, "aliased-rows", stray))
+    elif stray.sum() > (1 - MOST) * history.changes.sum():
+        return _assess_strays(updates, stray, asked)
+    elif stray.any():
+        misplaced.append(stray_finding(updates, "update-mismatch", stray))
+
+    assessment = _best_reading(updates, asked)
+    if assessment.fit and (wrong := exploration.resampled_actions(updates, assessment.fit)):
+        others = [f for f in assessment.findings if f.severity == "fault"]
+        assessment = Assessment.failed(wrong + [f for f in others if f.id != "wrong-algorithm"])
+    if misplaced:
+        # It may also have chosen its actions for other states than the probe's.
+        named = [finding for finding in assessment.findings if finding.id != "update-mismatch"]
+        assessment.findings = misplaced + named
+    elif trace.chose_actions and not trace.logged:
+        _add_exploration(assessment, updates, rate_runs)
+    return assessment
+
+
+def _best_reading(updates: Updates, asked: str | None) -> Assessment:
+    """Before anything is called wrong, try the updates backwards and with reshaped rewards."""
+    best = assess(updates, asked)
+    if any(best.badness) and updates.placement.timing == AT_THE_END:
+        backwards = assess(align(updates.history, updates.placement, backwards=True), asked)
+        best = min(best, backwards, key=lambda reading: reading.badness)
+    if any(best.badness) and not updates.trace.logged and (found := reshaped(updates, asked)):
+        shaped = assess(found[0], asked)
+        if shaped.badness < best.badness and not any(shaped.badness[:2]):
+            shaped.findings.append(Finding.of("rewards-reshaped", found[1]))
+            return shaped
+    return best
+
+
+def _assess_strays(updates: Updates, stray: Flags, asked: str | None) -> Assessment:
+    """Many changes are to other pairs than the one just taken."""
+    history = updates.history
+    if not updates.trace.plain_layout and stray.sum() > history.changes.sum() / 2:
+        return Assessment.undecided(
+            "It changes other entries than refq expects. Its table may be indexed by a code for "
+            "the state, or it may use traces or replay."
+        )
+    if where := misdirected(history, stray):
+        return Assessment.failed([stray_finding(updates, "updates-wrong-cell", stray, where)])
+    seen = f"It changes more than the pair just taken, like {extension_seen(history, stray)}."
+    if asked is None:
+        return Assessment.undecided(f"{seen} refq checks one-step learning only.")
+    return Assessment.failed([stray_finding(updates, "update-mismatch", stray, seen)])
+
+
+def _add_exploration(assessment: Assessment, updates: Updates, runs: RateRuns | None) -> None:
+    choices = Choices.of(updates.history)
+    greed, wrong_greed = exploration.greedy_choice(choices)
+    assessment.add(greed, wrong_greed)
+    assessment.add(*exploration.coverage(choices))
+    if not wrong_greed:  # A wrong greedy choice looks like exploring.
+        assessment.add(*exploration_rate(choices, runs))
+    assessment.findings += exploration.carried_action(choices) + exploration.first_of_ties(choices)
+    if assessment.algorithm == "q-learning" and (
+        updates.placement.timing == ONE_STEP_LATE or exploration.acts_on_stale_row(choices)
+    ):
+        assessment.findings.append(Finding.of("acts-before-updating"))

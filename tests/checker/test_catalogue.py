@@ -1,0 +1,56 @@
+"""Every fault is named in every shape where it can occur, and right code raises no alarm."""
+
+import random
+
+import pytest
+
+import refq
+from refq.checker.catalogue import CATALOGUE, LEARNER_CHECKS
+from tests.checker.cases import FAULTY, RIGHT, algorithm_of, expanded
+from tests.checker.learner import SHAPES
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    random.seed(0)
+
+
+def each_of(cases):
+    rows = expanded(cases)
+    ids = [f"{shape.__name__}-{'+'.join(sorted(quirks))}" for shape, quirks, _ in rows]
+    return pytest.mark.parametrize(("shape", "quirks", "stated"), rows, ids=ids)
+
+
+@each_of(FAULTY)
+def test_each_fault_is_named_and_no_other(shape, quirks, stated):
+    report = refq.check(shape(quirks))
+    assert (report.verdict, set(report.faults)) == ("fail", stated or quirks & set(CATALOGUE))
+    assert any(check.status == "fail" for check in report.checks)
+    for finding in report.findings:
+        is_update = CATALOGUE[finding.id].check in list(LEARNER_CHECKS)[:4]
+        if finding.severity == "fault" and is_update:
+            example = finding.counterexample
+            assert example.expected != pytest.approx(example.observed, rel=1e-6)
+            assert 1 <= len(example.transitions) <= 6
+
+
+@each_of(RIGHT)
+def test_right_code_passes_with_its_notes_only(shape, quirks, stated):
+    report = refq.check(shape(quirks))
+    assert (report.verdict, report.algorithm) == ("pass", algorithm_of(quirks)), str(report)
+    assert {finding.id for finding in report.findings} == stated
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize(
+    ("written", "asked"), [("q-learning", "sarsa"), ("sarsa", "expected-sarsa")]
+)
+def test_right_code_for_another_algorithm_fails(shape, written, asked):
+    report = refq.check(shape({written}), asked)
+    assert (report.faults, report.algorithm) == (["wrong-algorithm"], written)
+
+
+def test_the_cases_cover_every_learner_finding():
+    covered = {id for _, quirks, stated in expanded(FAULTY + RIGHT) for id in quirks | stated}
+    learner_findings = {id for id, entry in CATALOGUE.items() if entry.check in LEARNER_CHECKS}
+    assert learner_findings - covered == {"wrong-algorithm"}
