@@ -47,7 +47,7 @@ def _first_policy(equation: Equation) -> Array:
         reward=equation.reward.astype(float),
         gamma=min(equation.gamma, Fraction(999_999, 10**6)),
     )
-    return rough.greedy(floats.search(rough, 0)[1].q)
+    return rough.greedy(floats.search(rough, math.inf, polish=True)[1].q)
 
 
 def _evaluate(equation: Equation, policy: Array, budget: Budget) -> list[Array]:

@@ -17,6 +17,7 @@ from refq.oracle.equation import Array, Equation
 from refq.oracle.graphs import Graph
 from refq.oracle.stopping import LONGEST, Stopping
 from refq.oracle.sweeps import Survey, Sweeper
+from refq.oracle.verifier import EPS
 
 #: The most sweeps over a model that is too tangled for a direct solve.
 MAX_SWEEPS = 200_000
@@ -65,7 +66,8 @@ def _mix(survey: Survey, target: float) -> Array | None:
     n, gamma = survey.equation.n_states, survey.equation.discount
     sweeper, states = Sweeper(survey.rows, survey.longest), range(n)
     # An action's value cannot have risen by more than the drift since it was last worked out.
-    ceiling, bar, drift = np.empty_like(survey.rows.constant), None, 0.0
+    worth_skipping = survey.longest.mean() > 4
+    ceiling, bar, drift = np.empty_like(survey.rows.constant) if worth_skipping else None, None, 0.0
     v, new, stopping = survey.best_reward.copy(), np.empty(n), Stopping(target)
     for _ in range(_MAX_ROUNDS):
         least, greatest = sweeper.improve(v, new, states, ceiling, bar, drift)
@@ -73,7 +75,9 @@ def _mix(survey: Survey, target: float) -> Array | None:
         if stopping.reached(spread, new):
             return new + gamma / (1 - gamma) * (least + greatest) / 2
         # Once few actions change, the policy is worth evaluating more closely.
-        enough = max(spread * min(0.1, 30 * spread / (np.ptp(new) or 1)), stopping.threshold(new))
+        low, high = new.min(), new.max()
+        closer = spread * min(0.1, 30 * spread / (high - low or 1))
+        enough = max(closer, target, 16 * EPS * max(high, -low))
         for sweep in range(2 * _MAX_ROUNDS):
             v, new = new, v
             least, greatest = sweeper.follow(v, new, states)
@@ -82,10 +86,11 @@ def _mix(survey: Survey, target: float) -> Array | None:
             if (greatest - least) / 2 > spread * 0.9 ** (sweep - 4):
                 return None
         v, new = new, v
-        drift += gamma * (v - before).max()
-        bar = v + (gamma * least - drift)
-        if (ceiling[::64] >= bar[::64, None]).mean() > 0.15 + 1 / ceiling.shape[1]:
-            bar = None  # Reading every row in turn is faster than picking out this many.
+        if ceiling is not None:
+            drift += gamma * (v - before).max()
+            bar = v + (gamma * least - drift)
+            if (ceiling[::64] >= bar[::64, None]).mean() > 0.15 + 1 / ceiling.shape[1]:
+                bar = None  # Reading every row in turn is faster than picking out this many.
     return None
 
 

@@ -26,32 +26,32 @@ SLOW = {"quantecon": [50], "mdpsolver": ["gs"], "storm": ["sound"]}
 FAST = {"quantecon": [5], "mdpsolver": ["standard"], "storm": ["sound"]}
 OTHER = {"quantecon": [50, 200], "mdpsolver": ["gs", "standard"], "storm": ["sound"]}
 NARROW = OTHER | {"quantecon": [50, "pi"]}
-#: Family, size, gamma, whether the states are numbered at random, and the peers' settings.
+#: Family, size, gamma, the numbering of the states, and the peers' settings.
 ROWS = [
-    ("grid", 316, 0.99, False, SLOW),
-    ("grid", 316, 0.99, True, SLOW),
-    ("grid", 316, 0.999, False, SLOW),
-    ("grid", 316, 0.999, True, SLOW),
-    ("grid", 1000, 0.99, False, SLOW),
-    ("grid", 1000, 0.99, True, SLOW),
-    ("garnet", 10_000, 0.99, False, FAST),
-    ("garnet", 100_000, 0.99, False, FAST),
-    ("grid", 20, 0.99, False, {"storm": ["exact"]}),
-    ("goalless_grid", 316, 0.99, False, OTHER),
-    ("lake", 316, 0.99, False, OTHER),
-    ("tandem", 316, 0.99, False, OTHER),
-    ("inventory", 5000, 0.99, False, NARROW),
-    ("queue", 100_000, 0.99, False, NARROW),
-    ("dense", 1000, 0.99, False, FAST | {"quantecon": [5, "pi"]}),
-    ("replacement", 50_000, 0.99, False, NARROW),
-    ("torus", 40, 0.99, True, OTHER),
+    ("grid", 316, 0.99, "goal first", SLOW),
+    ("grid", 316, 0.99, "shuffled", SLOW),
+    ("grid", 316, 0.999, "goal first", SLOW),
+    ("grid", 316, 0.999, "shuffled", SLOW),
+    ("grid", 1000, 0.99, "goal first", SLOW),
+    ("grid", 1000, 0.99, "shuffled", SLOW),
+    ("garnet", 10_000, 0.99, "", FAST),
+    ("garnet", 100_000, 0.99, "", FAST),
+    ("grid", 20, 0.99, "", {"storm": ["exact"]}),
+    ("goalless_grid", 316, 0.99, "", OTHER),
+    ("lake", 316, 0.99, "", OTHER),
+    ("tandem", 316, 0.99, "", OTHER),
+    ("inventory", 5000, 0.99, "", NARROW),
+    ("queue", 100_000, 0.99, "", NARROW),
+    ("dense", 1000, 0.99, "", FAST | {"quantecon": [5, "pi"]}),
+    ("replacement", 50_000, 0.99, "", NARROW),
+    ("torus", 40, 0.99, "shuffled", OTHER),
 ]
 
 
 def best_time(prepare, seconds=2.0):
-    """The least time of up to 30 runs, and the values."""
+    """The least time of up to 200 runs, and the values."""
     times = []
-    while len(times) < 30 and sum(times) < seconds:
+    while len(times) < 200 and sum(times) < seconds:
         call = prepare()
         start = time.perf_counter()
         result = call()
@@ -59,15 +59,17 @@ def best_time(prepare, seconds=2.0):
     return min(times), np.array(result() if callable(result) else result, float)
 
 
-def arrays(family, size, shuffle):
+def arrays(family, size, numbering):
     rng = np.random.default_rng(0)
     P, R = getattr(families, family)(size, rng)
-    return families.shuffled(P, R, rng) if shuffle else (P, R)
+    if numbering == "goal first":  # The order in which sweeps in place do best.
+        return families.renumbered(P, R, np.arange(len(R))[::-1])
+    return families.renumbered(P, R, rng.permutation(len(R))) if numbering else (P, R)
 
 
 def run_row(number, alone):
-    family, size, gamma, shuffle, settings = ROWS[number]
-    P, R = arrays(family, size, shuffle)
+    family, size, gamma, numbering, settings = ROWS[number]
+    P, R = arrays(family, size, numbering)
     exact, mdp = settings.get("storm") == ["exact"], refq.MDP.from_arrays(P, R)
 
     def prepare():
@@ -76,7 +78,7 @@ def run_row(number, alone):
 
     prepare()()
     ours, v = best_time(prepare)
-    print(f"{number}: {family} {size}, gamma {gamma}{', shuffled' * shuffle}\n  refq {ours:.4f} s")
+    print(f"{number}: {family} {size}, gamma {gamma} {numbering}\n  refq {ours:.4f} s")
     for name in () if alone else settings:
         for setting, prepare_peer in getattr(peers, name)(P, R, gamma, settings[name]):
             theirs, values = best_time(prepare_peer)
@@ -106,7 +108,7 @@ def compare_memory(alone):
     from scipy.sparse import save_npz
 
     with tempfile.TemporaryDirectory() as folder:
-        P, R = arrays("grid", 1000, False)
+        P, R = arrays("grid", 1000, "")
         save_npz(Path(folder) / "P.npz", P, compressed=False)
         np.save(Path(folder) / "R.npy", R)
         for solver in ["refq"] if alone else ["refq", "quantecon"]:

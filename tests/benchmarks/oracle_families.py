@@ -117,10 +117,9 @@ def torus(side, rng):
     return _arrays(np.repeat(there[:, None], 6, 1), 0.05 + 0.7 * np.eye(6), prizes)
 
 
-def shuffled(P, R, rng):
-    """The same model with its states numbered at random."""
-    n, m = R.shape
-    old = rng.permutation(n)
+def renumbered(P, R, old):
+    """The same model, in which state i is the former state `old[i]`."""
+    m = R.shape[1]
     P = P[(old[:, None] * m + np.arange(m)).ravel()]
     P = sparse.csr_matrix((P.data, old.argsort().astype(np.int32)[P.indices], P.indptr), P.shape)
     return P.sorted_indices(), R[old]

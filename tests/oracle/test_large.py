@@ -30,7 +30,8 @@ SIZES = {
 
 def arrays(family, size=None):
     rng = np.random.default_rng(0)
-    return families.shuffled(*getattr(families, family)(size or SIZES[family], rng), rng)
+    P, R = getattr(families, family)(size or SIZES[family], rng)
+    return families.renumbered(P, R, rng.permutation(len(R)))
 
 
 @pytest.mark.parametrize("family", SIZES)
