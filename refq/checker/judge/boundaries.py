@@ -40,6 +40,12 @@ class Boundaries:
         return allows(self.updates, rule, self.fit.gamma, alpha or self.alpha, slack=2)
 
     def _report(self, id: str, wrong: Flags, detail: str = "", **fields: str) -> None:
+        trace = self.trace
+        if trace.logged and wrong.any() and np.ptp(self.reference.alpha) == 0:
+            # Once a fault is certain, a log's first bad row may be one that had been excused.
+            step = wrong.argmax()
+            alike = (trace.terminated == trace.terminated[step]) & (trace.last == trace.last[step])
+            wrong = wrong | (alike & self.judged & (id != "update-mismatch"))
         # A faulty core rule is a guess at the edges, so it cannot accuse them of anything new.
         if id != "update-mismatch" or not self.fit.rule.findings:
             self.findings.append(self.reference.finding(id, wrong, detail, **fields))
@@ -50,6 +56,11 @@ class Boundaries:
         right = np.where(trace.terminated, self.ends, self.bootstraps)
         stores_reward = np.abs(updates.new - updates.reward) <= updates.tolerance
         inner = first & updates.interior
+        if trace.logged and stores_reward[inner].all():
+            # Some step size may give the bare reward once, but not at every first visit.
+            spans = (self.fit.alpha, Span.around(1, len(first)))
+            usual = np.any([self._allowed(self.fit.rule, span) for span in spans], axis=0)
+            right &= usual | ((inner & self.judged & ~usual).sum() < 5)
         if (inner & ~right).any() and stores_reward[inner].all() and not trace.logged:
             self._report("first-visit-stores-reward", first)
         elif (wrong := inner & ~right & self.judged).any():

@@ -21,6 +21,8 @@ _OPENING_ROWS = 20_000
 _RARE = 5
 #: Up to this many distinct rewards are taken for constants that someone typed.
 _FEW_REWARDS = 12
+#: A failure needs this many changes that are this many times their rounding.
+_SHARP = 30
 
 
 def check_log(path: Path, options: Options) -> Report:
@@ -100,6 +102,8 @@ def _doubt_about_log(log: Log, reading: Reading, report: Report) -> str | None:
             "Every q is a whole number: the table holds integers, or the log drops the decimals. "
             "Print decimals, and give the step size with --alpha."
         )
+    if _is_coarse(log):
+        return "The values have too few digits to tell a wrong update from rounding. Print six."
     if rows.has_single_flag and "bootstraps-past-terminal" in report.faults:
         return (
             f"Line {rows.line[first_bad_row(log, report)]} is done and still bootstraps, "
@@ -117,6 +121,15 @@ def _doubt_about_log(log: Log, reading: Reading, report: Report) -> str | None:
         if loose.judged(reading).verdict != "fail":
             return "The updates are off by no more than the rewards' rounding. Log those in full."
     return None
+
+
+def _is_coarse(log: Log) -> bool:
+    """Are few changes much larger than their rounding? Then wrong rules fit as well as right."""
+    if are_whole(log.rows.q):
+        return False
+    changes = np.abs(log.rows.changes())
+    sharp, moved = (changes > _SHARP * log.rounding).sum(), (changes > 0).sum()
+    return Precision.of(log.rows.q).digits <= 2 or sharp < min(_SHARP, moved / 2)
 
 
 def _extent(log: Log, whole: Rows) -> str:

@@ -55,13 +55,9 @@ def sign_of_missing_rows(rows: Rows) -> str | None:
 
 def idle_rows(rows: Rows, episode: Ints) -> Flags:
     """The rows of the episodes that change no value, as those of an evaluation do."""
-    pair = (rows.table * len(rows.states) + rows.state) * len(rows.actions) + rows.action
-    order = np.argsort(pair, kind="stable")
-    again = np.diff(pair[order]) == 0
-    changes = np.zeros(len(rows), bool)
-    changes[order[1:][again]] = (rows.q[order[1:]] != rows.q[order[:-1]])[again]
-    repeats = np.bincount(episode[order[1:][again]], minlength=episode[-1] + 1)
-    return ((np.bincount(episode, changes) == 0) & (2 * repeats > np.bincount(episode)))[episode]
+    changes = rows.changes()
+    moves, stays = np.bincount(episode, np.abs(changes) > 0), np.bincount(episode, changes == 0)
+    return ((moves == 0) & (2 * stays > np.bincount(episode)))[episode]
 
 
 def _declared_ends(rows: Rows) -> Flags:

@@ -12,6 +12,8 @@ from refq.checker.trace import Trace
 
 #: This many updates bear out one schedule for the whole run.
 _MANY = 200
+#: A step size that changes is known only roughly at a first visit.
+_SCHEDULE_ERROR = 0.002
 
 
 def _fitter(trace: Trace) -> Fitter:
@@ -20,7 +22,7 @@ def _fitter(trace: Trace) -> Fitter:
 
 @np.errstate(all="ignore")
 def initial_constant(trace: Trace, algorithm: str | None) -> float | None:
-    """Solve first visits for the table's initial value: 0 if none shows, None if no rule fits."""
+    """Solve the first visits for the table's initial value, if they agree on one."""
     fitter = _fitter(trace)
     updates, fit = fitter.updates, explain(fitter, algorithm)
     if fit is None:
@@ -35,13 +37,15 @@ def initial_constant(trace: Trace, algorithm: str | None) -> float | None:
     )
     first &= (np.ptp(errors, axis=1) == 0) & (span.high < 0.99)
     if not first.any():
-        return 0
+        return None
     weight = 1 - alpha + alpha * fit.gamma * is_untouched
     values = ((updates.new - alpha * (errors[:, 0] + updates.old)) / weight)[first]
     estimate = np.median(values)
-    noise = np.median((updates.tolerance / weight)[first] + 3 * np.abs(values - estimate))
+    noise = np.median((updates.tolerance / weight)[first]) + _SCHEDULE_ERROR * abs(estimate)
+    if not np.mean(np.abs(values - estimate) <= noise) > 0.8:
+        return None
     shortest = (float(f"{estimate:.{digits}g}") for digits in range(1, 18))
-    return next((value for value in (0, *shortest) if abs(value - estimate) <= noise), 0)
+    return next(value for value in (0, *shortest) if abs(value - estimate) <= noise)
 
 
 @np.errstate(all="ignore")

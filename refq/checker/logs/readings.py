@@ -12,6 +12,7 @@ import numpy as np
 
 from refq.checker.judge import judge
 from refq.checker.logs.episodes import find_episodes
+from refq.checker.logs.fits import initial_constant
 from refq.checker.logs.rows import Rows
 from refq.checker.options import Options
 from refq.checker.report import Check, Report
@@ -29,7 +30,7 @@ class Reading(NamedTuple):
     @property
     def fact(self) -> str:
         if self.is_sparse:
-            start = "The table was taken to hold only the pairs tried so far."
+            start = "The table was taken to start at 0, and to hold only the pairs tried so far."
         elif math.isnan(self.tried):
             start = "Rows that read a value which the log has not shown yet were not judged."
         else:
@@ -78,6 +79,10 @@ class Log:
         tried = np.zeros((len(rows.states), len(rows.actions)), bool)
         tried[rows.state, rows.action] = True
         return ~tried & tried.any(axis=1, keepdims=True)
+
+    @cached_property
+    def initial_constant(self) -> float | None:
+        return initial_constant(self.trace(CAUTIOUS), self.options.algorithm)
 
     def judged(self, reading: Reading) -> Report:
         if reading not in self._reports:

@@ -68,6 +68,15 @@ class Rows:
     def __len__(self) -> int:
         return len(self.line)
 
+    def changes(self) -> Floats:
+        """How far each row moved its pair's value. NaN at a pair's first row."""
+        pair = (self.table * len(self.states) + self.state) * len(self.actions) + self.action
+        order = np.argsort(pair, kind="stable")
+        changes = np.full(len(self), np.nan)
+        with np.errstate(all="ignore"):
+            changes[order[1:]] = np.where(np.diff(pair[order]), np.nan, np.diff(self.q[order]))
+        return changes
+
     def select(self, which: slice | Flags) -> Rows:
         columns: dict[str, Any] = {f.name: getattr(self, f.name) for f in fields(self)}
         kept: Any = {k: v[which] for k, v in columns.items() if isinstance(v, np.ndarray)}

@@ -1,9 +1,9 @@
 """Which reading of a log decides its verdict."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-from refq.checker.logs.fits import initial_constant
 from refq.checker.logs.readings import (
     CAUTIOUS,
     SPARSE,
@@ -15,8 +15,6 @@ from refq.checker.logs.readings import (
 )
 from refq.checker.report import Finding, Report
 
-#: These show only in the rows that read an initial value, which a cautious reading skips.
-_INITIAL_FAULTS = {"first-visit-stores-reward", "max-ignores-untried-actions"}
 #: In a shorter log, a fault may fit by chance once initial values are assumed.
 _ENOUGH_ROWS = 200
 
@@ -26,23 +24,26 @@ def decide(log: Log) -> tuple[Reading, Report]:
     readings = []
     for reading in _readings(log):
         report = log.judged(reading)
-        if reading == SPARSE:
-            if report.faults and set(report.faults) <= _INITIAL_FAULTS:
-                return reading, report
-        elif report.verdict == "pass" and not report.findings:
-            if _hides_sparse_maximum(log, report):
+        # A cautious reading would pass this fault, since it skips first visits.
+        if report.faults == ["first-visit-stores-reward"]:
+            return reading, report
+        if report.verdict == "pass" and not report.findings:
+            # Expected SARSA may take any average of a row with ties, which untried actions make.
+            is_lenient = math.isnan(reading.tried) or report.algorithm == "expected-sarsa"
+            if is_lenient and _ignores_untried_actions(log):
                 return SPARSE, log.judged(SPARSE)
             return reading, report
-        else:
-            readings.append(reading)
+        readings.append(reading)
     reading = _most_telling(log, readings)
     return reading, log.judged(reading)
 
 
-def _hides_sparse_maximum(log: Log, report: Report) -> bool:
-    """Expected SARSA is allowed any average of a row with ties, which untried actions make."""
-    is_in_doubt = report.algorithm == "expected-sarsa" and len(log.rows) >= _ENOUGH_ROWS
-    return is_in_doubt and log.judged(SPARSE).faults == ["max-ignores-untried-actions"]
+def _ignores_untried_actions(log: Log) -> bool:
+    """Does the table start at 0, while the best next value leaves those zeros out?"""
+    if len(log.rows) < _ENOUGH_ROWS or log.initial_constant != 0:
+        return False
+    report = log.judged(SPARSE)
+    return report.faults == ["max-ignores-untried-actions"] and report.algorithm != "sarsa"
 
 
 def _readings(log: Log) -> Iterator[Reading]:
@@ -51,12 +52,10 @@ def _readings(log: Log) -> Iterator[Reading]:
     has_untried = log.untried.any()
     if has_untried:
         yield Reading(0, UNAVAILABLE)
-    if constant := initial_constant(log.trace(CAUTIOUS), log.options.algorithm):
+    if constant := log.initial_constant:
         yield Reading(constant, constant)
         if has_untried:
             yield Reading(constant, UNAVAILABLE)
-    if constant is not None and len(log.rows) >= _ENOUGH_ROWS:
-        yield SPARSE
     if has_untried:
         yield Reading(UNKNOWN, UNAVAILABLE)
     yield CAUTIOUS

@@ -52,8 +52,7 @@ def test_a_right_learner_passes(check, world, algorithm, learner, log):
         ("bootstraps-from-argmax", "line", {}),
         ("bootstraps-from-same-action", "line", {"initial": 5.0}),
         ("max-starts-at-zero", "line", {"step_size": "by-step"}),
-        ("max-ignores-untried-actions", "cliff", {}),
-        ("first-visit-stores-reward", "line", {"initial": 5.0}),
+        ("first-visit-stores-reward", "cliff", {"epsilon": 1}),
         ("misplaced-bracket", "line", {}),
         ("wrong-sign", "blackjack", {"epsilon": 1}),
         ("missing-discount", "line", {}),
@@ -67,6 +66,17 @@ def test_a_fault_is_named_at_its_first_bad_row(check, fault, world, learner):
     report = check(rows, drop=["truncated"], gamma=0.9)
     assert (report.verdict, report.faults) == ("fail", [fault])
     assert row_named(report.findings[0]) == first_wrong_row(rows)
+
+
+def test_a_maximum_over_tried_actions_is_told_from_unknown_initial_values(check):
+    report = check(Learner("cliff", fault="max-ignores-untried-actions").run(500))
+    assert report.faults == ["max-ignores-untried-actions"]
+    assert check(Learner("puterman", initial="random").run(300)).verdict == "pass"
+
+
+def test_two_digits_convict_nobody(check):
+    report = check(Learner(fault="bootstraps-from-argmax").run(300), style="%.2g")
+    assert report.verdict == "inconclusive"
 
 
 @pytest.mark.parametrize("row", [150, 151, 152, 153])
