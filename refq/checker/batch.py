@@ -16,13 +16,11 @@ import psutil
 from refq.checker.api import check_target
 from refq.checker.folders import Folder
 from refq.checker.options import Options
-from refq.checker.report import EXIT_STATUS, Report, Verdict
+from refq.checker.report import EXIT_STATUS, WORST_FIRST, Report
 
 #: Called with the number of targets done, and their total.
 Progress = Callable[[int, int], object]
 
-#: A fault comes first, so that no crash or doubt elsewhere can hide it.
-_WORST_FIRST: tuple[Verdict, ...] = ("fail", "error", "inconclusive", "pass")
 _NOTHING_HANDED_IN = "This folder holds no script, notebook or log that refq can read."
 _CLEAN_UP_SECONDS = 0.7
 _POLL_SECONDS = 0.05
@@ -39,7 +37,7 @@ class Batch:
 
     @property
     def exit_status(self) -> int:
-        return EXIT_STATUS[min((r.verdict for r in self.reports), key=_WORST_FIRST.index)]
+        return EXIT_STATUS[min((r.verdict for r in self.reports), key=WORST_FIRST.index)]
 
 
 def check_all(

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from refq.checker.report import Report
 from refq.checker.targets import CHECKABLE_SUFFIXES, CODE_SUFFIXES
-from refq.errors import InputError, RefqError, RefusalError
+from refq.errors import InputError, RefusalError
 
 #: The most files that one folder may hold to check. Name its subfolders instead.
 MAX_FOLDER_FILES = 20_000
@@ -126,6 +126,6 @@ def _is_data(file: Path) -> bool:
 
     try:
         read_log(file)
-    except (RefqError, OSError) as error:
+    except Exception as error:  # its report has the cause, and the class keeps its results
         return isinstance(error, NoHeadingsError) or isinstance(error.__context__, UnicodeError)
     return False

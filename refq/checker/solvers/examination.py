@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from refq.checker.options import Options
-from refq.checker.report import Check, Report
+from refq.checker.report import WORST_FIRST, Check, Report
 from refq.checker.solvers import trials
 from refq.checker.solvers.calls import Caller
 from refq.checker.solvers.conclusion import conclude
@@ -25,7 +25,6 @@ from refq.checker.solvers.models import Model
 from refq.checker.solvers.signature import Signature, solving_methods, takes_model
 from refq.checker.solvers.watchdog import OutOfTime
 
-_WORST_FIRST = ("fail", "error", "inconclusive", "pass")
 _ADAPTER = """Wrap it in a function that takes a Gymnasium table, or P and R arrays:
     def solver(P, gamma):
         return {name}(...)  # V, Q or a policy"""
@@ -42,7 +41,7 @@ def examine(subject: Any, options: Options, method: str | None) -> Report:
         return _examine(Signature.of(subject, method), options)
     share = replace(options, timeout=options.timeout / len(methods))
     reports = {name: _examine(Signature.of(subject, name), share) for name in methods}
-    worst = min(reports.values(), key=lambda report: _WORST_FIRST.index(report.verdict))
+    worst = min(reports.values(), key=lambda report: WORST_FIRST.index(report.verdict))
     verdicts = ", ".join(f"{name} ({report.verdict})" for name, report in reports.items())
     return replace(worst, facts=[f"The class offers {verdicts}.", *worst.facts])
 
