@@ -132,14 +132,14 @@ class Equation:
 
     def best(self, q: Array) -> Array:
         """Each state's largest action value, or 0 where it has no action."""
-        return np.where(self.live, q.max(axis=1, where=self.available, initial=self._floor(q)), 0)
+        if self.is_exact:
+            rows = zip(q, self.available, strict=True)
+            return np.fromiter((max(row[offered], default=0) for row, offered in rows), object)
+        return np.where(self.live, q.max(axis=1, where=self.available, initial=-np.inf), 0)
 
     def greedy(self, q: Array) -> Array:
         """Each state's first action of the largest value."""
         return (self.available & (q == self.best(q)[:, None])).argmax(axis=1)
-
-    def _floor(self, q: Array) -> Any:
-        return q.min() if q.dtype == object else -np.inf
 
     def outcomes_of(self, pairs: Array) -> tuple[Array, Array]:
         """The outcomes of these pairs, one pair after another, and how many each has."""

@@ -31,10 +31,11 @@ def solve(equation: Equation, budget: Budget) -> tuple[list[Array], list[Array],
         if (ties := verifier.exact_ties(equation, terms, backed_up)) is not None:
             optimal = ties[0] if equation.gamma < 1 else _attaining(equation, terms[0], ties)
             return terms, backed_up, optimal
-        best = equation.available
-        for q in backed_up:
-            best = best & (q == q.max(axis=1, where=best, initial=q.min())[:, None])
-        policy = np.where(best[np.arange(len(policy)), policy], policy, best.argmax(axis=1))
+        ranks = np.stack(backed_up, axis=2).tolist()
+        for s in np.flatnonzero(equation.live):
+            # Of equal actions `max` takes the first, so the present one stays unless it is beaten.
+            actions = [policy[s], *np.flatnonzero(equation.available[s])]
+            policy[s] = max(actions, key=ranks[s].__getitem__)
 
 
 def _first_policy(equation: Equation) -> Array:
@@ -47,7 +48,8 @@ def _first_policy(equation: Equation) -> Array:
         reward=equation.reward.astype(float),
         gamma=min(equation.gamma, Fraction(999_999, 10**6)),
     )
-    return rough.greedy(floats.search(rough, math.inf, polish=True)[1].q)
+    # Rewards too large for floats leave NaN here, which must still give an available action.
+    return rough.greedy(np.nan_to_num(floats.search(rough, math.inf, polish=True)[1].q))
 
 
 def _evaluate(equation: Equation, policy: Array, budget: Budget) -> list[Array]:

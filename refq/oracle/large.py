@@ -40,11 +40,12 @@ def candidates(equation: Equation, target: float) -> Iterator[Array]:
     position = np.empty_like(order)
     position[order] = np.arange(len(order))
     v = np.where(equation.live[order], floor, 0.0)
+    window = max(4096, 24 * width)
     if width <= _NARROW:
         v *= np.linspace(1, 2, len(v))  # On a slope, the first policy heads for the best states.
-    else:
+    elif 2 * window < len(v):
         for _ in range(3):
-            if not _slide(survey, order, position, v, max(4096, 24 * width), target / 4):
+            if not _slide(survey, order, position, v, window, target / 4):
                 break
             yield v[position]
     sweeper = survey.copy(order, position)

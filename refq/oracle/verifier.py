@@ -133,7 +133,7 @@ def exact_ties(equation: Equation, terms: list[Array], backed_up: list[Array]) -
         terms = [g, g + h, h + w]
     ties, tied = [], equation.available
     for v, q in zip(terms, backed_up, strict=True):
-        if (tied & (q > v[:, None])).any():
+        if any(q[s, a] > v[s] for s, a in np.argwhere(tied)):
             return None
         tied = tied & (q == v[:, None])
         ties.append(tied)

@@ -99,6 +99,11 @@ def test_values_beyond_floats_are_refused(options):
         refq.solve(certain({"a": {"on": ("a", 1e307)}}), 0.999, **options)
 
 
+def test_exact_mode_takes_values_beyond_floats():
+    mdp = certain({"a": {0: ("b", 10**308)}, "b": {1: ("b", 10**308), 2: ("a", -(10**308))}})
+    assert refq.solve(mdp, 0.9, exact=True).v.tolist() == [10**309, 10**309, 0]
+
+
 def test_limits_name_the_size_and_the_alternative(monkeypatch):
     with pytest.raises(RefusalError, match=r"states and its limit is 20,000; use floats"):
         refq.solve(worlds.grid(maze(160)), 0.9, exact=True)
