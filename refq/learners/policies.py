@@ -13,10 +13,10 @@ def greedy(values: Array, random_ties: bool, source: RandomSource) -> int:
         if values[action] == best:
             choice, ties = action, ties + 1
     if ties > 1 and random_ties:
-        skip = source.integers(ties)
-        while skip:
-            choice += 1
-            skip -= values[choice] == best
+        skip, choice = source.integers(ties), 0
+        for value in values:  # Counting, since a search would end at an unpredictable place.
+            skip -= value == best
+            choice += skip >= 0
     return choice
 
 
