@@ -17,7 +17,7 @@ from refq.oracle.equation import Array, Equation
 from refq.oracle.graphs import Graph
 from refq.oracle.stopping import LONGEST, Stopping
 from refq.oracle.sweeps import Survey, Sweeper
-from refq.oracle.verifier import EPS
+from refq.oracle.verifier import EPS, LARGEST
 
 #: The most sweeps over a model that is too tangled for a direct solve.
 MAX_SWEEPS = 200_000
@@ -32,6 +32,9 @@ _MAX_ROUNDS = 200
 def candidates(equation: Equation, target: float) -> Iterator[Array]:
     """Ever more costly attempts at values whose residual is below the target."""
     survey = Survey(equation)
+    if not np.abs(survey.best_reward).max() < LARGEST:
+        yield survey.best_reward  # Past proving, as the verifier will say.
+        return
     endless = equation.gamma < 1 and not equation.terminated.any()
     if endless and (v := _mix(survey, target)) is not None:
         yield v
@@ -66,9 +69,10 @@ def _mix(survey: Survey, target: float) -> Array | None:
     """
     n, gamma = survey.equation.n_states, survey.equation.discount
     sweeper, states = Sweeper(survey.rows, survey.longest), range(n)
-    # An action's value cannot have risen by more than the drift since it was last worked out.
-    worth_skipping = survey.longest.mean() > 4
-    ceiling, bar, drift = np.empty_like(survey.rows.constant) if worth_skipping else None, None, 0.0
+    # An action's value cannot have risen by more than the drift since it was last worked out, so
+    # hopeless actions can be skipped. That pays only if their rows are long.
+    ceiling = np.empty_like(survey.rows.constant) if survey.longest.mean() > 4 else None
+    bar, drift = None, 0.0
     v, new, stopping = survey.best_reward.copy(), np.empty(n), Stopping(target)
     for _ in range(_MAX_ROUNDS):
         least, greatest = sweeper.improve(v, new, states, ceiling, bar, drift)

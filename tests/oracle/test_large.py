@@ -121,3 +121,10 @@ def test_rare_terminations_in_a_model_that_mixes_quickly():
     mdp = replace(mdp, reward=-np.ones(len(mdp.reward)), terminated=mdp.next_state == 0)
     solution = refq.solve(mdp, 1)
     np.testing.assert_allclose(refq.evaluate(mdp, solution.policy, 1).v, solution.v, atol=1e-6)
+
+
+@pytest.mark.parametrize("reward", [1e308, -1e308, -1e99])
+@pytest.mark.parametrize("gamma", [0.99, 1])
+def test_huge_rewards_are_refused(reward, gamma):
+    with pytest.raises(RefusalError):
+        refq.solve(worlds.grid(maze(40), slip=0.2, step_reward=reward), gamma)
