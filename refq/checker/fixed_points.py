@@ -88,7 +88,9 @@ def conclusion(points: list[FixedPoint], q: Floats) -> str:
     nearest, *others = points
     if nearest.distance > _FAR * np.nanstd(q) and nearest.max_distance > 1e-6:
         return f"The table is near no fixed point. The least far is {nearest.description}."
-    rivals = [p.description for p in others if p.distance < _PREFERENCE * nearest.distance]
+    # A nearly optimal policy's own values are always near, which casts no doubt.
+    close = [p for p in others if p.distance < _PREFERENCE * nearest.distance]
+    rivals = [p.description for p in close if p.id != "greedy-policy"]
     doubt = f" Noise could hide the difference from {' or '.join(rivals)}." if rivals else ""
     return f"The nearest fixed point is {nearest.description}.{doubt}"
 

@@ -16,6 +16,7 @@ from refq.errors import InputError
 from refq.model import MDP
 from refq.model.states import acting
 from refq.oracle import symbolic
+from refq.oracle.symbolic.limits import check_model_size
 
 _MAX_FORMULA = 300
 _MAX_CURVES = 10
@@ -33,6 +34,7 @@ class PartitionView:
             self.symbol, self.title = "gamma", "Optimal values for every gamma below 1"
             self.partition = symbolic.over_discount(mdp)
             return
+        check_model_size(mdp)
         discount = read_number(gamma, "gamma")
         self.symbol = "r"
         self.title = (

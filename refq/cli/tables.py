@@ -18,6 +18,7 @@ MAX_ROWS = 70
 MAX_ACTIONS = 12
 _EDGE_ROWS = 8
 _MAX_CELL = 100
+_JSON_PART = 20_000
 RECOVERED = (
     "Floats in the model were read as the fractions that they stand for, such as 1/3, "
     "with each row summing to 1."
@@ -134,7 +135,18 @@ def jsonable(values: Any) -> Any:
 
 
 def print_json(document: Any) -> None:
-    print(json.dumps(document, allow_nan=False))
+    """Print a document on one line, once all of it is encoded."""
+    print(_encoded(document))
+
+
+def _encoded(value: Any) -> str:
+    # Ctrl-C cannot stop the encoder, so long lists go through it a part at a time.
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{json.dumps(str(k))}: {_encoded(value[k])}" for k in value) + "}"
+    if isinstance(value, list) and len(value) > _JSON_PART:
+        parts = (value[first : first + _JSON_PART] for first in range(0, len(value), _JSON_PART))
+        return "[" + ", ".join(_encoded(part)[1:-1] for part in parts) + "]"
+    return json.dumps(value, allow_nan=False)
 
 
 def print_text(*blocks: str) -> None:

@@ -45,7 +45,7 @@ def read_csv(path: Path) -> MDP:
     pair = state.astype(np.int64) * len(actions) + action
     order = np.argsort(pair, kind="stable")
     counts = np.bincount(pair, minlength=len(states) * len(actions))
-    everywhere = counts.reshape(len(states), -1)[np.unique(state)].all(axis=0)
+    everywhere: Any = counts.reshape(len(states), -1)[np.unique(state)].all(axis=0)
     _refuse_near_misses(actions, action, ~everywhere[action], columns["action"])
     fields: dict[str, Any] = {
         "states": states,

@@ -148,6 +148,12 @@ def test_numbers_show_no_more_than_is_proven():
     assert len(tables.jsonable(F(10**5000 + 1, 3))) == 5003
 
 
+def test_a_long_list_is_printed_as_the_same_json(capsys):
+    document = {"q": [[i, None] for i in range(50_000)], "nested": {"a": []}}
+    tables.print_json(document)
+    assert capsys.readouterr().out == json.dumps(document) + "\n"
+
+
 def test_compare_passes_what_solve_prints_and_fails_its_opposite(refq, tmp_path):
     result = refq("solve maze --gamma 0.9 --json")
     (tmp_path / "q.json").write_text(json.dumps(result))
