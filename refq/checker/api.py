@@ -132,7 +132,8 @@ def _finished(report: Report, options: Options, subject: str, imports: str = "")
     findings = []
     for finding in report.findings:
         if finding.severity == "fault" and not finding.reproduction:
-            test = f"def test_no_{finding.id.replace('-', '_')}():\n    refq.assert_correct({arguments})"
+            name = finding.id.replace("-", "_")
+            test = f"def test_no_{name}():\n    refq.assert_correct({arguments})"
             finding = replace(finding, reproduction=f"import refq\n{imports}\n\n{test}")
         location = finding.location and finding.location.removeprefix(f"{Path.cwd()}{os.sep}")
         findings.append(replace(finding, location=location))

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from refq.checker.judge import judge
 from refq.checker.judge.rate import RateRuns
-from refq.checker.observation import Observation
+from refq.checker.observation import USE_A_LOG, Observation
 from refq.checker.probe.traces import Learner, learners_in
 from refq.checker.report import WORST_FIRST, Report
 from refq.checker.trace import Trace
@@ -13,11 +13,10 @@ from refq.checker.trace import Trace
 Prepare = Callable[[Trace], Trace]
 
 _NO_TABLE = (
-    "It took {steps} steps, and refq saw no table of values change. It watches arrays, lists and "
-    "dicts indexed by state and action. If the table is kept in another way, log the transitions "
-    "to a CSV file and check that: see how-to/logs in the manual."
+    "refq saw no table of values change. It watches arrays, lists and dicts that are indexed by "
+    f"state and action, so keep the table in one. {USE_A_LOG}"
 )
-_NO_STEPS = "It never stepped the environment. If its world is hard-wired, check a log: see how-to/logs in the manual."
+_NO_STEPS = f"It never stepped the environment. Have it take `env`. {USE_A_LOG}"
 
 
 def conclude(
@@ -76,7 +75,7 @@ def _judge_observation(
         stop = {"reason": seen.report.reason, "traceback": seen.report.traceback}
         reports = [replace(report, **stop) for report in failures]  # type: ignore[arg-type]
         reports = reports or [replace(seen.report, facts=seen.facts + seen.report.facts)]
-    reason = _NO_TABLE.format(steps=seen.n_steps) if seen.n_steps else _NO_STEPS
+    reason = _NO_TABLE if seen.n_steps else _NO_STEPS
     return [
         (seen.name, r) for r in reports or [Report("inconclusive", reason=reason, facts=seen.facts)]
     ]

@@ -24,6 +24,7 @@ MAX_MEMORY_BYTES = 2 * 2**30
 MAX_OUTPUT_BYTES = 64 * 2**20
 
 _POLL_SECONDS = 0.01
+_GRACE_SECONDS = 5
 #: Looking for the child's descendants is slow, so it is done at every tenth poll.
 _POLLS_PER_CENSUS = 10
 _TAIL_BYTES = 2000
@@ -101,8 +102,8 @@ def _start(scratch: Path) -> psutil.Popen:
 
 def _supervise(child: psutil.Popen, scratch: Path, timeout: float) -> tuple[Verdict, str] | None:
     """Wait for the result. Return the verdict and reason if there will be none."""
-    # The child gets a moment past its limit to write down where it was.
-    deadline = time.monotonic() + timeout + 0.5
+    # The child keeps its own time, and writes down where it was. This is the backstop.
+    deadline = time.monotonic() + timeout + _GRACE_SECONDS
     family, polls = [child], 0
     while True:
         status = child.poll()
@@ -113,7 +114,8 @@ def _supervise(child: psutil.Popen, scratch: Path, timeout: float) -> tuple[Verd
         if status is not None and not _size(scratch / "stack"):
             return "error", f"Its process ended with status {status} before the check was done."
         if time.monotonic() > deadline or _size(scratch / "stack"):
-            time.sleep(_POLL_SECONDS)
+            with contextlib.suppress(psutil.TimeoutExpired):
+                child.wait(_POLL_SECONDS * 10)
             return "inconclusive", (
                 f"It was still running after {timeout:g} s, and was stopped. "
                 "Look for an endless loop, or allow more time with --timeout."

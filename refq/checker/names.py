@@ -9,6 +9,7 @@ _GAMMA = (
 )
 _EPSILON = "epsilon|ε|eps|explorationrate|explorerate|exploration|explorationprob(a|ability)?"
 _COUNT = "(n|nb|no|num|number|numberof|noof|numof|total|max|train|training)"
+_SIZE = "s?(space)?(size|dim|n|count|num)"
 _START = "(init|initial|start|starting|max|0)"
 _END = "(min|minimum|final|end|floor)"
 
@@ -16,17 +17,19 @@ _ROLES = {
     "env": "env|environment|gymenv|trainenv|world|task|game",
     "env_name": "(env|environment|game)(id|name)",
     "make_env": "(make|create)env|env(fn|factory|maker)",
-    "table": "q|q(table|tab|values|vals|s|matrix|func|function|dict|[1a]|table[1a]|one)|table|values"
+    "table": "q(table|tab|values|vals|s|matrix|func|function|dict|[1a]|table[1a]|one)?|table|values"
     "|actionvalues|theta|logits|preferences|prefs|h",
     "second_table": "q(table)?[2b]|qtwo",
     "tables": "qtables|tables",
+    "counts": "(visit|sa)?counts?|visits|nsa|nvisits",
     "row": "qtm1|qrow|row",
     "next_row": "qt|nextrow|qnextrow|nextq(values|vals|s)|qnext(values|vals)",
     "value": "qsa|qold|oldq|oldvalue|currentq|qcurrent|qvalue|value",
     "next_value": "(max|best)(next|future)q?|(next|future)(max|best)q?|maxq(next|prime)?|qmaxnext",
     "reward": "r|rew|rwd|reward|rt|r1|rtp1|nextreward|immediatereward",
-    "terminated": "(is|episode|next)?(terminated|terminal|term|termination|absorbing)",
-    "done": "(is|episode|next)?(done|over|end|ended|finished)|d|dones|gameover",
+    "terminated": "(is|episode|next)?(terminated|terminal|term|termination|absorbing)"
+    "|(is|next)*(state)?terminal(state)?",
+    "done": "(is|episode|next)?(done|over|end|ended|finished|last|final)|d|dones|gameover",
     "truncated": "(is)?(truncated|trunc|truncation|timeout|timedout)",
     "continuing": "notdone|notterminal|nonterminal|continuing|mask",
     "step_discount": "discountt|pcont",
@@ -34,7 +37,6 @@ _ROLES = {
     "states": "states|observations|statelist",
     "actions": "actions|actionlist|(legal|possible|valid|available|next)actions",
     "actions_of": "get(legal|possible|valid|available)?actions|actions?(fn|func|of|for)",
-    "counts": "(visit|sa)?counts?|visits|nsa|nvisits",
     "rewards": "rewards|rewardlist",
     "alpha": f"{_START}?({_ALPHA}){_START}?",
     "gamma": _GAMMA,
@@ -42,17 +44,17 @@ _ROLES = {
     "min_epsilon": f"{_END}({_EPSILON})|({_EPSILON}){_END}",
     "min_alpha": f"{_END}({_ALPHA})|({_ALPHA}){_END}",
     "decay": f"({_EPSILON}|{_ALPHA})?decay(rate|factor)?",
-    "episodes": f"{_COUNT}*(episodes|episode|epochs|iterations?|iters?|games|runs|trials)(count|num)?|neps|numeps",
+    "episodes": f"{_COUNT}*(episodes?|epochs|iterations?|iters?|games)(count|num)?|{_COUNT}eps?",
     "episode_steps": "max(episode)?(steps|t|len|length)(perepisode)?|stepsperepisode|horizon",
     "steps": f"{_COUNT}*(steps|timesteps)",
-    "n_states": f"{_COUNT}(states?|obs|observations|s)|(state|obs|observation)s?(space)?(size|dim|n|count|num)",
-    "n_actions": f"{_COUNT}(actions?|act|a)|(action|act)s?(space)?(size|dim|n|count|num)",
+    "n_states": f"{_COUNT}(states?|obs|observations|s)|(state|obs|observation){_SIZE}",
+    "n_actions": f"{_COUNT}(actions?|act|a)|(action|act){_SIZE}",
     "observation_space": "(observation|obs|state)space",
     "action_space": "(action|act)space",
     "rng": "rng|generator|randomgenerator|nprandom",
     "seed": "seed|randomseed",
     "info": "info",
-    "config": "config|cfg|conf|args|options|opts|settings|(hyper|h)?param(eter)?s|hp|agent(init)?info",
+    "config": "config|cfg|conf|args|options|opts|settings|(hyper|h)?param(eter)?s|hp",
     "clock": "t|step|timestep|ep|iepisode|episode(idx|index|number|no)",
 }
 _PATTERNS = {role: re.compile(pattern) for role, pattern in _ROLES.items()}

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from refq.checker.probe.recording import Recording
 from refq.checker.report import Report
 
+USE_A_LOG = "Or log its transitions to a CSV file and check that: see how-to/logs in the manual."
+
 
 @dataclass
 class Observation:

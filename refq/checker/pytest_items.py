@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 from refq.checker.api import check
@@ -10,13 +9,12 @@ from refq.checker.catalogue import LEARNER_CHECKS
 from refq.checker.report import Report
 
 
-@dataclass(frozen=True)
 class Item:
     """Call it inside a test. It fails, skips or returns."""
 
-    #: pytest takes the item's id from this.
-    __name__: str
-    report: Callable[[], Report]
+    def __init__(self, id: str, report: Callable[[], Report]) -> None:
+        self.__name__ = id  # pytest takes the item's id from this.
+        self.report = report
 
     def __call__(self) -> None:
         __tracebackhide__ = True

@@ -13,6 +13,9 @@ Verdict = Literal["pass", "fail", "inconclusive", "error"]
 Status = Literal["pass", "fail", "inconclusive", "not-exercised"]
 
 WORST_FIRST: tuple[Verdict, ...] = ("fail", "error", "inconclusive", "pass")
+#: Faults that can leave the rest of the updates unjudged.
+_BLINDING = ("update-mismatch", "updates-wrong-cell", "integer-table")
+
 EXIT_STATUS: dict[Verdict, int] = {"pass": 0, "fail": 1, "error": 2, "inconclusive": 3}
 
 
@@ -111,9 +114,16 @@ class Report:
         if self.traceback:
             return replace(report, verdict="error")
         doubts = [check.detail for check in self.checks if check.status == "inconclusive"]
+        if any(f.id in _BLINDING and f.waived for f in findings) and not self._exercised(
+            "episode-start"
+        ):
+            doubts.append("No rule fits the updates, so the waived fault may hide others.")
         if doubts:
             return replace(report, verdict="inconclusive", reason=doubts[0])
         return replace(report, verdict="pass")
+
+    def _exercised(self, id: str) -> bool:
+        return any(check.id == id and check.status != "not-exercised" for check in self.checks)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data that is valid JSON: numbers that are not finite become text."""

@@ -35,8 +35,8 @@ class Target:
         if path.is_file():
             if path.suffix.lower() not in (CODE_SUFFIXES if name else CHECKABLE_SUFFIXES):
                 raise InputError(
-                    f"refq checks {', '.join(CHECKABLE_SUFFIXES)} files, not {path.name}. "
-                    "For another language use `refq check -- COMMAND`, and for a table `refq compare`"
+                    f"refq checks {', '.join(CHECKABLE_SUFFIXES)} files, not {path.name}. For "
+                    "another language use `refq check -- COMMAND`, and for a table `refq compare`"
                 )
             return cls(text, Path.cwd(), path.resolve(), name=name or None)
         if name and re.fullmatch(_DOTTED, place) and path.suffix not in CODE_SUFFIXES:

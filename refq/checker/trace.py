@@ -67,7 +67,7 @@ class Trace:
     writes: Writes
     states: Sequence[Any]
     actions: Sequence[Any]
-    #: Under the keys `alpha`, `gamma` and `epsilon`.
+    #: Under `alpha`, `gamma` and `epsilon`, and `initial` for what a NaN in a log stands for.
     settings: dict[str, Setting] = field(default_factory=dict)
     #: Every other constant seen among the subject's variables.
     constants: frozenset[float] = frozenset()

@@ -118,7 +118,8 @@ class Boundaries:
                 "bootstraps-past-terminal", starts_nonzero, "Terminal rows start non-zero."
             )
         elif trace.must_mask or trace.logged:
-            self._report("bootstraps-past-terminal", wrong)
+            early = self.updates.clear & trace.terminated & self.bootstraps & (not trace.logged)
+            self._report("bootstraps-past-terminal", wrong | early)
         else:
             self.findings.append(Finding.of("relies-on-zero-terminal-rows"))
             return Check("termination", "pass", "Right while terminal rows stay 0.")
@@ -131,7 +132,8 @@ class Boundaries:
             if not (steps & ~self.ends).any():
                 return Check("truncation", "not-exercised", "No time limit cut an episode.")
             return Check("truncation", "pass", f"{steps.sum()} cuts")
-        early = self.updates.clear & trace.truncated & ~trace.terminated & ~self.bootstraps
+        # The shortest counterexamples are among first visits, which prove nothing alone.
+        early = self.updates.clear & trace.truncated & ~trace.terminated
         wrong = steps & ~self.bootstraps
         if self.ends[wrong].all() and not self.stays[wrong].all():
             id, wrong = (

@@ -43,9 +43,9 @@ class Reference:
     def finding(self, id: str, suspects: Flags, detail: str = "", **fields: Any) -> Finding:
         """The finding, shown on the suspect update with the shortest lead-up."""
         updates, wrong = self.updates, []
-        for step in np.flatnonzero(suspects):
+        for step in np.flatnonzero(suspects).tolist():
             if abs(self.expected(step) - updates.new[step]) > 2 * updates.tolerance[step]:
-                wrong.append(int(step))
+                wrong.append(step)
             if len(wrong) == (1 if updates.trace.logged else _CANDIDATES):
                 break
         if not wrong:

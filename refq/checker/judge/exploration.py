@@ -47,7 +47,7 @@ def _wrongly_favoured(choices: Choices) -> str | None:
         steps = choices.ranked & is_negative & ~choices.best[:, favourite]
         if at_least(took := choices.action[steps] == favourite) > ceiling:
             return (
-                f"Where all values are negative, it took action {trace.actions[favourite]} "
+                f"Where all values are negative, it took action {trace.actions[int(favourite)]} "
                 f"on {share(took)} when another was best."
             )
     return None

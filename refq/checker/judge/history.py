@@ -87,5 +87,5 @@ class History:
         is_skipped = (length == 1) & np.roll(learns, 1) & np.roll(learns, -1)
         if not learns[length == 1].any() and is_skipped.sum() >= 3:
             learns |= is_skipped
-        ended_before = np.cumsum(trace.terminated) - trace.terminated
-        return learns[episode] & (ended_before == ended_before[trace.episode_start])
+        ended_before: Ints = np.cumsum(trace.terminated) - trace.terminated
+        return learns[episode] & (ended_before: Ints == ended_before[trace.episode_start])

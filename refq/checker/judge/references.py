@@ -53,5 +53,8 @@ def _estimated(fitter: Fitter, rule: Rule) -> Reference:
     step, slope = fitter.regress(terms, fitter.core)
     gammas = [*fitter.known_gamma, round(float(np.clip(np.nan_to_num(slope / step), 0, 1)), 2)]
     spans = filter(None, [*fitter.anchors, recorded(updates, fitter.settings.get("alpha"))])
-    alphas = [*(span.middle.round(6) for span in spans), round(max(float(step), 0.01), 2)]
+    alphas: list[float | Floats] = [
+        *(span.middle.round(6) for span in spans),
+        round(max(float(step), 0.01), 2),
+    ]
     return reference_for(updates, rule, gammas[0], alphas[0])

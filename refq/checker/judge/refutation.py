@@ -63,7 +63,7 @@ def _step_follows_error(fitter: Fitter) -> bool:
     if any(fitter.schedule(implied, fitter.endings, order) for order in fitter.orderings):
         return False
     ranks = [x[among].argsort().argsort() for x in (implied.middle, error, np.abs(error))]
-    return bool(np.abs(np.corrcoef(ranks)[0, 1:]).max() > 0.6)
+    return bool(np.abs(np.asarray(np.corrcoef(ranks))[0, 1:]).max() > 0.6)
 
 
 def _learns_endings_only(fitter: Fitter) -> bool:

@@ -117,9 +117,7 @@ def align(
         next_row=values(next_row),
         other_row=values(other_row),
         old_absent=np.isnan(history.value[before]),
-        next_absent=np.isnan(history.value[both_rows])
-        .reshape(len(old), -1, history.n_actions)
-        .any(1),
+        next_absent=np.isnan(history.value[next_row] + history.value[other_row]),
         tolerance=RELATIVE_ROUNDING * size + printing + np.finfo(np.float32).tiny,
         clear=history.training & is_certain & (size < 1e30) & ~_entangled(history, placement),
     )

@@ -92,7 +92,7 @@ class ProbeEnv(gymnasium.Env[Any, Any]):
         if (
             outer._episode is None
             or not outer._is_fresh
-            or outer._episode.episodes is not recorder.episodes
+            or outer._episode.plan is not recorder.episodes
         ):
             outer._episode = recorder.episodes.start(
                 may_cut=recorder.run.may_cut, hurry=recorder.is_hurrying

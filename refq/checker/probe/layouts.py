@@ -177,9 +177,8 @@ def _state_codes(world: World) -> Iterator[tuple[list[Any], tuple[int, ...], boo
         return
     real = world.real.unwrapped if world.real else None
     grid = getattr(real, "shape", None)
-    columns = getattr(
-        real, "ncol", grid[-1] if isinstance(grid, tuple) else math.isqrt(world.n_states)
-    )
+    columns: int = grid[-1] if isinstance(grid, tuple) else math.isqrt(world.n_states)
+    columns = getattr(real, "ncol", columns)
     if world.n_states % columns == 0:
         cells = [divmod(state, columns) for state in world.states]
         yield cells, (world.n_states // columns, columns), False

@@ -3,7 +3,7 @@
 import sys
 import traceback
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import CodeType, FrameType
 from typing import Any
 
@@ -47,6 +47,12 @@ class Run:
     flags: dict[str, bool] = field(default_factory=dict)
     #: If set, the subject is hurried on when the evidence is in, to reach any later learner.
     on_hurry: Callable[[bool], None] | None = None
+
+    def fresh(self, base: FrameType | None) -> "Run":
+        """A copy that one run may add to."""
+        return replace(
+            self, base=base, roots=[], codes=[], given={**self.given}, flags={**self.flags}
+        )
 
 
 class Recorder:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from refq.checker.probe.recorder import Enough, Recorder, Run
+from refq.checker.probe.recording import Step
 from refq.checker.probe.world import World
 
 _MAX_WORLDS = 8
@@ -22,6 +23,18 @@ class Stage:
     @property
     def uses_old_api(self) -> bool:
         return self.run is not None and self.run.old_api
+
+    @property
+    def _last_steps(self) -> list[Step]:
+        return [step for r in self.recorders.values() for step in r.recording.steps[-1:]]
+
+    @property
+    def episodes_played(self) -> int:
+        return sum(step.episode for step in self._last_steps)
+
+    @property
+    def is_between_episodes(self) -> bool:
+        return all(step.terminated or step.truncated for step in self._last_steps)
 
     def recorder_for(self, world: World) -> Recorder:
         if self.run is None or len(self.recorders) > _MAX_WORLDS:

@@ -99,15 +99,15 @@ def _members(value: Any) -> dict[Any, Getter]:
     if isinstance(value, np.ndarray):
         return _halves(value)
     if isinstance(value, list | tuple):
-        names = getattr(value, "_fields", range(len(value)) if len(value) <= 4 else ())
-        return {name: itemgetter(index) for index, name in enumerate(names)}
+        fields = getattr(value, "_fields", range(len(value)) if len(value) <= 4 else ())
+        return {name: itemgetter(index) for index, name in enumerate(fields)}
     if isinstance(value, MethodType):
         return {"self": attrgetter("__self__")}
     if isinstance(value, functools.partial):
         return {name: attrgetter(name) for name in ("func", "args", "keywords")}
     if isinstance(value, FunctionType):
-        names = value.__code__.co_freevars if is_the_subjects(value.__module__) else ()
-        return {name: functools.partial(_cell, index) for index, name in enumerate(names)}
+        cells = value.__code__.co_freevars if is_the_subjects(value.__module__) else ()
+        return {name: functools.partial(_cell, index) for index, name in enumerate(cells)}
     return {} if isinstance(value, ModuleType) else _attributes(value)
 
 

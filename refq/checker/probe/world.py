@@ -90,11 +90,14 @@ def sized_world(n_states: int, n_actions: int) -> World:
 def world_like(real: gymnasium.Env[Any, Any]) -> World:
     """A world with a real environment's spaces, terminal observations and rewards."""
     _shape(real.observation_space)
-    if not isinstance(real.action_space, spaces.Discrete) or real.action_space.n > MAX_ACTIONS:
+    if (
+        not isinstance(real.action_space, spaces.Discrete)
+        or not 1 < real.action_space.n <= MAX_ACTIONS
+    ):
         raise NotTabular(
-            f"its actions are {real.action_space}, not up to {MAX_ACTIONS} discrete ones"
+            f"its actions are {real.action_space}, not 2 to {MAX_ACTIONS} discrete ones"
         )
-    live, endings, step_rewards, was_cut = {}, dict[Any, set[float]](), set(), False
+    live, endings, step_rewards, was_cut = {}, dict[Any, set[float]](), set[float](), False
     for state, reward, next_state, terminated, truncated in _outcomes(real):
         live[state] = True
         was_cut |= truncated

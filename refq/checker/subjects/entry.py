@@ -29,38 +29,21 @@ class Entry:
     subject: Any
     method: str | None = None
 
-    @cached_property
-    def function(self) -> Any:
-        return getattr(self.subject, self.method) if self.method else self.subject
+    @property
+    def owner(self) -> type:
+        return self.subject if inspect.isclass(self.subject) else type(self.subject)
 
-    @cached_property
-    def signature(self) -> Signature:
-        is_unbound = (
-            inspect.isclass(self.subject)
-            and self.method
-            and inspect.isfunction(inspect.getattr_static(self.subject, self.method))
-        )
-        signature = Signature.of(self.function, skip_self=bool(is_unbound))
-        # Whatever a loop calls its one unknown argument, that is the environment.
-        unknown = signature.missing(SUPPLIED)
-        is_first = unknown == [p.name for p in signature.parameters[:1]]
-        has_env = signature.takes("env") or (self.constructor and self.constructor.takes("env"))
-        if unknown and is_first and not has_env and {"step", "reset"} <= self.names_used:
-            return replace(signature, roles=signature.roles | {unknown[0]: "env"})
-        return signature
-
-    @cached_property
-    def constructor(self) -> Signature | None:
-        return (
-            Signature.of(self.subject, has_moments=False) if inspect.isclass(self.subject) else None
-        )
+    @property
+    def short_name(self) -> str:
+        return self.method or self.signature.name.rpartition(".")[2]
 
     @property
     def name(self) -> str:
-        if self.method is None:
-            return self.signature.name
-        owner = self.subject if inspect.isclass(self.subject) else type(self.subject)
-        return f"{owner.__name__}.{self.method}"
+        return f"{self.owner.__name__}.{self.method}" if self.method else self.signature.name
+
+    @cached_property
+    def function(self) -> Any:
+        return getattr(self.subject, self.method) if self.method else self.subject
 
     @cached_property
     def plain_function(self) -> Any:
@@ -77,35 +60,55 @@ class Entry:
     @cached_property
     def names_used(self) -> set[str]:
         """The names that this code uses, through its own methods and its module's functions too."""
-        owner = self.subject if inspect.isclass(self.subject) else type(self.subject)
-        methods = dict(inspect.getmembers(owner, inspect.isfunction)) if self.method else {}
+        methods = dict(inspect.getmembers(self.owner, inspect.isfunction)) if self.method else {}
         code = getattr(self.plain_function, "__code__", None)
         return names_used(code, self.globals | methods) if code else set()
 
-    def takes(self, *roles: str) -> bool:
-        return any(
-            signature and signature.takes(*roles)
-            for signature in (self.signature, self.constructor)
-        )
+    @cached_property
+    def constructor(self) -> Signature | None:
+        return Signature.of(self.owner, has_moments=False) if self.subject is self.owner else None
+
+    @cached_property
+    def signature(self) -> Signature:
+        declared = inspect.getattr_static(self.subject, self.method or "", None)
+        is_unbound = self.constructor is not None and inspect.isfunction(declared)
+        signature = Signature.of(self.function, skip_self=is_unbound)
+        # Whatever a loop calls its first argument, if that alone is unknown it is the environment.
+        unknown = signature.missing(SUPPLIED)
+        is_first = unknown == [parameter.name for parameter in signature.parameters[:1]]
+        has_env = signature.takes("env") or (self.constructor and self.constructor.takes("env"))
+        if unknown and is_first and not has_env and {"step", "reset"} <= self.names_used:
+            return replace(signature, roles=signature.roles | {unknown[0]: "env"})
+        return signature
 
     @property
-    def space_forms(self) -> range:
+    def signatures(self) -> list[Signature]:
+        return [self.constructor, self.signature] if self.constructor else [self.signature]
+
+    def takes(self, *roles: str) -> bool:
+        return any(signature.takes(*roles) for signature in self.signatures)
+
+    @property
+    def space_forms(self) -> tuple[str, ...]:
         is_open = self.takes("observation_space", "action_space", "states", "actions")
-        return range(len(SPACE_FORMS) if is_open else 1)
+        return SPACE_FORMS if is_open else SPACE_FORMS[:1]
+
+    @property
+    def _attributes(self) -> dict[str, Any]:
+        """Those of the user's own instance, if the subject is one."""
+        return getattr(self.subject, "__dict__", {}) if self.method and not self.constructor else {}
+
+    @property
+    def _envs(self) -> list[gymnasium.Env[Any, Any]]:
+        return [value for value in self._attributes.values() if isinstance(value, gymnasium.Env)]
 
     def worlds(self, stage: Stage) -> Iterator[World]:
         """The worlds to try: any that the subject was built for, then the probe's own."""
-        attributes = (
-            {}
-            if inspect.isclass(self.subject) or not self.method
-            else getattr(self.subject, "__dict__", {})
-        )
-        for value in attributes.values():
-            if isinstance(value, gymnasium.Env) and not isinstance(value, ProbeEnv):
-                yield world_like(copy.deepcopy(value))
+        real = [env for env in self._envs if not isinstance(env.unwrapped, ProbeEnv)]
+        yield from (world_like(copy.deepcopy(env)) for env in real[:1])
         yield from list(stage.worlds.values())[:1]
         used = {name: value for name, value in self.globals.items() if name in self.names_used}
-        if shape := table_shape({**used, **attributes}):
+        if shape := table_shape(used | self._attributes):
             yield sized_world(*shape)
         yield from own_worlds()
 
@@ -116,26 +119,18 @@ class Entry:
         if self.constructor:
             instance = supplies.bind(self.constructor, self.subject, SUPPLIED)(supplies.values)
         else:
-            # The user's own object keeps what it has learned.
-            envs = [
-                v
-                for v in getattr(self.subject, "__dict__", {}).values()
-                if isinstance(v, gymnasium.Env)
-            ]
-            instance = copy.deepcopy(self.subject, {id(env): supplies.env for env in envs})
+            # A copy, so that the user's own object keeps what it has learned.
+            instance = copy.deepcopy(self.subject, {id(env): supplies.env for env in self._envs})
         return instance, getattr(instance, self.method)
 
 
 def table_shape(namespace: Mapping[str, Any]) -> tuple[int, int] | None:
     """The states and actions of a table of fixed size among these variables."""
     for name, value in namespace.items():
-        is_nested = (
-            isinstance(value, list) and value and all(isinstance(row, list) for row in value)
-        )
-        if is_table_name(name) and (
-            is_nested or (isinstance(value, np.ndarray) and value.ndim == 2)
-        ):
-            n_actions, n_states = sorted((len(value), len(value[0])))
+        is_table = is_table_name(name) and isinstance(value, list | np.ndarray)
+        if is_table and len(shape := np.shape(np.array(value, object))) == 2:
+            # The longer axis is the states', unless both are too short to tell.
+            n_states, n_actions = sorted(shape, reverse=True) if max(shape) > 8 else shape
             if n_states > 2 and 1 < n_actions <= MAX_ACTIONS:
-                return (n_states, n_actions) if n_states > 8 else (len(value), len(value[0]))
+                return n_states, n_actions
     return None

@@ -9,9 +9,9 @@ from refq.checker.probe.recorder import Run
 from refq.checker.probe.stage import Stage
 from refq.checker.probe.world import own_worlds
 from refq.checker.subjects.entry import Entry
-from refq.checker.subjects.running import BUDGET, add_rate_runs, observe
+from refq.checker.subjects.running import BUDGET, Attempt
 from refq.checker.subjects.signature import Signature
-from refq.checker.subjects.supplies import SUPPLIED, Supplies
+from refq.checker.subjects.supplies import SUPPLIED, Forms, Supplies
 
 
 def is_glue_step(entry: Entry) -> bool:
@@ -23,13 +23,13 @@ def is_glue_step(entry: Entry) -> bool:
 
 
 def observe_glue(stage: Stage, entry: Entry, stated: dict[str, float]) -> Observation:
-    play = functools.partial(_play, stage, entry)
     run = Run(BUDGET, may_cut=False, given=stated, flags={"must_mask": True})
-    return add_rate_runs(stage, observe(stage, entry.name, play, run), play, run)
+    attempt = Attempt(stage, entry.name, functools.partial(_play, stage, entry), run)
+    return attempt.add_rate_runs(attempt.observe())
 
 
 def _play(stage: Stage, entry: Entry, run: Run, facts: list[str]) -> None:
-    supplies = Supplies(stage, next(own_worlds()), run, facts)
+    supplies = Supplies(stage, Forms(next(own_worlds())), run, facts)
     agent, prefix = entry.instantiate(supplies)[0], str(entry.method).removesuffix("step")
     run.roots += [entry.globals, {"subject": agent}]
 

@@ -1,6 +1,5 @@
 """An update may change its table, return a new one, or return the value or the TD error."""
 
-import contextlib
 from collections.abc import Callable, Mapping
 from numbers import Real
 from typing import Any
@@ -8,128 +7,79 @@ from typing import Any
 import numpy as np
 
 from refq.checker.names import is_table_name
-from refq.checker.probe.recorder import Recorder, Run
-from refq.checker.probe.stage import Stage
-from refq.checker.probe.world import World
+from refq.checker.probe.recorder import Recorder
 from refq.checker.subjects.entry import Entry
-from refq.checker.subjects.supplies import SUPPLIED, Supplies, table_kinds
+from refq.checker.subjects.supplies import TABLES
 from refq.learners.rules import q_learning_value, td_update
 
-_TABLES = ("table", "second_table", "tables")
-_PARTS = ("row", "next_row", "value", "next_value")
-#: A transition whose TD error is zero on a table that holds `reward` at its pair.
-_NULL = {"state": 1, "action": 1, "reward": 5.0, "next_state": 2, "next_action": 0}
-_NULL |= {
-    "terminated": False,
-    "truncated": False,
-    "done": False,
-    "continuing": 1.0,
-    "step_discount": 0.0,
-}
+#: Pieces of the table that an update may take in its place.
+PARTS = ("row", "next_row", "value", "next_value")
+
+Values = Mapping[str, Any]
 
 
 class Results:
     """Calls the update, and applies what it returns if it does not store that itself."""
 
     def __init__(
-        self, entry: Entry, values: dict[str, Any], update: Any, recorder: Recorder
+        self, entry: Entry, values: Values, update: Callable[[Values], Any], recorder: Recorder
     ) -> None:
         self.values, self.update, self.recorder = values, update, recorder
-        self.takes_parts = entry.signature.takes(*_PARTS)
-        self.takes_alpha = entry.takes("alpha")
-        self.tables = {role: values[role] for role in _TABLES if entry.signature.takes(role)}
-        if self.takes_parts:
-            self.tables["table"] = values["table"]
-        self.kept = [
-            v
-            for n, v in entry.globals.items()
-            if n in entry.names_used and is_table_name(n) and isinstance(v, np.ndarray)
-        ]
-        self.stores = False
-        self.returns_change = False
+        self.takes_parts, self.takes_alpha = entry.signature.takes(*PARTS), entry.takes("alpha")
+        roles = ["table"] if self.takes_parts else filter(entry.signature.takes, TABLES)
+        self.tables = {role: values[role] for role in roles}
+        used = (entry.globals.get(name) for name in entry.names_used if is_table_name(name))
+        self.global_table = next((table for table in used if isinstance(table, np.ndarray)), None)
+        self.stores = self.returns_change = False
 
-    def call(self, transition: Mapping[str, Any]) -> Any:
-        result = self._call(transition, self.tables)
+    def call(self, transition: Values) -> Any:
+        result = self._call(transition)
         if not self.recorder.recording.steps:
             return result
         self.stores = self.stores or self.recorder.look()
-        if _is_number(result):
-            if not self.stores and "reward" in transition:
-                self._store(transition, float(result))
-        elif self.tables and not self.takes_parts:
-            returned = result if isinstance(result, tuple) else (result,)
-            for role, table in zip(list(self.tables), returned, strict=False):
-                if type(table) is type(self.tables[role]) and np.shape(table) == np.shape(
-                    self.tables[role]
-                ):
-                    self.tables[role] = table
+        if not _is_number(result):
+            self._adopt(result if isinstance(result, tuple) else (result,))
+        elif not self.stores and "reward" in transition:
+            self._store(transition, float(result))
         return result
 
-    def _call(self, transition: Mapping[str, Any], tables: Mapping[str, Any]) -> Any:
-        values = {**self.values, **tables, **transition}
+    def _call(self, transition: Values) -> Any:
+        values = {**self.values, **self.tables, **transition}
         if self.takes_parts:
-            row, next_row = (tables["table"][values[key]].copy() for key in ("state", "next_state"))
-            best = q_learning_value(next_row)
-            values |= {
-                "row": row,
-                "next_row": next_row,
-                "value": row[values["action"]],
-                "next_value": best,
-            }
+            row, next_row = (values["table"][values[key]].copy() for key in ("state", "next_state"))
+            parts = (row, next_row, row[values["action"]], q_learning_value(next_row))
+            values |= dict(zip(PARTS, parts, strict=True))
         return self.update(values)
 
-    def _store(self, transition: Mapping[str, Any], result: float) -> None:
-        table = self.tables.get("table", self.kept[0] if self.kept else None)
+    def _adopt(self, returned: tuple[Any, ...]) -> None:
+        for (role, old), new in zip(list(self.tables.items()), returned, strict=False):
+            if type(new) is type(old) and getattr(new, "shape", 0) == getattr(old, "shape", 0):
+                self.tables[role] = new
+
+    def _store(self, transition: Values, result: float) -> None:
+        table = self.tables.get("table", self.global_table)
         if table is None or len(self.tables) > 1:
             return
-        if len(self.recorder.recording.steps) <= 1 and isinstance(table, np.ndarray):
-            self.returns_change = self._returns_change(table)
         state, action = transition["state"], transition["action"]
+        if len(self.recorder.recording.steps) == 1 and isinstance(table, np.ndarray):
+            self.returns_change = self._returns_change(table, transition)
         is_by_pair = isinstance(table, dict) and state not in table
         row, key = (table, (state, action)) if is_by_pair else (table[state], action)
         if self.returns_change:
-            result = td_update(
-                row[key], row[key] + result, 1 if self.takes_alpha else self.values["alpha"]
-            )
-            self.recorder.run.given.setdefault("alpha", self.values["alpha"])
+            alpha = self.recorder.run.given.setdefault("alpha", self.values["alpha"])
+            result = td_update(row[key], row[key] + result, 1 if self.takes_alpha else alpha)
         row[key] = result
 
-    def _returns_change(self, table: Any) -> bool:
-        """Where nothing should move, a new value is the old one and a TD error is zero."""
+    def _returns_change(self, table: Any, transition: Values) -> bool:
+        """Where the target is the old value, a new value is that too and a TD error is zero."""
         saved, table[...] = table.copy(), 0
-        table[1, 1] = _NULL["reward"]
+        table[transition["state"]][transition["action"]] = transition["reward"]
         try:
-            return bool(self._call(_NULL, self.tables) == 0)
+            return bool(self._call(transition) == 0)
         finally:
             table[...] = saved
 
 
 def _is_number(result: Any) -> bool:
-    return (isinstance(result, Real) and not isinstance(result, bool)) or getattr(
-        result, "shape", None
-    ) == ()
-
-
-def kinds_that_suit(stage: Stage, entry: Entry, world: World) -> list[Callable[[], Any]]:
-    """The kinds of table to try on an update.
-
-    `if state not in table` runs on an array or a list too, and goes on to wipe its rows. An update
-    that asks this question gets dicts only.
-    """
-    kinds, questions = list(table_kinds(world)), []
-    if not entry.takes(*_TABLES):
-        return kinds[:1]
-
-    class Listening(np.ndarray):
-        def __contains__(self, key: object) -> bool:
-            questions.append(self.ndim)
-            return super().__contains__(key)
-
-    supplies = Supplies(stage, world, Run(0), [])
-    supplies.add_tables(lambda: kinds[0]().view(Listening))
-    with contextlib.suppress(Exception):
-        update = supplies.bind(
-            entry.signature, entry.instantiate(supplies)[1], SUPPLIED | set(_NULL)
-        )
-        update(supplies.values | _NULL)
-    return [kind for kind in kinds if isinstance(kind(), dict) or max(questions, default=0) < 2]
+    is_scalar = isinstance(result, Real) or getattr(result, "shape", None) == ()
+    return is_scalar and not isinstance(result, bool | np.bool_)

@@ -1,8 +1,10 @@
-"""Compile a script or a notebook, unchanged but for the notebook's magics."""
+"""Load a script or a notebook, unchanged but for the notebook's magics."""
 
 import ast
 import linecache
+import sys
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from refq.errors import InputError
@@ -35,6 +37,23 @@ def _parse_cell(source: str, name: str) -> tuple[ast.Module, str]:
         from IPython.core.inputtransformer2 import TransformerManager
 
         return ast.parse(TransformerManager().transform_cell(source), name), name
+
+
+def package_root(path: Path) -> Path:
+    """The folder from which a file inside a package is imported."""
+    packages = [folder for folder in path.parents[:4] if (folder / "__init__.py").is_file()]
+    return packages[-1].parent if packages else path.parent
+
+
+def new_module(name: str, path: Path) -> dict[str, Any]:
+    """The namespace of an empty module for this file."""
+    module = sys.modules[name] = ModuleType(name)
+    namespace = vars(module)
+    namespace["__file__"] = str(path)
+    namespace["__package__"] = ".".join(path.parent.relative_to(package_root(path)).parts)
+    if path.suffix.lower() == ".ipynb":
+        namespace |= {"get_ipython": lambda: QuietShell(namespace), "display": print}
+    return namespace
 
 
 class QuietShell:

@@ -1,8 +1,8 @@
 """The values that refq passes for a subject's settings, and the tables that it offers."""
 
 import collections
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,44 +15,42 @@ from refq.checker.subjects.signature import Signature
 
 #: Chosen so that no two of them, their complements or their products coincide.
 SETTINGS = {"alpha": 0.2, "gamma": 0.9, "epsilon": 0.3}
-
-#: The ways in which an argument such as `action_space` may be meant.
-SPACE_FORMS: tuple[Callable[[Any, list[Any]], Any], ...] = (
-    lambda space, members: space,
-    lambda space, members: len(members),
-    lambda space, members: members,
-)
+TABLES = ("table", "second_table", "tables")
 SUPPLIED = {
     *SETTINGS,
+    *TABLES,
     *("env", "env_name", "make_env", "n_states", "n_actions", "observation_space", "action_space"),
-    *("states", "actions", "min_epsilon", "min_alpha", "decay", "episodes", "episode_steps"),
-    *("steps", "rng", "seed", "table", "second_table", "tables", "config", "counts", "actions_of"),
+    *("states", "actions", "actions_of", "min_epsilon", "min_alpha", "decay", "episodes"),
+    *("episode_steps", "steps", "rng", "seed", "counts", "config"),
 }
+#: What an argument such as `action_space` or `actions` may be meant as.
+SPACE_FORMS = ("space", "count", "list")
+
+
+class Forms(NamedTuple):
+    """The forms in which a subject may expect its arguments."""
+
+    world: World
+    space: str = "space"
+    make_table: Callable[[], Any] = dict
 
 
 class Supplies:
     """The values for one run, by role."""
 
-    def __init__(
-        self, stage: Stage, world: World, run: Run, facts: list[str], form: int = 0
-    ) -> None:
+    def __init__(self, stage: Stage, forms: Forms, run: Run, facts: list[str]) -> None:
+        world, make_table = forms.world, forms.make_table
         self.run, self.facts, self.env = run, facts, ProbeEnv(stage, world)
         #: In a run that measures the rate, everything that could decay epsilon is held still.
         self.holds_epsilon = "epsilon" in run.given
         settings = SETTINGS | run.given
-        run.given.pop("epsilon", None)
-        states, actions = list(range(world.n_states)), list(world.actions)
-        self.values: dict[str, Any] = settings | {
+        run.given.pop("epsilon", None)  # It counts as given once the subject takes it.
+        self.values: dict[str, Any] = settings | _sizes(world, forms.space)
+        self.values |= {
             "env": self.env,
             "env_name": "FrozenLake-v1",
             "make_env": lambda *_, **__: ProbeEnv(stage, world),
-            "n_states": world.n_states,
-            "n_actions": len(actions),
-            "observation_space": SPACE_FORMS[form](world.observation_space, states),
-            "action_space": SPACE_FORMS[form](world.action_space, actions),
-            "states": len(states) if form == 1 else states,
-            "actions": len(actions) if form == 1 else actions,
-            "actions_of": lambda *_: list(actions),
+            "actions_of": lambda *_: list(world.actions),
             "min_epsilon": settings["epsilon"],
             "min_alpha": settings["alpha"] / 4,
             "decay": 0.999,
@@ -61,72 +59,73 @@ class Supplies:
             "steps": 5000,
             "rng": np.random.default_rng(0),
             "seed": 0,
+            "config": Config(self._supply),
+            "tables": [make_table(), make_table()],
         }
+        self.values |= {role: make_table() for role in ("table", "second_table", "counts")}
 
-        self.values["config"] = Config(self)
-
-    def supply(self, name: str) -> Any:
-        """The value for a setting that the subject asks for by name."""
+    def _supply(self, name: str) -> Any:
         role = role_of(name)
-        if role not in SUPPLIED or role not in self.values:
+        if role is None or role not in SUPPLIED:
             raise KeyError(name)
         if role in SETTINGS:
             self.run.given[role] = self.values[role]
         return self.values[role]
 
-    def add_tables(self, make: Callable[[], Any]) -> None:
-        self.values |= {
-            "table": make(),
-            "second_table": make(),
-            "tables": [make(), make()],
-            "counts": make(),
-        }
-
     def bind(
         self, signature: Signature, function: Any, offered: set[str]
     ) -> Callable[[Mapping[str, Any]], Any]:
-        """A caller of this function. What it will be given is noted for the judge and the report."""
+        """A caller of this function. What it is given is noted for the judge and the report."""
         passed = signature.passed(offered, {"min_epsilon"} if self.holds_epsilon else set())
         if signature.takes("episode_steps") and not signature.takes("episodes"):
             self.values["episode_steps"] = self.values["steps"]
         self.run.given |= {role: self.values[role] for role in SETTINGS if role in passed.values()}
-        fact = f"Called as {signature.describe(passed, self.values)}."
-        if fact not in self.facts:
-            self.facts.append(fact)
+        self.facts.append(f"Called as {signature.describe(passed, self.values)}.")
         return signature.caller(function, passed)
 
 
-class Config(dict[str, Any]):
-    """Stands for a dict or object of settings, and answers to their usual names."""
+def _sizes(world: World, form: str) -> dict[str, Any]:
+    sizes: dict[str, Any] = {}
+    for noun, role, space, members in (
+        ("states", "observation_space", world.observation_space, list(range(world.n_states))),
+        ("actions", "action_space", world.action_space, list(world.actions)),
+    ):
+        forms = {"space": space, "count": len(members), "list": members}
+        plural = forms["count" if form == "count" else "list"]
+        sizes |= {f"n_{noun}": len(members), role: forms[form], noun: plural}
+    return sizes
 
-    def __init__(self, supplies: Supplies) -> None:
-        self.__dict__["_supply"] = supplies.supply
+
+class Config(dict[str, Any]):
+    """Stands for a dict or an object of settings, and answers to their usual names."""
+
+    def __init__(self, supply: Callable[[str], Any]) -> None:
+        self._supply = supply
 
     def __missing__(self, name: str) -> Any:
         return self._supply(name)
 
     def __getattr__(self, name: str) -> Any:
-        try:
-            return self[name]
-        except KeyError:
-            raise AttributeError(
-                f"refq does not know what to supply for the setting {name}"
-            ) from None
+        if name.startswith("_") or role_of(name) not in SUPPLIED:
+            raise AttributeError(f"refq does not know what to supply for the setting {name}")
+        return self[name]
 
     def get(self, name: str, default: Any = None) -> Any:
-        return getattr(self, name, default)
+        return self[name] if role_of(name) in SUPPLIED else default
 
 
-def table_kinds(world: World) -> Iterator[Callable[[], Any]]:
+def table_kinds(world: World) -> list[Callable[[], Any]]:
     """Makers of zero tables, in the order to try them. A wrong kind makes the subject crash."""
     n_states, n_actions, states = world.n_states, len(world.actions), world.states
-    yield lambda: np.zeros((*world.shape, n_actions))
-    yield lambda: [[0.0] * n_actions for _ in range(n_states)]
-    yield dict
-    yield lambda: collections.defaultdict(float)
-    yield lambda: {state: [0.0] * n_actions for state in states}
-    yield lambda: collections.defaultdict(lambda: np.zeros(n_actions))
-    # Last, since `max(row)` runs on a dict too, and gives the largest action.
-    yield lambda: collections.defaultdict(dict)
-    yield lambda: {state: dict.fromkeys(world.actions, 0.0) for state in states}
-    yield lambda: np.zeros((n_actions, *world.shape))
+    return [
+        lambda: np.zeros((*world.shape, n_actions)),
+        lambda: [[0.0] * n_actions for _ in range(n_states)],
+        dict,
+        lambda: collections.defaultdict(float),
+        lambda: {state: [0.0] * n_actions for state in states},
+        lambda: collections.defaultdict(lambda: np.zeros(n_actions)),
+        # Rows as dicts come last, since `max(row)` runs on them too and gives the largest action.
+        lambda: collections.defaultdict(dict),
+        lambda: {state: dict.fromkeys(world.actions, 0.0) for state in states},
+        lambda: np.zeros((n_actions, *world.shape)),
+    ]

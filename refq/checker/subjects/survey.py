@@ -1,28 +1,26 @@
-"""Work out what kind of subject a callable is, and observe it."""
+"""Observe a callable, or what a module defines, in the way that its kind needs."""
 
 import contextlib
 import copy
 import inspect
-import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from refq.checker.names import is_table_name
-from refq.checker.observation import Observation
+from refq.checker.observation import USE_A_LOG, Observation
 from refq.checker.options import Options
 from refq.checker.probe.stage import Stage
+from refq.checker.probe.world import NotTabular
 from refq.checker.report import Report
-from refq.checker.solvers import check_solver, is_named_as_solver, is_solver
-from refq.checker.subjects.agents import TRANSITION, is_episodic, observe_agent
+from refq.checker.solvers import check_solver, is_solver
+from refq.checker.subjects import kinds
+from refq.checker.subjects.agents import observe_agent
+from refq.checker.subjects.driver import OFFERED
 from refq.checker.subjects.entry import Entry
 from refq.checker.subjects.glue import is_glue_step, observe_glue
-from refq.checker.subjects.supplies import SUPPLIED
 from refq.checker.subjects.training import observe_training
-
-_MAX_ENTRIES = 6
-_NOT_TRAINING = re.compile("eval|test|demo|render|plot|show|watch|visuali|simulat", re.IGNORECASE)
 
 _ADAPTER = """Wrap it in a function with the usual names, and check that. Either a loop:
     def train(env, alpha, gamma, epsilon):
@@ -38,132 +36,66 @@ def observe_callable(
     """Observe a function, a class, an instance, or one method of those."""
     if inspect.ismethod(subject):
         subject, method = subject.__self__, subject.__name__
-    entries = [Entry(subject, method)] if method else list(_entries(subject))
-    if is_solver(subject, method) and not any(map(_is_learner, entries)):
+    entries = [Entry(subject, method)] if method else kinds.entries_of(subject)
+    if learners := kinds.learners_among(entries):
+        return [_observe(stage, entry, options) for entry in learners]
+    if is_solver(subject, method):
         return [_as_solver(Entry(subject, method), options)]
-    for group in _by_preference(entries, is_named=len(entries) == 1):
-        if observations := _observe_all(stage, group, options):
-            return observations
-    return [_not_understood(entries, subject)]
+    # A thin wrapper shows nothing of what it does, so it is simply tried.
+    callable_ = [entry for entry in entries if kinds.can_call_as_loop(entry)]
+    likely = [
+        entry
+        for entry in callable_
+        if kinds.LEARNING.search(entry.short_name) and entry.takes("env")
+    ]
+    if tried := callable_ if len(entries) == 1 else likely:
+        return [_observe(stage, entry, options) for entry in tried]
+    if solvers := kinds.solvers_among([subject] if inspect.isclass(subject) else []):
+        return [_as_solver(entry, options) for entry in solvers]
+    return [_not_understood(entries, getattr(subject, "__name__", type(subject).__name__))]
 
 
 def observe_definitions(
     stage: Stage, namespace: Mapping[str, Any], options: Options
 ) -> list[Observation]:
-    """Observe what a module defines: its loops if it has any, else its updates, else its solvers."""
-    own = [
-        value
+    """Observe a module's learners, or else its solvers."""
+    own = {
+        id(value): value
         for name, value in namespace.items()
-        if callable(value)
-        and getattr(value, "__module__", None) == namespace["__name__"]
+        if (inspect.isfunction(value) or inspect.isclass(value) or hasattr(value, "__wrapped__"))
+        and value.__module__ == namespace["__name__"]
         and not name.startswith("_")
-    ]
-    own = list({id(value): value for value in own}.values())
-    entries = [entry for value in own for entry in _entries(value)]
-    for group in _by_preference([entry for entry in entries if _is_learner(entry)], is_named=False):
-        if observations := _observe_all(stage, group, options):
-            return observations
-    # A solver's helpers take the model too, so here it has to be named like one.
-    solvers = [
-        Entry(value) for value in own if is_solver(value) and is_named_as_solver(value.__name__)
-    ]
-    solvers = solvers or [
-        e
-        for e in entries
-        if is_named_as_solver(e.method or e.name)
-        and (is_solver(e.subject, e.method) or e.takes("env"))
-    ]
-    if solvers:
-        return [_as_solver(solver, options) for solver in solvers[:_MAX_ENTRIES]]
-    updates = [
-        entry
-        for entry in entries
-        if re.search("update|learn", entry.name) and len(entry.signature.parameters) > 2
-    ]
-    return [_not_understood(updates[:1], updates[0].subject)] if updates else []
-
-
-def _entries(subject: Any) -> Iterator[Entry]:
-    owner = subject if inspect.isclass(subject) else type(subject)
-    if inspect.isroutine(subject) or (
-        callable(subject) and owner.__module__.startswith(("functools", "numba"))
-    ):
-        yield Entry(subject)
-    elif not inspect.isabstract(subject):
-        for name, _ in inspect.getmembers(owner, inspect.isfunction):
-            if not name.startswith("_") or name == "__call__":
-                yield Entry(subject, name)
-
-
-def _is_update(entry: Entry) -> bool:
-    signature = entry.signature
-    if signature.missing(SUPPLIED | TRANSITION):
-        return False
-    if is_episodic(signature):
-        return entry.method is not None or signature.takes("table") or "update" in entry.name
-    return signature.takes("reward") and (
-        entry.method is not None or signature.takes("next_state", "next_row", "next_value")
-    )
-
-
-def _is_learner(entry: Entry) -> bool:
-    is_update = _is_update(entry) and entry.signature.takes("reward", "trajectory", "states")
-    return is_update or (_is_loop(entry, is_named=False) and "step" in entry.names_used)
-
-
-def _is_loop(entry: Entry, is_named: bool) -> bool:
-    if entry.signature.missing(SUPPLIED) or entry.signature.takes("reward"):
-        return False
-    return is_named or (
-        entry.takes("env", "make_env", "env_name") and bool({"step", "P"} & entry.names_used)
-    )
-
-
-def _by_preference(entries: list[Entry], is_named: bool) -> Iterator[list[Entry]]:
-    """A loop shows more than the update that it calls, so loops come first."""
-    entries = [e for e in entries if not (e.constructor and e.constructor.missing(SUPPLIED))]
-    loops = [
-        e
-        for e in entries
-        if _is_loop(e, is_named) and (is_named or not _NOT_TRAINING.search(e.name))
-    ]
-    # A loop that another one calls is a part of that one.
-    yield [
-        e
-        for e in loops
-        if not any(
-            e.name.rpartition(".")[2] in o.names_used - {o.name.rpartition(".")[2]} for o in loops
-        )
-    ]
-    updates = [entry for entry in entries if _is_update(entry)]
-    yield [entry for entry in updates if is_glue_step(entry)]
-    yield [
-        entry for entry in updates if re.search("update|learn|observe", entry.name, re.IGNORECASE)
-    ]
-    yield updates
-
-
-def _observe_all(stage: Stage, entries: list[Entry], options: Options) -> list[Observation]:
-    return [_observe(stage, entry, options) for entry in entries[:_MAX_ENTRIES]]
+    }
+    entries = [entry for value in own.values() for entry in kinds.entries_of(value)]
+    if learners := kinds.learners_among(entries):
+        return [_observe(stage, entry, options) for entry in learners]
+    if solvers := kinds.solvers_among(list(own.values())):
+        return [_as_solver(entry, options) for entry in solvers]
+    wrappers = [e for e in entries if kinds.can_call_as_loop(e) and e.signature.takes("env")]
+    tried = [_observe(stage, entry, options) for entry in wrappers]
+    if stepped := [observation for observation in tried if observation.n_steps]:
+        return stepped
+    updates = [e for e in entries if kinds.LEARNING.search(e.short_name)]
+    updates = [entry for entry in updates if len(entry.signature.parameters) > 2]
+    return [_not_understood(updates, updates[0].name)] if updates else []
 
 
 def _observe(stage: Stage, entry: Entry, options: Options) -> Observation:
-    with _tables_spared(entry):
-        if is_glue_step(entry):
-            return observe_glue(stage, entry, options.stated)
-        if (
-            _is_update(entry)
-            and entry.signature.takes("reward", "rewards", "trajectory")
-            and not entry.signature.takes("env")
-        ):
-            return observe_agent(stage, entry, options.stated, options.algorithm)
-        if "P" in entry.names_used and "step" not in entry.names_used:
-            return _as_solver(entry, options)
-        stage.read_the_model = False
-        observation = observe_training(stage, entry, options.stated)
-    if stage.read_the_model and not observation.n_steps:
-        return _as_solver(entry, options)
-    return observation
+    stage.read_the_model = False
+    try:
+        with _tables_spared(entry):
+            if is_glue_step(entry):
+                return observe_glue(stage, entry, options.stated)
+            if kinds.is_update(entry):
+                return observe_agent(stage, entry, options)
+            if "P" in entry.names_used and "step" not in entry.names_used:
+                return _as_solver(entry, options)
+            observation = observe_training(stage, entry, options.stated)
+    except NotTabular as why:
+        reason = f"Its environment is not tabular: {why}. {USE_A_LOG}"
+        return Observation(entry.name, report=Report("inconclusive", reason=reason))
+    is_planner = stage.read_the_model and not observation.n_steps
+    return _as_solver(entry, options) if is_planner else observation
 
 
 @contextlib.contextmanager
@@ -185,27 +117,17 @@ def _as_solver(entry: Entry, options: Options) -> Observation:
     return Observation(entry.name, report=check_solver(entry.subject, options, entry.method))
 
 
-def _not_understood(entries: list[Entry], subject: Any) -> Observation:
+def _not_understood(entries: list[Entry], name: str) -> Observation:
     """Say what was understood, and how to adapt the rest."""
-    name = getattr(subject, "__name__", type(subject).__name__)
     reason = f"refq found no training loop or update in {name}."
     if entries:
-        entry = max(
-            entries,
-            key=lambda entry: (
-                bool(re.search("update|learn|train", entry.method or "")),
-                len(entry.signature.roles),
-            ),
-        )
-        signatures = [signature for signature in (entry.constructor, entry.signature) if signature]
-        understood = [
-            f"{n} as {role.replace('_', ' ')}" for s in signatures for n, role in s.roles.items()
-        ]
-        unknown = [name for s in signatures for name in s.missing(SUPPLIED | TRANSITION)]
-        reason = f"refq cannot tell how to call {entry.name}. It understood {', '.join(understood) or 'no argument'}"
-        reason += (
-            f", and not {', '.join(unknown)}." if unknown else ", which make no loop or update."
-        )
-    return Observation(
-        name, report=Report("error", reason=f"{reason}\n{_ADAPTER.format(name=name)}")
-    )
+        learning = [entry for entry in entries if kinds.LEARNING.search(entry.short_name)]
+        entry = max(learning or entries, key=lambda entry: len(entry.signature.roles))
+        roles = {name: role for s in entry.signatures for name, role in s.roles.items()}
+        understood = ", ".join(f"{n} as {role.replace('_', ' ')}" for n, role in roles.items())
+        unknown = ", ".join(name for s in entry.signatures for name in s.missing(OFFERED))
+        rest = f"and not {unknown}" if unknown else "which make no loop or update"
+        reason = f"refq cannot tell how to call {entry.name}. "
+        reason += f"It understood {understood or 'no argument'}, {rest}."
+    reason += "\n" + _ADAPTER.format(name=name)
+    return Observation(name, report=Report("error", reason=reason))

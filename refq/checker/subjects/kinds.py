@@ -1,0 +1,77 @@
+"""Tell loops, updates and solvers apart, and choose among those that a module defines."""
+
+import inspect
+import re
+from typing import Any
+
+from refq.checker.solvers import is_named_as_solver, is_solver
+from refq.checker.subjects.driver import OFFERED, is_episodic
+from refq.checker.subjects.entry import Entry
+from refq.checker.subjects.glue import is_glue_step
+from refq.checker.subjects.supplies import SUPPLIED
+
+_NOT_TRAINING = re.compile("eval|test|demo|render|plot|show|watch|visuali|simulat", re.IGNORECASE)
+LEARNING = re.compile("update|learn|observe|train", re.IGNORECASE)
+
+
+def entries_of(subject: Any) -> list[Entry]:
+    """The function itself, or each public method of a class or instance."""
+    entry = Entry(subject)
+    if inspect.isroutine(subject) or entry.owner.__module__.startswith(("functools", "numba")):
+        return [entry]
+    names = [name for name, _ in inspect.getmembers(entry.owner, inspect.isfunction)]
+    public = [name for name in names if not name.startswith("_") or name == "__call__"]
+    return [] if inspect.isabstract(subject) else [Entry(subject, name) for name in public]
+
+
+def _can_fill(entry: Entry, offered: set[str]) -> bool:
+    is_stuck = entry.constructor and entry.constructor.missing(SUPPLIED)
+    return not is_stuck and not entry.signature.missing(offered)
+
+
+def is_update(entry: Entry) -> bool:
+    takes = entry.signature.takes
+    if not _can_fill(entry, OFFERED) or ("step" in entry.names_used and takes("env")):
+        return False
+    if is_episodic(entry.signature):
+        holds_logits = entry.method or takes("table") or LEARNING.search(entry.short_name)
+        return bool(holds_logits) and takes("trajectory", "states")
+    has_pair = takes("action", "value") and takes("next_state", "next_row", "next_value")
+    return takes("reward") and (has_pair or entry.method is not None)
+
+
+def can_call_as_loop(entry: Entry) -> bool:
+    return _can_fill(entry, SUPPLIED) and not entry.signature.takes("reward")
+
+
+def is_loop(entry: Entry) -> bool:
+    has_env = entry.takes("env", "make_env", "env_name") or (entry.method and not entry.constructor)
+    return can_call_as_loop(entry) and bool(has_env) and {"step", "reset"} <= entry.names_used
+
+
+def learners_among(entries: list[Entry]) -> list[Entry]:
+    """The loops if there are any, since a loop shows more than its update. Else the updates."""
+    loops = [e for e in entries if is_loop(e) and not _NOT_TRAINING.search(e.short_name)]
+    # A loop that another one calls is a part of that one.
+    inner = {name for loop in loops for name in loop.names_used - {loop.short_name}}
+    updates = [entry for entry in entries if is_update(entry)]
+    # A method for the last step alone takes no next state, and is no learner by itself.
+    whole = [entry for entry in updates if entry.takes("next_state")] or updates
+    return (
+        [loop for loop in loops if loop.short_name not in inner]
+        or [entry for entry in whole if is_glue_step(entry)]
+        or [entry for entry in whole if LEARNING.search(entry.short_name)]
+        or whole
+    )
+
+
+def solvers_among(subjects: list[Any]) -> list[Entry]:
+    """A solver's helpers take the model too, so here it has to be named like one."""
+    whole = [Entry(s) for s in subjects if is_solver(s) and is_named_as_solver(s.__name__)]
+    return whole or [
+        entry
+        for subject in subjects
+        for entry in entries_of(subject)
+        if is_named_as_solver(entry.short_name)
+        and (is_solver(entry.subject, entry.method) or entry.takes("env"))
+    ]
