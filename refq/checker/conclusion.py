@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 from refq.checker.judge import judge
 from refq.checker.judge.rate import RateRuns
@@ -19,88 +20,64 @@ _NO_TABLE = (
 _NO_STEPS = f"It never stepped the environment. Have it take `env`. {USE_A_LOG}"
 
 
+class Part(NamedTuple):
+    """One of a subject's learners."""
+
+    name: str
+    report: Report
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.report.algorithm or 'unknown'}): {self.report.verdict}"
+
+
 def conclude(
     observations: list[Observation], algorithm: str | None, prepare: Prepare | None = None
 ) -> Report:
     """Judge every learner that ran, and let the worst decide."""
-    named = [
-        part
+    parts = [
+        Part(seen.name, report)
         for seen in observations
-        for part in _judge_observation(seen, algorithm, prepare or (lambda t: t))
+        for report in _judge_observation(seen, algorithm, prepare or (lambda trace: trace))
     ]
     # Helpers that learn nothing, and the last steps of a run that was stopped, say nothing.
-    named = [part for part in named if _has_substance(part[1])] or named[:1]
+    parts = [part for part in parts if _has_substance(part.report)] or parts[:1]
     # A file that compares algorithms is asked about one of them.
-    if asked := [
-        part
-        for part in named
-        if part[1].algorithm == algorithm and "wrong-algorithm" not in part[1].faults
-    ]:
-        named = [part for part in named if part in asked or "wrong-algorithm" not in part[1].faults]
-    name, worst = min(named, key=lambda part: WORST_FIRST.index(part[1].verdict))
-    others = dict.fromkeys(
-        f"{n}: {r.verdict}" + f" ({r.algorithm})" * bool(r.algorithm) for n, r in named
-    )
-    if len(others) == 1:
-        return worst
-    findings = {f.id: f for _, report in [*named, (name, worst)] for f in report.findings}
-    facts = [
-        f"It has several learners. {'; '.join(others)}. The rest is about {name}.",
-        *worst.facts,
-    ]
-    return replace(worst, findings=list(findings.values()), facts=facts)
+    asked_about = [part for part in parts if "wrong-algorithm" not in part.report.faults]
+    if any(part.report.algorithm == algorithm for part in asked_about):
+        parts = asked_about
+    worst = min(parts, key=lambda part: WORST_FIRST.index(part.report.verdict))
+    findings = {f.id: f for part in (*parts, worst) for f in part.report.findings}
+    facts = worst.report.facts
+    if len(listed := dict.fromkeys(map(str, parts))) > 1:
+        facts = [f"It has several learners: {'; '.join(listed)}. Below is {worst}.", *facts]
+    return replace(worst.report, findings=list(findings.values()), facts=facts)
 
 
 def _has_substance(report: Report) -> bool:
-    return report.verdict != "inconclusive" or any(
-        c.status != "not-exercised" for c in report.checks
-    )
+    is_exercised = any(check.status != "not-exercised" for check in report.checks)
+    return report.verdict != "inconclusive" or is_exercised
 
 
-def _judge_observation(
-    seen: Observation, algorithm: str | None, prepare: Prepare
-) -> list[tuple[str, Report]]:
+def _judge_observation(seen: Observation, algorithm: str | None, prepare: Prepare) -> list[Report]:
     learners = [learner for recording in seen.recordings for learner in learners_in(recording)]
-    rate_runs = [
-        found[0] for recording in seen.rate_recordings if (found := learners_in(recording))
-    ]
-    reports = [
-        _judge_learner(learner, rate_runs, seen.first_choices, algorithm, prepare)
-        for learner in learners
-    ]
-    reports = [replace(report, facts=seen.facts + report.facts) for report in reports]
-    if seen.report:
+    reports = [_judge_learner(learner, seen, algorithm, prepare) for learner in learners]
+    if stop := seen.report:
         # A fault stands although the subject crashed later. A pass does not.
         failures = [report for report in reports if report.verdict == "fail"]
-        stop = {"reason": seen.report.reason, "traceback": seen.report.traceback}
-        reports = [replace(report, **stop) for report in failures]  # type: ignore[arg-type]
-        reports = reports or [replace(seen.report, facts=seen.facts + seen.report.facts)]
-    reason = _NO_TABLE if seen.n_steps else _NO_STEPS
-    return [
-        (seen.name, r) for r in reports or [Report("inconclusive", reason=reason, facts=seen.facts)]
-    ]
+        reports = [replace(r, reason=stop.reason, traceback=stop.traceback) for r in failures] or [
+            stop
+        ]
+    nothing = Report("inconclusive", reason=_NO_TABLE if seen.n_steps else _NO_STEPS)
+    return [replace(report, facts=seen.facts + report.facts) for report in reports or [nothing]]
 
 
 def _judge_learner(
-    learner: Learner,
-    rate_runs: list[Learner],
-    first_choices: list[bool],
-    algorithm: str | None,
-    prepare: Prepare,
+    learner: Learner, seen: Observation, algorithm: str | None, prepare: Prepare
 ) -> Report:
+    """The report on the first table that passes, or else on the likeliest."""
     reports = []
     for table, trace in learner.alternatives:
-        runs = [
-            prepare(t)
-            for run in rate_runs
-            for name, t in run.alternatives[:1]
-            if set(name.split()) == set(table.split())
-        ]
-        report = judge(
-            prepare(trace),
-            algorithm,
-            RateRuns(runs[0], runs[1], first_choices) if len(runs) == 2 else None,
-        )
+        report = judge(prepare(trace), algorithm, _rate_runs(seen, table, prepare))
         settings = [
             f"Found {setting.name} among its variables, and took it for {role}."
             for role, setting in trace.settings.items()
@@ -111,3 +88,9 @@ def _judge_learner(
         if report.verdict == "pass":
             return reports[-1]
     return reports[0]
+
+
+def _rate_runs(seen: Observation, table: str, prepare: Prepare) -> RateRuns | None:
+    firsts = [learner for run in seen.rate_recordings for learner in learners_in(run)[:1]]
+    traces = [prepare(t) for first in firsts for name, t in first.alternatives if name == table]
+    return RateRuns(traces[0], traces[1], seen.first_choices) if len(traces) == 2 else None

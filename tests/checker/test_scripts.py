@@ -93,6 +93,19 @@ def test_a_later_learner_is_reached_and_judged(check):
     assert check(SET_UP + LOOP + second).faults == ["missing-discount"]
 
 
+def test_learners_that_take_turns_are_not_double_q(check):
+    episode = LOOP.partition("\n")[2].partition("np.save")[0]
+    both = f"def episode(Q, gamma):\n{episode}\nA, B = Q, Q.copy()\nfor _ in range(2000):\n"
+    report = check(SET_UP + both + "    episode(A, gamma)\n    episode(B, gamma)\n")
+    assert (report.verdict, report.algorithm) == ("pass", "q-learning")
+
+
+@pytest.mark.parametrize("start", ["Q[:] = 5; Q[15] = 0", "Q = rng.random((16, 4)); Q[5::2] = 0"])
+def test_a_table_made_anew_for_each_run_is_no_update(check, start):
+    runs = LOOP.replace("range(2_000):", f"range(2_000):\n    if _ % 150 == 0: {start}")
+    assert check(SET_UP + runs).verdict == "pass"
+
+
 def test_a_notebook_with_magics(check):
     cells = [
         "%matplotlib inline\n!pip install nothing",

@@ -88,4 +88,4 @@ class History:
         if not learns[length == 1].any() and is_skipped.sum() >= 3:
             learns |= is_skipped
         ended_before: Ints = np.cumsum(trace.terminated) - trace.terminated
-        return learns[episode] & (ended_before: Ints == ended_before[trace.episode_start])
+        return learns[episode] & (ended_before == ended_before[trace.episode_start])

@@ -20,7 +20,7 @@ _MAX_IDLE_RESETS = 100_000
 class ProbeEnv(gymnasium.Env[Any, Any]):
     """Plays planned episodes with a world's spaces. Other attributes are the real environment's."""
 
-    def __init__(self, stage: Stage, world: World, inner: ProbeEnv | None = None) -> None:
+    def __init__(self, stage: Stage, world: World, outer: ProbeEnv | None = None) -> None:
         self._stage, self._world = stage, world
         self.observation_space, self.action_space = world.observation_space, world.action_space
         self.action_space.seed(0)
@@ -29,7 +29,8 @@ class ProbeEnv(gymnasium.Env[Any, Any]):
             world.real.spec if world.real else EnvSpec("Probe-v0", max_episode_steps=_NOMINAL_LIMIT)
         )
         self._max_episode_steps = self.spec.max_episode_steps if self.spec else None
-        self._outer = inner or self
+        #: The probe that holds the episode, if this is its `unwrapped` view.
+        self._outer = outer or self
         self._episode: Episode | None = None
         self._is_fresh = self._is_displaced = False
         self._idle_resets = 0

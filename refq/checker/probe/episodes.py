@@ -28,10 +28,11 @@ DEAD, LIVE, CUT, BOTH, TIE = Ending
 #: Lengths and endings. The opening ones return to their first state, so that the commonest faults
 #: show in two steps.
 _OPENING = [(2, CUT), (2, LIVE)]
+#: Of odd length, so that two learners that take turns each meet all of it.
 _CYCLE = [
     *[(20, DEAD), (14, CUT), (1, DEAD), (9, TIE), (5, LIVE), (3, DEAD), (12, CUT), (1, DEAD)],
     *[(7, BOTH), (4, TIE), (2, DEAD), (1, CUT), (6, DEAD), (3, TIE), (11, LIVE), (5, CUT)],
-    *[(4, DEAD), (3, TIE), (2, TIE), (6, TIE)],
+    *[(4, DEAD), (3, TIE), (2, TIE), (6, TIE), (8, LIVE)],
 ]
 #: Long enough to meet the step limits that loops set themselves.
 _LONG = 205
