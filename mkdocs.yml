@@ -27,11 +27,16 @@ nav:
       - how-to/port.md
       - how-to/logs.md
       - how-to/solvers.md
+      - how-to/compare.md
       - how-to/properties.md
   - Reference:
       - faults.md
       - reference/checker.md
+      - reference/models.md
+      - reference/oracle.md
       - reference/symbolic.md
+      - reference/learners.md
+      - reference/examples.md
       - reference/protocol.md
       - reference/vectors.md
       - reference/cli.md

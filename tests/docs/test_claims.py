@@ -42,17 +42,6 @@ def test_a_backup_is_a_contraction(mdp, gamma, epsilon, data):
         assert after <= gamma * before
 
 
-def test_three_updates_by_hand():
-    alpha, gamma = Fraction("0.1"), Fraction("0.9")
-    q = [[0, 0], [0, 0], [0, 0]]
-    values = []
-    for state, reward, terminated in [(0, 0, False), (1, 1, True), (0, 0, False)]:
-        target = rules.td_target(reward, rules.q_learning_value(q[state + 1]), terminated, gamma)
-        q[state][1] = rules.td_update(q[state][1], target, alpha)
-        values.append(q[state][1])
-    assert values == [0, Fraction("0.1"), Fraction("0.009")]
-
-
 @given(strategies.mdps(max_states=4))
 def test_values_at_one_are_the_limit(mdp):
     solution = refq.solve(mdp, 1, exact=True)

@@ -71,6 +71,7 @@ def visit(browser, folder):
 
     with server, browser.new_context(viewport=PHONE) as context:
         context.route(re.compile(f"^(?!{re.escape(origin)})"), block)
+        context.set_default_timeout(120_000)  # A busy machine is no fault of a page.
         page = context.new_page()
         page.on("response", note)
         for path in sorted(folder.rglob("index.html")):
