@@ -27,7 +27,7 @@ def find_episodes(rows: Rows) -> Episodes:
     )
     if may_hide_cut.any():
         last |= _hidden_cuts(last, rows.terminated, may_hide_cut)
-    episode = np.cumsum(last) - last
+    episode: Ints = np.cumsum(last) - last
     next_action = rows.next_action
     if next_action is None:
         next_action = np.where(may_hide_cut, UNSEEN, actions_taken_next(rows.action, episode))

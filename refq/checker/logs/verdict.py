@@ -72,7 +72,7 @@ def _most_telling(log: Log, readings: list[Reading]) -> Reading:
     named = [reading for reading in readings if is_named(reports[reading])]
     # A known fault that reproduces every update bears out the reading's initial values.
     if named and (is_wrong or len(log.rows) >= _ENOUGH_ROWS):
-        return min(named, key=lambda reading: len(reports[reading].faults))
+        return min(named, key=lambda reading: len(reports[reading].findings))
     for reading in readings if is_wrong else ():
         row = first_bad_row(log, reports[reading])
         is_earlier = 0 < row < first_bad_row(log, reports[CAUTIOUS])
