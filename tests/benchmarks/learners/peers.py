@@ -85,13 +85,14 @@ def tuned_jax(mdp, algorithm, steps, limit, seeds, batch, devices=1):
         elif algorithm == "sarsa":
             next_action = act(row, counter)
             error = rlax.sarsa(*seen, row, next_action)
-            next_action = jnp.where(over, act(q[0, start], counter + 6), next_action)
         elif algorithm == "expected-sarsa":
             best = row == row.max()
             error = rlax.expected_sarsa(*seen, row, (1 - EPSILON) * best / best.sum() + EPSILON / 4)
         else:
             error = rlax.double_q_learning(*seen, q[1 - table, following], row)
         q = q.at[table, state, action].add(ALPHA * error)
+        if algorithm == "sarsa":  # Reading the old table here would make XLA copy it every step.
+            next_action = jnp.where(over, act(q[0, start], counter + 6), next_action)
         state, age = jnp.where(over, start, following), jnp.where(over, 0, age + 1)
         return q, state, next_action, age, counter + 11
 
