@@ -125,7 +125,7 @@ def _supervise(child: psutil.Popen, scratch: Path, timeout: float) -> tuple[Verd
             if polls % _POLLS_PER_CENSUS == 0:
                 family = [child, *child.children(recursive=True)]
             if sum(process.memory_info().rss for process in family) > MAX_MEMORY_BYTES:
-                return "error", f"It used more than {MAX_MEMORY_BYTES >> 30} GB, and was stopped."
+                return "error", f"It used more than {MAX_MEMORY_BYTES >> 20} MB, and was stopped."
         time.sleep(_POLL_SECONDS)
 
 

@@ -156,7 +156,7 @@ class Learner:
 
     def train(self, env, episodes):
         quirks, state = self.quirks, None
-        for self.episodes in range(episodes):  # noqa: B020
+        for self.episodes in range(episodes):
             start = env.reset() if "old-api" in quirks else env.reset()[0]
             state = start if state is None or "episodes-leak" not in quirks else state
             state = self.play(env, state)

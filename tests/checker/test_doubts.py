@@ -107,8 +107,9 @@ def test_methods_beyond_one_step_are_named_and_not_judged(method, seen):
 def test_code_that_learns_nothing_or_too_little_does_not_pass():
     def wander(env):
         q = np.zeros((16, 4))
-        env.reset()
-        env.step(0)
+        for _ in range(100):
+            env.reset()
+            env.step(0)
         return q
 
     def idle(q, state, action, reward, next_state): ...

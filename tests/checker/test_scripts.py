@@ -144,11 +144,12 @@ def test_worlds_that_cannot_be_probed_point_to_logs(check, source):
         ("import os; os._exit(0)", "error", "status 0"),
         ("import no_such_module", "error", "needs the module no_such_module"),
         ("while True: print('x' * 10_000)", "error", "printed more than"),
-        ("hoard = [np.ones(2**24) for _ in range(40)]", "error", "used more than"),
+        ("hoard = [np.ones(2**22) for _ in range(160)]", "error", "used more than"),
         ("def broken(:", "error", "SyntaxError"),
     ],
 )
-def test_an_accident_in_mid_training_never_passes(check, accident, verdict, said):
+def test_an_accident_in_mid_training_never_passes(check, monkeypatch, accident, verdict, said):
+    monkeypatch.setattr("refq.checker.isolation.MAX_MEMORY_BYTES", 2**29)
     source = f"steps = 0\n{RIGHT}".replace(
         "state = next_state\n",
         f"state, steps = next_state, steps + 1\n        if steps == 300:\n            {accident}\n",

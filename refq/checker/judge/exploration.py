@@ -143,10 +143,7 @@ def resampled_actions(updates: Updates, fit: Fit) -> list[Finding]:
         is_neglected = at_most(in_target) < 0.5 / rows.shape[1]
         # The margin allows for an epsilon that decays between the two draws.
         if is_neglected or (trace.chose_actions and max(gaps) > 0.02):
-            detail = (
-                "The target uses one action's value, but not by the policy: where refq looked, "
-                f"that was the best value on {share(in_target)}."
-            )
+            detail = "The target uses one of the next values, but not as the policy picks them."
             greedy = reference_for(updates, right_rules(updates)[0], fit.gamma, fit.alpha.middle)
-            return [greedy.finding("update-mismatch", among & ~used_best, detail)]
+            return [greedy.finding("update-mismatch", steps & ~used_best, detail)]
     return []

@@ -8,7 +8,7 @@ from refq.checker.judge.diagnosis import plain_rules
 from refq.checker.judge.fitting import MANY, Fitter, allows
 from refq.checker.judge.hypotheses import Rule, right_rules
 from refq.checker.judge.schedules import implied_step_sizes
-from refq.checker.trace import Flags
+from refq.checker.trace import Flags, Floats
 
 
 def refute(fitter: Fitter, algorithm: str | None) -> Flags | None:
@@ -24,6 +24,7 @@ def refute(fitter: Fitter, algorithm: str | None) -> Flags | None:
         any(low > high for low, high in ranges)
         or _expects_too_little(fitter, anything, algorithm)
         or _step_follows_error(fitter)
+        or _ends_by_another_formula(fitter)
         or _learns_endings_only(fitter)
     ):
         return core
@@ -64,6 +65,19 @@ def _step_follows_error(fitter: Fitter) -> bool:
         return False
     ranks = [x[among].argsort().argsort() for x in (implied.middle, error, np.abs(error))]
     return bool(np.abs(np.asarray(np.corrcoef(ranks))[0, 1:]).max() > 0.6)
+
+
+def _ends_by_another_formula(fitter: Fitter) -> bool:
+    """Are terminations an exact linear function of reward and old value, but not of their gap?"""
+    updates = fitter.updates
+    among = fitter.endings & updates.moved
+
+    def fits(*terms: Floats) -> bool:
+        residual = np.column_stack(terms) @ fitter.regress(list(terms), among) - updates.change
+        return bool((np.abs(residual) <= 2 * updates.tolerance)[among].all())
+
+    is_linear = among.sum() >= MANY and fits(updates.reward, updates.old, among * 1.0)
+    return bool(is_linear and not fits(updates.reward - updates.old))
 
 
 def _learns_endings_only(fitter: Fitter) -> bool:

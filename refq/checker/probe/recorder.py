@@ -18,7 +18,7 @@ from refq.checker.probe.world import World
 #: A step this soon after a change to a table counts as learning.
 _RECENT = 60
 #: Steps without learning that are allowed before it begins, as for a random baseline, and after.
-_IDLE_BEFORE, _IDLE_AFTER = 30_000, 1_500
+_IDLE_BEFORE, _IDLE_AFTER = 20_000, 1_500
 _MAX_STEPS = 50_000
 _MAX_EPISODE = 3_000
 

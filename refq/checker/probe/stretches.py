@@ -112,6 +112,11 @@ def stretches_of(log: TableLog, steps: Any) -> list[Stretch]:
         axis=1
     )
     is_sweeping = differs.sum(axis=1) > 0.8 * differs.any(axis=0).sum()
+    for index in np.flatnonzero(is_sweeping):
+        # An update at the end of a long episode is sweeping too, but keeps to the states visited.
+        episode = steps.episode == steps.episode[times[index + 1] - 1]
+        rows = np.flatnonzero(differs[index]) // values.shape[2]
+        is_sweeping[index] = not np.isin(rows, steps.state[episode]).all()
     is_restart = (differs.sum(axis=1) > 2) & (is_fresh | is_sweeping)
     cuts = np.flatnonzero(is_restart & (is_restart.mean() < 0.2)) + 1
     parts = zip(np.split(times, cuts), np.split(values, cuts), strict=True)

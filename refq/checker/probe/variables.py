@@ -19,7 +19,7 @@ Getter = Callable[[Any], Any]
 #: What following a way to a value raises once the way is gone.
 GONE = (LookupError, AttributeError, TypeError, ValueError)
 
-_DEPTH = 4
+_DEPTH = 5
 _WIDTH = 300
 #: Frames and objects of these packages are the checker's, the environment's or a tool's.
 _NOT_THE_SUBJECTS = (

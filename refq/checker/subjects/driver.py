@@ -77,7 +77,7 @@ class Driver:
         self.random = random.Random(0)
 
         run.flags["chose_actions"] = self.acting is not None
-        run.roots += [entry.globals, {"subject": function}, self.results.tables]
+        run.roots += [entry.globals, {"subject": self.agent or function}, self.results.tables]
         functions = [method.plain_function for method in (entry, *methods)]
         run.codes += [f.__code__ for f in functions if hasattr(f, "__code__")]
 
