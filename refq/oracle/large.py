@@ -160,7 +160,7 @@ def _slide(
 def _sweep(sweeper: Sweeper, v: Array, target: float, rounds: int, accelerate: bool) -> bool:
     """Gauss-Seidel sweeps over all states. False if the rounds run out."""
     states, stopping = range(len(v)), Stopping(target)
-    last: tuple[Array, Array] | None = None
+    last: Array | None = None
     for _ in range(rounds):
         before = v.copy()
         least, greatest = sweeper.improve(v, v, states)
@@ -168,14 +168,21 @@ def _sweep(sweeper: Sweeper, v: Array, target: float, rounds: int, accelerate: b
             return True
         for _ in range(_SWEEPS_PER_ROUND - 1):
             sweeper.follow(v, v, states)
-        after, change = v.copy(), v - before
-        if accelerate and last:
-            # A secant step (Anderson's, of depth 1) removes the part that decays most slowly.
-            bend = change - last[1]
-            if size := np.einsum("i,i", bend, bend):
-                v -= np.einsum("i,i", bend, change) / size * (after - last[0])
-        last = after, change
+        change = v - before
+        if accelerate and last is not None and (ratio := _steady_ratio(last, change)):
+            v += ratio / (1 - ratio) * change  # The sum of all the changes to come (Aitken).
+            last = None
+        else:
+            last = change
     return False
+
+
+def _steady_ratio(last: Array, change: Array) -> float:
+    """The factor by which a change has shrunk if it has kept its shape, or else 0."""
+    overlap = np.einsum("i,i", last, change)
+    ratio = overlap / np.einsum("i,i", last, last)
+    same_shape = ratio * overlap > 0.99 * np.einsum("i,i", change, change)
+    return float(ratio) if same_shape and 0 < ratio < 0.9999 else 0.0
 
 
 def _solve_directly(sweeper: Sweeper, v: Array, target: float) -> None:

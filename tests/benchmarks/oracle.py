@@ -1,8 +1,8 @@
 """Time the oracle beside QuantEcon, Storm and mdpsolver, to a max-norm error of 1e-6.
 
     pip install quantecon stormpy mdpsolver
-    python -m tests.benchmarks.oracle [--alone] [ROW ...]     rows by their number; all by default
-    python -m tests.benchmarks.oracle --memory                Linux only
+    python -m tests.benchmarks.oracle [ROW ...] [--peers NAME ...]     all of each by default
+    python -m tests.benchmarks.oracle --memory                         Linux only
 
 Each figure is the best of several runs, without building the model or compiling.
 """
@@ -67,7 +67,7 @@ def arrays(family, size, numbering):
     return families.renumbered(P, R, rng.permutation(len(R))) if numbering else (P, R)
 
 
-def run_row(number, alone):
+def run_row(number, names):
     family, size, gamma, numbering, settings = ROWS[number]
     P, R = arrays(family, size, numbering)
     exact, mdp = settings.get("storm") == ["exact"], refq.MDP.from_arrays(P, R)
@@ -79,7 +79,7 @@ def run_row(number, alone):
     prepare()()
     ours, v = best_time(prepare)
     print(f"{number}: {family} {size}, gamma {gamma} {numbering}\n  refq {ours:.4f} s")
-    for name in () if alone else settings:
+    for name in filter(names.__contains__, settings):
         for setting, prepare_peer in getattr(peers, name)(P, R, gamma, settings[name]):
             theirs, values = best_time(prepare_peer)
             difference = np.abs(values - v).max()
@@ -104,14 +104,14 @@ def peak_memory(solver, folder):
     print(solver, round(int(status.split("VmHWM:")[1].split()[0]) / 1024), "MiB")
 
 
-def compare_memory(alone):
+def compare_memory():
     from scipy.sparse import save_npz
 
     with tempfile.TemporaryDirectory() as folder:
         P, R = arrays("grid", 1000, "")
         save_npz(Path(folder) / "P.npz", P, compressed=False)
         np.save(Path(folder) / "R.npy", R)
-        for solver in ["refq"] if alone else ["refq", "quantecon"]:
+        for solver in ("refq", "quantecon"):
             command = [sys.executable, "-m", __spec__.name, "--peak", solver, folder]
             subprocess.run(command, check=True)
 
@@ -119,14 +119,14 @@ def compare_memory(alone):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", type=int, default=range(len(ROWS)))
-    parser.add_argument("--alone", action="store_true", help="leave out the other solvers")
+    parser.add_argument("--peers", nargs="*", choices=list(SLOW), default=list(SLOW))
     parser.add_argument("--memory", action="store_true")
     parser.add_argument("--peak", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.peak:
         peak_memory(options.peak[0], Path(options.peak[1]))
     elif options.memory:
-        compare_memory(options.alone)
+        compare_memory()
     else:
         for row in options.rows:
-            run_row(row, options.alone)
+            run_row(row, options.peers)
