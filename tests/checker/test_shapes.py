@@ -172,6 +172,15 @@ def wants_tuples(slip):
     return train
 
 
+def sized_for(n_states, n_actions):
+    def make(slip):
+        return lambda env, gamma: loop(
+            env, np.zeros((n_states, n_actions)), 0.1, gamma ** (1 - slip)
+        )
+
+    return make
+
+
 def keys_by_text(slip):
     def train(env, config, slip):
         q = collections.defaultdict(lambda: np.zeros(env.action_space.n))
@@ -186,6 +195,7 @@ def keys_by_text(slip):
         *(returns_the_value, returns_the_error, returns_a_copy, takes_rows, fills_its_dict),
         *(unpacks_a_transition, ends_on_none, has_its_size_built_in, glue),
         *(class_built_from_an_env, bound_to_a_real_env, wants_tuples, keys_by_text),
+        *(sized_for(64, 4), sized_for(500, 6)),
     ],
 )
 def test_the_shape_passes_when_right_and_fails_when_wrong(make):

@@ -8,10 +8,8 @@ from typing import Any
 import numpy as np
 
 from refq.checker.probe.world import World
-from refq.checker.trace import Floats
+from refq.checker.trace import Flags, Floats
 
-#: An array may have this many rows more than there are states, as for a sentinel.
-_SPARE_ROWS = 2
 _MISFITS = (TypeError, ValueError, LookupError)
 
 
@@ -39,6 +37,9 @@ class Layout(ABC):
         is_empty = isinstance(table, dict) and all(_is_empty(row) for row in table.values())
         return self._has_shape(table) and (is_empty or not np.isnan(self.read(table)).all())
 
+    def is_plain_for(self, table: Any) -> bool:
+        return self.plain
+
     def _has_shape(self, table: Any) -> bool:
         return isinstance(table, dict)
 
@@ -54,19 +55,30 @@ class Rows(Layout):
     ) -> None:
         super().__init__(len(paths), n_actions, plain)
         self.paths, self.shape = paths, shape
-        self.index = tuple(np.array(paths).T) if shape else ()
+        self._indices: dict[tuple[int, ...], tuple[Flags, tuple[Any, ...]]] = {}
 
     def _has_shape(self, table: Any) -> bool:
-        if isinstance(table, dict):
-            return True
+        """Any number of rows will do: for a sentinel, a larger map, or only the live states."""
         *states, actions = _shape(table, self.n_actions) or (0,)
-        spare = [has - needs for has, needs in zip(states, self.shape, strict=False)]
         is_alike = actions == self.n_actions and len(states) == len(self.shape) > 0
-        return is_alike and all(0 <= rows <= _SPARE_ROWS for rows in spare)
+        return isinstance(table, dict) or (is_alike and self._inside(tuple(states))[0].mean() > 0.7)
+
+    def is_plain_for(self, table: Any) -> bool:
+        is_sized = isinstance(table, dict) or _shape(_container(table), 0)[:-1] in ((), self.shape)
+        return self.plain and is_sized
+
+    def _inside(self, sizes: tuple[int, ...]) -> tuple[Flags, tuple[Any, ...]]:
+        """The watched states that an array of these sizes has rows for, and their index."""
+        if sizes not in self._indices:
+            inside = (np.array(self.paths) < sizes).all(axis=1)
+            self._indices[sizes] = inside, tuple(np.array(self.paths)[inside].T)
+        return self._indices[sizes]
 
     def _read(self, table: Any) -> Floats:
         if isinstance(table, np.ndarray):
-            return np.asarray(table[self.index], float).reshape(self.blank.shape)
+            values, (inside, index) = self.blank.copy(), self._inside(table.shape[:-1])
+            values[inside] = table[index]
+            return values
         if not table:
             return self.blank
         return np.array([self._row(_follow(table, path)) for path in self.paths], float).reshape(
@@ -83,6 +95,9 @@ class Rows(Layout):
 
 class Columns(Rows):
     """`table[action][state]`."""
+
+    def is_plain_for(self, table: Any) -> bool:
+        return self.plain
 
     def _has_shape(self, table: Any) -> bool:
         if isinstance(table, dict):

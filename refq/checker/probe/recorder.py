@@ -66,12 +66,11 @@ class Recorder:
         self._episode: Episode | None = None
         self._episode_count = 0
         self._meets_time_limits = False
-        self.is_hurrying = False
-        self.has_evidence = False
+        self.is_hurrying = self.has_evidence = False
+        #: The call stacks from which the subject has stepped. A new one may be a new learner.
         self._sites: set[tuple[Any, ...]] = set()
-        self._learned = self._idle = self._episode_steps = 0
-        self._has_learned = False
         self._frames: list[FrameType] = []
+        self._learned_in_all = self._learned_here = self._idle = self._episode_steps = 0
 
     def before_step(self, starts_episode: bool) -> bool:
         """Look at the subject. Is the coming step to be recorded?"""
@@ -80,26 +79,32 @@ class Recorder:
         site = tuple((frame.f_code, frame.f_lineno) for frame in self._frames)
         if is_new := site not in self._sites:
             self._sites.add(site)
-            self._learned = 0
-            if self.is_hurrying:
-                self._hurry(False)
+            self._learned_here = 0
+            self._hurry(False)
         if self.is_hurrying:
             return False
         count = len(self.recording.steps)
-        changed = self.look(search=is_new or count & (count - 1) == 0 or count % 500 == 0)
-        self._has_learned |= changed
+        is_power_of_two = count & (count - 1) == 0
+        changed = self.look(search=is_new or is_power_of_two or count % 500 == 0)
         self._idle = 0 if changed else self._idle + 1
-        self._learned += self._has_learned and self._idle < _RECENT
+        if changed or (self._learned_in_all and self._idle < _RECENT):
+            self._learned_in_all += 1
+            self._learned_here += 1
         self._episode_steps = 0 if starts_episode else self._episode_steps + 1
         if count >= _MAX_STEPS or self._episode_steps > _MAX_EPISODE:
             raise Enough
-        is_idle = self._idle > (_IDLE_AFTER if self._has_learned else _IDLE_BEFORE)
-        if starts_episode and (self._learned >= self.run.budget or is_idle):
-            self.has_evidence |= self._has_learned
-            if not (self.run.on_hurry and self._has_learned):
+        if starts_episode:
+            self._stop_if_done()
+        return not self.is_hurrying
+
+    def _stop_if_done(self) -> None:
+        has_learned_much = self._learned_in_all >= self.run.budget / 3
+        is_idle = self._idle > (_IDLE_AFTER if has_learned_much else _IDLE_BEFORE)
+        if self._learned_here >= self.run.budget or is_idle:
+            self.has_evidence = self._learned_in_all > 0
+            if not (self.run.on_hurry and self.has_evidence):
                 raise Enough
             self._hurry(True)
-        return not self.is_hurrying
 
     def _hurry(self, on: bool) -> None:
         self.is_hurrying, self._idle = on, 0

@@ -80,7 +80,7 @@ class Watcher:
         identity = len(self.recording.tables)
         for layout in self.layouts if len(self.watches) < _MAX_WATCHES else ():
             if layout.suits(value):
-                log = TableLog(variable.name, identity, layout.plain)
+                log = TableLog(variable.name, identity, layout.is_plain_for(value))
                 self.recording.tables.append(log)
                 self.watches.append(_Watch(variable, layout, value, log))
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import warnings
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -79,6 +80,14 @@ def own_worlds() -> Iterator[World]:
         spaces.MultiDiscrete([2, 8]),
     ):
         yield World(space, spaces.Discrete(4), [cells[s] for s in live], {cells[dead]: None})
+
+
+def classic_worlds() -> Iterator[World]:
+    """For code that takes any environment in name, and in fact only one of these."""
+    for name in ("FrozenLake", "Taxi", "CliffWalking", "Blackjack"):
+        with warnings.catch_warnings(action="ignore"):  # It warns that it takes the latest version.
+            real = gymnasium.envs.registration.make(name)
+        yield world_like(real)
 
 
 def sized_world(n_states: int, n_actions: int) -> World:

@@ -54,16 +54,18 @@ def _attempts(stage: Stage, entry: Entry, options: Options) -> Iterator[Attempt[
             yield Attempt(stage, entry.name, convention, run)
 
 
-def _worlds(stage: Stage, entry: Entry) -> list[World]:
+def _worlds(stage: Stage, entry: Entry) -> Iterator[World]:
     """A class that takes no sizes may have them built in."""
-    worlds = list(entry.worlds(stage))
+    worlds = entry.worlds(stage)
+    first, shape = next(worlds), None
     if entry.constructor and not entry.takes("env", "n_states", "observation_space"):
         with contextlib.suppress(Exception):  # The run proper will meet this again, and report it.
-            agent = entry.instantiate(Supplies(stage, Forms(worlds[0]), Run(0), []))[0]
+            agent = entry.instantiate(Supplies(stage, Forms(first), Run(0), []))[0]
             shape = table_shape(vars(agent))
-            if shape and shape != (worlds[0].n_states, len(worlds[0].actions)):
-                worlds.insert(0, sized_world(*shape))
-    return worlds
+    if shape and shape != (first.n_states, len(first.actions)):
+        yield sized_world(*shape)
+    yield first
+    yield from worlds
 
 
 def _table_kinds(stage: Stage, entry: Entry, world: World) -> list[Callable[[], Any]]:

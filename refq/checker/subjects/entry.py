@@ -17,7 +17,14 @@ from refq.checker.names import is_table_name
 from refq.checker.probe.env import ProbeEnv
 from refq.checker.probe.stage import Stage
 from refq.checker.probe.variables import names_used
-from refq.checker.probe.world import MAX_ACTIONS, World, own_worlds, sized_world, world_like
+from refq.checker.probe.world import (
+    MAX_ACTIONS,
+    World,
+    classic_worlds,
+    own_worlds,
+    sized_world,
+    world_like,
+)
 from refq.checker.subjects.signature import Signature
 from refq.checker.subjects.supplies import SPACE_FORMS, SUPPLIED, Supplies
 
@@ -111,6 +118,7 @@ class Entry:
         if shape := table_shape(used | self._attributes):
             yield sized_world(*shape)
         yield from own_worlds()
+        yield from classic_worlds()
 
     def instantiate(self, supplies: Supplies) -> tuple[Any, Any]:
         """A fresh instance, if there is a class, and the callable."""
