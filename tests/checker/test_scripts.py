@@ -62,10 +62,18 @@ def test_old_gym_with_a_retired_id(check):
     assert ids(check(old)) == ("pass", ["relies-on-zero-terminal-rows"])
 
 
+def at_blackjack(source):
+    source = source.replace("FrozenLake", "Blackjack").replace("e, action]", "e][action]")
+    return source.replace("env.observation_space.n", "32, 11, 2")
+
+
+def test_one_of_two_actions_is_never_explored(check):
+    source = at_blackjack(RIGHT).replace("env.action_space.sample()", "rng.integers(0, 1)")
+    assert check(source).faults == ["action-never-explored"]
+
+
 def test_no_mask_is_a_fault_where_the_environment_ends_on_live_states(check):
-    blackjack = UNMASKED.replace("FrozenLake", "Blackjack").replace("e, action]", "e][action]")
-    blackjack = blackjack.replace("env.observation_space.n", "32, 11, 2")
-    assert ids(check(blackjack)) == ("fail", ["bootstraps-past-terminal"])
+    assert ids(check(at_blackjack(UNMASKED))) == ("fail", ["bootstraps-past-terminal"])
 
 
 @pytest.mark.parametrize(

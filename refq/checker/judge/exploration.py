@@ -79,15 +79,21 @@ def coverage(choices: Choices) -> tuple[Check, list[Finding]]:
     for action in never[:8]:
         passed_over = exploring & ~choices.best[:, action] & (taken_value <= rows[:, action])
         rivals = ((rows <= rows[:, [action]]) & ~choices.best).sum(axis=1)[passed_over]
-        if np.prod(1 - 1 / rivals) <= LEVEL:
+        if np.prod(1 - 1 / rivals) <= LEVEL or _explores_one_way(choices, action):
             detail = (
-                f"Action {trace.actions[action]} was never explored, while actions that were "
-                f"no better were {len(rivals)} times."
+                f"Of {exploring.sum()} exploring steps, none took action {trace.actions[action]}."
             )
-            return Check("exploration-coverage", "fail"), [
-                Finding.of("action-never-explored", detail)
-            ]
+            finding = Finding.of("action-never-explored", detail)
+            return Check("exploration-coverage", "fail"), [finding]
     return Check("exploration-coverage", "not-exercised", "It explored too little to tell."), []
+
+
+def _explores_one_way(choices: Choices, action: int) -> bool:
+    """Of two actions neither has a rival, but epsilon-greedy leaves each as often as the other."""
+    if choices.history.n_actions > 2 or "epsilon" not in choices.history.trace.settings:
+        return False
+    is_best = choices.best[choices.ranked, action]
+    return at_most(choices.explored[~is_best]) < at_least(choices.explored[is_best])
 
 
 def carried_action(choices: Choices) -> list[Finding]:
