@@ -2,9 +2,9 @@
 
 from typing import Literal, NamedTuple
 
-Severity = Literal["fault", "note"]
+from refq.learners.algorithms import ALGORITHMS, VALUE_LEARNERS
 
-ALGORITHMS = ("q-learning", "sarsa", "expected-sarsa", "double-q", "reinforce")
+Severity = Literal["fault", "note"]
 
 #: The checks of a learner, in the order of a report.
 LEARNER_CHECKS = {
@@ -26,7 +26,7 @@ class Entry(NamedTuple):
     fix: str
     severity: Severity = "fault"
     #: The algorithms whose code can have it.
-    algorithms: tuple[str, ...] = ALGORITHMS[:4]
+    algorithms: tuple[str, ...] = VALUE_LEARNERS
 
 
 _MAXIMISING = ("q-learning", "expected-sarsa", "double-q")

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from refq.checker.catalogue import ALGORITHMS, CATALOGUE
+from refq.checker.catalogue import CATALOGUE
 from refq.errors import InputError
+from refq.learners.algorithms import ALGORITHMS
 
 DEFAULT_TIMEOUT = 30.0
 

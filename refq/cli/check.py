@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from refq.checker.catalogue import ALGORITHMS
 from refq.checker.options import DEFAULT_TIMEOUT, Options
 from refq.errors import InputError
 from refq.files import replacing
+from refq.learners.algorithms import ALGORITHMS
 
 if TYPE_CHECKING:
     from refq.checker.batch import Batch, Progress

@@ -1,7 +1,7 @@
 from . import bounds as bounds
 from . import examples as examples
 from . import rules as rules
-from .agent import ALGORITHMS as ALGORITHMS
+from .algorithms import ALGORITHMS as ALGORITHMS
 from .learning import learn as learn
 from .run import Curves as Curves
 from .run import Run as Run

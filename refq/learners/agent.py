@@ -4,10 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from refq.learners.algorithms import ALGORITHMS
 from refq.learners.world import Array
 
-#: The names of the learners.
-ALGORITHMS = ("q-learning", "sarsa", "expected-sarsa", "double-q", "reinforce")
 Q_LEARNING, SARSA, EXPECTED_SARSA, DOUBLE_Q, REINFORCE = range(len(ALGORITHMS))
 NO_ACTION = -1
 

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from refq.errors import InputError, RefusalError
-from refq.learners.agent import ALGORITHMS, Settings
+from refq.learners.agent import Settings
+from refq.learners.algorithms import ALGORITHMS
 from refq.model.mdp import MDP
 
 #: Seeds in one call.

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from refq.errors import InputError, RefusalError
-from refq.learners.agent import ALGORITHMS, DOUBLE_Q
+from refq.learners.agent import DOUBLE_Q
+from refq.learners.algorithms import ALGORITHMS
 from refq.learners.options import UNLIMITED, read_count, read_limit
 from refq.learners.run import Curves, Run
 from refq.learners.team import Job, Team
