@@ -8,7 +8,7 @@ import numpy as np
 from refq.checker.logs.episodes import idle_rows, sign_of_missing_rows
 from refq.checker.logs.fits import rests_on_a_schedule
 from refq.checker.logs.precision import FULL, Precision, are_whole
-from refq.checker.logs.readings import Log, Reading, undecided
+from refq.checker.logs.readings import CAUTIOUS, Log, Reading, undecided
 from refq.checker.logs.rows import Rows, read_log
 from refq.checker.logs.verdict import decide, first_bad_row, in_row_order, is_named
 from refq.checker.options import Options
@@ -49,8 +49,16 @@ def _judge(log: Log) -> tuple[Log, Reading, Report]:
         reading, report = decide(opening)
         if report.verdict == "fail":
             return opening, reading, report
-        if report.verdict == "pass" and log.judged(reading).verdict == "pass":
-            return log, reading, log.judged(reading)
+        if report.verdict == "pass":
+            report = log.judged(reading)
+            if report.verdict == "pass":
+                return log, reading, report
+            # If the rows around a bad one convict it with no assumption, no reading can excuse it.
+            row = first_bad_row(log, report)
+            start = max(row - _OPENING_ROWS, 0)
+            nearby = log.select(slice(start, row + _OPENING_ROWS))
+            if report.faults and first_bad_row(nearby, nearby.judged(CAUTIOUS)) == row - start:
+                return nearby, CAUTIOUS, nearby.judged(CAUTIOUS)
     return log, *decide(log)
 
 

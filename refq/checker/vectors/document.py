@@ -9,9 +9,9 @@ from refq.checker.vectors.cases import EPISODES, UPDATES
 from refq.checker.vectors.learning import episodes_vector, update_vector
 from refq.checker.vectors.solving import MODELS, model_vector
 from refq.errors import InputError
+from refq.learners.algorithms import VALUE_LEARNERS
 
 VERSION = 1
-ALGORITHMS = ("q-learning", "sarsa", "expected-sarsa", "double-q")
 
 _CONTRACT = (
     "A vector passes if every entry of your result is within its tolerance of expected: "
@@ -23,9 +23,10 @@ _INNERMOST = re.compile(r"[\[{]\n[^\[\]{}]*[\]}]")
 
 def build_vectors(algorithm: str | None = None) -> dict[str, Any]:
     """Every vector, or those of one algorithm and the models, as plain data."""
-    if algorithm is not None and algorithm not in ALGORITHMS:
-        raise InputError(f"there are no vectors for {algorithm!r}: use {', '.join(ALGORITHMS)}")
-    chosen = ALGORITHMS if algorithm is None else (algorithm,)
+    if algorithm is not None and algorithm not in VALUE_LEARNERS:
+        names = ", ".join(VALUE_LEARNERS)
+        raise InputError(f"there are no vectors for {algorithm!r}: use {names}")
+    chosen = VALUE_LEARNERS if algorithm is None else (algorithm,)
     vectors = {
         "updates": [update_vector(case, name) for name in chosen for case in UPDATES],
         "episodes": [episodes_vector(case, name) for name in chosen for case in EPISODES],

@@ -7,7 +7,7 @@ import pytest
 
 from refq.checker.catalogue import CATALOGUE
 from refq.checker.vectors import build_vectors, to_json
-from refq.checker.vectors.document import ALGORITHMS
+from refq.learners.algorithms import VALUE_LEARNERS
 from tests.checker.vectors import ports
 
 DOCUMENT = json.loads(to_json(build_vectors()))
@@ -38,7 +38,7 @@ def solver_passes(vector, **switches):
     return optimal and error_in_tolerances(vector, values) <= 1
 
 
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("algorithm", VALUE_LEARNERS)
 def test_every_update_and_boundary_fault_is_caught(algorithm):
     faults = {
         id
