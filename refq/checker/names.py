@@ -17,9 +17,9 @@ _ROLES = {
     "env": "env|environment|gymenv|trainenv|world|task|game",
     "env_name": "(env|environment|game)(id|name)",
     "make_env": "(make|create)env|env(fn|factory|maker)",
-    "table": "q(table|tab|values|vals|s|matrix|func|function|dict|[1a]|table[1a]|one)?|table|values"
-    "|actionvalues|theta|logits|preferences|prefs|h",
-    "second_table": "q(table)?[2b]|qtwo",
+    "table": "q(table|tab|values|vals|s|matrix|func|function|dict|[1a]|table[1a]|one)?"
+    "|q(update|select)|table|values|actionvalues|theta|logits|preferences|prefs|h",
+    "second_table": "q(table)?[2b]|q(two|other|eval|evaluate)",
     "tables": "qtables|tables",
     "counts": "(visit|sa)?counts?|visits|nsa|nvisits",
     "row": "qtm1|qrow|row",

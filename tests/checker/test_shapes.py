@@ -75,6 +75,17 @@ def unpacks_a_transition(slip):
     return update
 
 
+def ends_on_a_zero_discount(slip):
+    class Agent:
+        def __init__(self, n_states, n_actions, gamma):
+            self.q, self.gamma = np.full((n_states, n_actions), 5.0), gamma ** (1 - slip)
+
+        def update(self, s, a, r, discount, s2):
+            self.q[s, a] += 0.1 * (r + self.gamma * discount * self.q[s2].max() - self.q[s, a])
+
+    return Agent
+
+
 def ends_on_none(slip):
     class Agent:
         def __init__(self, actions, alpha, gamma):
@@ -131,8 +142,8 @@ def glue(slip):
     return Agent
 
 
-def loop(env, q, alpha, gamma, index=lambda observation: observation):
-    for _ in range(500):
+def loop(env, q, alpha, gamma, index=lambda observation: observation, episodes=500):
+    for _ in range(episodes):
         state, done = index(env.reset()[0]), False
         while not done:
             action = greedy(q[state])
@@ -158,6 +169,18 @@ def class_built_from_an_env(slip):
             super().__init__(environment, slip)
 
     return Built
+
+
+def makes_its_own_env(slip):
+    class Lake(Trainer):
+        def __init__(self):
+            super().__init__(gymnasium.make("FrozenLake8x8-v1"), slip)
+
+    return Lake
+
+
+def plays_ten_episodes(slip):
+    return lambda env, gamma: loop(env, np.zeros((16, 4)), 0.1, gamma ** (1 - slip), episodes=10)
 
 
 def bound_to_a_real_env(slip):
@@ -195,13 +218,27 @@ def keys_by_text(slip):
         *(returns_the_value, returns_the_error, returns_a_copy, takes_rows, fills_its_dict),
         *(unpacks_a_transition, ends_on_none, has_its_size_built_in, glue),
         *(class_built_from_an_env, bound_to_a_real_env, wants_tuples, keys_by_text),
-        *(sized_for(64, 4), sized_for(500, 6)),
+        *(sized_for(64, 4), sized_for(500, 6), ends_on_a_zero_discount, makes_its_own_env),
+        plays_ten_episodes,
     ],
 )
 def test_the_shape_passes_when_right_and_fails_when_wrong(make):
     right, wrong = refq.check(make(0)), refq.check(make(1))
     assert (right.verdict, right.algorithm, right.findings) == ("pass", "q-learning", [])
     assert wrong.faults == ["missing-discount"]
+
+
+def test_double_q_whose_caller_flips_the_coin():
+    def update(q1, q2, s, a, r, s2, done, alpha, gamma):
+        q1[s, a] += alpha * (r + gamma * q2[s2, q1[s2].argmax()] * (not done) - q1[s, a])
+
+    assert refq.check(update, "double-q").verdict == "pass"
+
+
+def test_a_short_run_is_lengthened_until_exploration_shows(monkeypatch):
+    monkeypatch.setattr(random, "choice", lambda pool: pool[random.randrange(len(pool)) % 3])
+    report = refq.check(lambda env: loop(env, np.zeros((16, 4)), 0.1, 0.9, episodes=40))
+    assert report.faults == ["action-never-explored"]
 
 
 def test_a_users_instance_keeps_its_table():

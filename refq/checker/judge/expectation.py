@@ -79,7 +79,9 @@ def _fit_epsilon(fitter: Fitter, gamma: float, alpha: Span) -> Fit | None:
     by_state = Ordering.by("falls at each visit", updates.trace.next_state, np.arange(len(core)))
     is_sharp = implied.high - implied.low < 0.2
     for ordering in (fitter.orderings[0], by_state, fitter.orderings[-1]):
-        if epsilon := ordering.schedule(implied, core, is_sharp, top=_LARGEST_EPSILON):
+        epsilon = ordering.schedule(implied, core, is_sharp, top=_LARGEST_EPSILON)
+        # Favouring worse actions to the end is believed only of a subject whose epsilon is known.
+        if epsilon and (epsilon.low[core].min() <= 1 or "epsilon" in fitter.settings):
             # With ties, spreading epsilon over the other actions gives another average.
             highest = np.where(ties, rows.max(axis=1), expectation(rows, epsilon.low))
             lowest = np.where(ties, rows.min(axis=1), expectation(rows, epsilon.high))

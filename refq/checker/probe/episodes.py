@@ -60,8 +60,8 @@ class Outcome(NamedTuple):
 class Episodes:
     """Plans episodes. States are indices into `world.states`."""
 
-    def __init__(self, world: World, scale: float = 1) -> None:
-        self.world, self.scale = world, scale
+    def __init__(self, world: World, scale: float, stretch: int) -> None:
+        self.world, self.scale, self.stretch = world, scale, stretch
         self.random = random.Random(0)
         self.plans = itertools.chain(_OPENING, _CYCLE * 2, [(_LONG, DEAD)], itertools.cycle(_CYCLE))
         self.count, n_live = 0, len(world.live)
@@ -73,6 +73,7 @@ class Episodes:
     def start(self, *, may_cut: bool, hurry: bool = False) -> Episode:
         """The next episode. In a hurry, it has one step."""
         length, ending = (1, DEAD) if hurry else next(self.plans)
+        length = length if length <= 2 else min(length * self.stretch, _LONG)
         is_opening, starts = self.count < len(_OPENING), self.ordinary[: self.world.n_starts]
         first = starts[2 * self.count % len(starts)] if is_opening else self.random.choice(starts)
         self.count += 1

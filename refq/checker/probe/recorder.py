@@ -37,6 +37,8 @@ class Run:
     #: Old loops and updates with one flag cannot tell a cut from an end.
     may_cut: bool = True
     reward_scale: float = 1
+    #: Episodes are this many times as long, for a subject that plays few.
+    stretch: int = 1
     #: The frame that calls the subject. The caller's variables are none of its business.
     base: FrameType | None = None
     #: Namespaces and code to search besides the stack, for a subject that refq calls.
@@ -60,7 +62,7 @@ class Recorder:
 
     def __init__(self, world: World, run: Run) -> None:
         self.world, self.run = world, run
-        self.episodes = Episodes(world, run.reward_scale)
+        self.episodes = Episodes(world, run.reward_scale, run.stretch)
         self.recording = Recording(world.states, world.actions)
         self.watcher = Watcher(world, self.recording)
         self._episode: Episode | None = None

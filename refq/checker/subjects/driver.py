@@ -117,7 +117,7 @@ class Driver:
                 result = self.learn(*step)
                 # A SARSA update may draw the next action itself, and hand it back.
                 is_action = type(result) in (int, np.int64) and result in self.actions
-                if next_action is None and self.acting and is_action:
+                if next_action is None and is_action:
                     next_action = result
             if terminated or truncated:
                 return steps

@@ -80,6 +80,8 @@ class Entry:
         declared = inspect.getattr_static(self.subject, self.method or "", None)
         is_unbound = self.constructor is not None and inspect.isfunction(declared)
         signature = Signature.of(self.function, skip_self=is_unbound)
+        if (role := self._discount_role(signature)) is not None:
+            return replace(signature, roles=signature.roles | {"discount": role})
         # Whatever a loop calls its first argument, if that alone is unknown it is the environment.
         unknown = signature.missing(SUPPLIED)
         is_first = unknown == [parameter.name for parameter in signature.parameters[:1]]
@@ -87,6 +89,20 @@ class Entry:
         if unknown and is_first and not has_env and {"step", "reset"} <= self.names_used:
             return replace(signature, roles=signature.roles | {unknown[0]: "env"})
         return signature
+
+    def _discount_role(self, signature: Signature) -> str | None:
+        """An update with no flag may take a `discount` that is 0 on termination."""
+        roles, names = list(signature.roles.values()), list(signature.roles)
+        if (
+            "discount" not in names
+            or "reward" not in roles
+            or signature.takes("terminated", "done")
+        ):
+            return None
+        if roles.count("gamma") > 1 or (self.constructor and self.constructor.takes("gamma")):
+            return "continuing"
+        follows_reward = roles[names.index("discount") - 1] == "reward"
+        return "step_discount" if self.method or follows_reward else None
 
     @property
     def signatures(self) -> list[Signature]:

@@ -45,8 +45,14 @@ def can_call_as_loop(entry: Entry) -> bool:
 
 
 def is_loop(entry: Entry) -> bool:
-    has_env = entry.takes("env", "make_env", "env_name") or (entry.method and not entry.constructor)
-    return can_call_as_loop(entry) and bool(has_env) and {"step", "reset"} <= entry.names_used
+    has_env = entry.takes("env", "make_env", "env_name") or _keeps_an_env(entry)
+    return can_call_as_loop(entry) and has_env and {"step", "reset"} <= entry.names_used
+
+
+def _keeps_an_env(entry: Entry) -> bool:
+    if entry.constructor and entry.method:
+        return "make" in Entry(entry.subject, "__init__").names_used | entry.names_used
+    return entry.method is not None
 
 
 def learners_among(entries: list[Entry]) -> list[Entry]:

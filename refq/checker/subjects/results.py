@@ -1,5 +1,6 @@
 """An update may change its table, return a new one, or return the value or the TD error."""
 
+import random
 from collections.abc import Callable, Mapping
 from numbers import Real
 from typing import Any
@@ -30,9 +31,13 @@ class Results:
         self.tables = {role: values[role] for role in roles}
         used = (entry.globals.get(name) for name in entry.names_used if is_table_name(name))
         self.global_table = next((table for table in used if isinstance(table, np.ndarray)), None)
+        self.order, self.coin = list(self.tables), random.Random(0)
         self.stores = self.returns_change = False
 
     def call(self, transition: Values) -> Any:
+        # Double Q's coin may be the caller's to flip.
+        if "second_table" in self.tables and self.coin.random() < 0.5:
+            self.order.reverse()
         result = self._call(transition)
         if not self.recorder.recording.steps:
             return result
@@ -44,7 +49,8 @@ class Results:
         return result
 
     def _call(self, transition: Values) -> Any:
-        values = {**self.values, **self.tables, **transition}
+        tables = {role: self.tables[own] for role, own in zip(self.tables, self.order, strict=True)}
+        values = {**self.values, **tables, **transition}
         if self.takes_parts:
             row, next_row = (values["table"][values[key]].copy() for key in ("state", "next_state"))
             parts = (row, next_row, row[values["action"]], q_learning_value(next_row))
@@ -52,7 +58,8 @@ class Results:
         return self.update(values)
 
     def _adopt(self, returned: tuple[Any, ...]) -> None:
-        for (role, old), new in zip(list(self.tables.items()), returned, strict=False):
+        for role, new in zip(self.order, returned, strict=False):
+            old = self.tables[role]
             if type(new) is type(old) and getattr(new, "shape", 0) == getattr(old, "shape", 0):
                 self.tables[role] = new
 

@@ -1,5 +1,6 @@
 """Run a subject once, and try the forms of environment that it may expect."""
 
+import math
 import sys
 import traceback
 from collections.abc import Callable, Iterable
@@ -96,9 +97,22 @@ def first_that_runs(attempts: Iterable[Attempt[AnyPlay]]) -> tuple[Attempt[AnyPl
             if not (retried := gentle.observe()).report:
                 return gentle, retried
         if observation.report is None or observation.report.verdict != "error":
-            return attempt, observation
+            return _lengthened(attempt, observation)
         failures.append((attempt, observation))
     return max(failures, key=lambda failure: failure[1].n_steps)
+
+
+def _lengthened(
+    attempt: Attempt[AnyPlay], short: Observation
+) -> tuple[Attempt[AnyPlay], Observation]:
+    """A subject that plays few episodes is run again on longer ones, for more evidence."""
+    longest = 0 if short.report else max((len(h.trace) for h in _histories(short)), default=0)
+    if not 0 < longest < attempt.run.budget / 2:
+        return attempt, short
+    longer = attempt.but(stretch=math.ceil(attempt.run.budget / longest))
+    if (again := longer.observe()).report:
+        return attempt, short
+    return longer, replace(again, recordings=again.recordings + short.recordings)
 
 
 def _histories(observation: Observation) -> list[History]:

@@ -79,7 +79,8 @@ class Supplies:
         passed = signature.passed(offered, {"min_epsilon"} if self.holds_epsilon else set())
         if signature.takes("episode_steps") and not signature.takes("episodes"):
             self.values["episode_steps"] = self.values["steps"]
-        self.run.given |= {role: self.values[role] for role in SETTINGS if role in passed.values()}
+        roles = {"gamma" if role == "step_discount" else role for role in passed.values()}
+        self.run.given |= {role: self.values[role] for role in SETTINGS if role in roles}
         self.facts.append(f"Called as {signature.describe(passed, self.values)}.")
         return signature.caller(function, passed)
 
