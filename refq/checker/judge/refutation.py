@@ -76,7 +76,7 @@ def _ends_by_another_formula(fitter: Fitter) -> bool:
         residual = np.column_stack(terms) @ fitter.regress(list(terms), among) - updates.change
         return bool((np.abs(residual) <= 2 * updates.tolerance)[among].all())
 
-    is_linear = among.sum() >= MANY and fits(updates.reward, updates.old, among * 1.0)
+    is_linear = among.sum() >= MANY and fits(updates.reward, updates.old, np.ones(len(among)))
     return bool(is_linear and not fits(updates.reward - updates.old))
 
 

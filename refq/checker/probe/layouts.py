@@ -70,7 +70,7 @@ class Rows(Layout):
     def _inside(self, sizes: tuple[int, ...]) -> tuple[Flags, tuple[Any, ...]]:
         """The watched states that an array of these sizes has rows for, and their index."""
         if sizes not in self._indices:
-            inside = (np.array(self.paths) < sizes).all(axis=1)
+            inside = np.asarray((np.array(self.paths) < sizes).all(axis=1))
             self._indices[sizes] = inside, tuple(np.array(self.paths)[inside].T)
         return self._indices[sizes]
 

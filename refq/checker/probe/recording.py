@@ -55,4 +55,4 @@ class Recording:
     given: dict[str, float] = field(default_factory=dict)
     constants: set[float] = field(default_factory=set)
     #: The flags of its traces.
-    flags: dict[str, bool] = field(default_factory=dict)
+    flags: dict[str, Any] = field(default_factory=dict)

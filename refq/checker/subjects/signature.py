@@ -66,7 +66,7 @@ class Signature:
         return {
             p.name: role
             for p in self.parameters
-            if (role := self.roles.get(p.name)) in offered
+            if (role := self.roles.get(p.name, "")) in offered
             and (p.default is p.empty or role in also or _replaces_default(role, p.default))
         }
 
