@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from refq.checker.judge.diagnosis import explain
+from refq.checker.judge.diagnosis import explain, plain_rules
 from refq.checker.judge.fitting import Fitter
 from refq.checker.judge.history import History
 from refq.checker.judge.placement import placements
@@ -54,11 +54,17 @@ def rests_on_a_schedule(trace: Trace, algorithm: str | None, faults: list[str]) 
 
     A free schedule can bend a wrong rule to fit, and the rows that it then misses prove nothing.
     """
-    if not set(faults) <= {"update-mismatch", "wrong-algorithm"}:
+    if len(trace) >= _MANY and not set(faults) <= {"update-mismatch", "wrong-algorithm"}:
         return False
     fitter = _fitter(trace)
     fit = explain(fitter, algorithm)
-    if fit is None or fit.alpha.constant(fitter.core) is not None:
+    if fit is None:
+        # Expected SARSA with a changing step size may have no fit, and be near another rule.
+        near = [fitter.fit_most(rule) for rule in plain_rules(fitter.updates, algorithm)]
+        spans = [*fitter.anchors[:1], *(most.alpha for most in near if most)]
+        changes = any(span.constant(fitter.core) is None for span in spans)
+        return changes and algorithm in (None, "expected-sarsa")
+    if fit.alpha.constant(fitter.core) is not None:
         return False
     is_strict = fit.alpha.name in [ordering.name for ordering in fitter.orderings[:2]]
     is_borne_out = is_strict and (fitter.core & fitter.updates.moved).sum() >= _MANY

@@ -144,11 +144,11 @@ def test_double_q_needs_its_column(check):
 
 
 def test_a_long_log_is_judged_to_its_end(check, monkeypatch):
-    monkeypatch.setattr(checking, "_OPENING_ROWS", 100)
-    rows = Learner().run(400)
+    monkeypatch.setattr(checking, "_OPENING_ROWS", 250)
+    rows = Learner().run(600)
     assert check(rows).verdict == "pass"
-    rows[390]["q"] += 0.01
-    assert row_named(check(rows).findings[0]) == 390
+    rows[590]["q"] += 0.01
+    assert row_named(check(rows).findings[0]) == 590
 
 
 def test_a_spreadsheet_s_export_gives_the_same_result(tmp_path, run_refq):
