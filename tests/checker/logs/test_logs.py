@@ -148,7 +148,13 @@ def test_a_long_log_is_judged_to_its_end(check, monkeypatch):
     rows = Learner().run(600)
     assert check(rows).verdict == "pass"
     rows[590]["q"] += 0.01
-    assert row_named(check(rows).findings[0]) == 590
+    # So near the end a changing step size nearly explains it, so it is named but not convicted.
+    report = check(rows)
+    assert report.verdict == "inconclusive" and report.reason.startswith("Line 592 does not fit")
+    rows[590]["q"] -= 0.01
+    rows[400]["q"] += 0.01
+    report = check(rows)
+    assert report.verdict == "fail" and row_named(report.findings[0]) == 400
 
 
 def test_a_spreadsheet_s_export_gives_the_same_result(tmp_path, run_refq):
