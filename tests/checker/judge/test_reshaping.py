@@ -1,0 +1,98 @@
+"""A script may learn from rewards of its own."""
+
+import numpy as np
+import pytest
+
+from refq.checker.judge import judge
+from refq.checker.judge.reshaping import reshaped
+from tests.checker.judge.helpers import (
+    ALPHA,
+    GAMMA,
+    given,
+    ids,
+    q_learning,
+    sarsa,
+    simulate,
+    updates_of,
+)
+
+
+def shaping(reward, update=q_learning, **options):
+    def shaped(s):
+        s.reward = reward(s)
+        return update(s)
+
+    defaults = {"rewards": [0, 0, 1], "tied_to_world": True, "chose_actions": False}
+    return simulate(shaped, **defaults | options)
+
+
+def seen(trace):
+    found = reshaped(updates_of(trace), None)
+    return found and found[1]
+
+
+def penalty(s):
+    return s.reward or -0.5
+
+
+def test_a_penalty_for_idle_steps_is_a_note():
+    report = judge(shaping(penalty, tied_to_world=False))
+    assert (report.verdict, ids(report)) == ("pass", ["rewards-reshaped"])
+    assert report.findings[0].message.endswith("0 became -0.5; 0 became -0.5 on termination.")
+    assert judge(shaping(penalty, logged=True)).verdict == "fail"
+
+
+@pytest.mark.parametrize(
+    ("reward", "description"),
+    [
+        (lambda s: 5.12345678 * s.terminated or s.reward, "0 became 5.1235 on termination; 1 "),
+        (lambda s: s.reward + 2 * (s.next_state == 1), "Seen: 0 became 2; 1 became 3."),
+        (lambda s: s.reward + s.action, "; and more."),
+        (lambda s: s.reward + (not s.terminated or s.reward), "1 became 2 on termination."),
+    ],
+)
+def test_a_script_may_use_any_fixed_function_of_the_transition(reward, description):
+    assert description in seen(shaping(reward, steps=900))
+    assert seen(shaping(reward, tied_to_world=False)) is None
+
+
+@pytest.mark.parametrize(
+    "reward",
+    [
+        lambda s: s.reward,
+        lambda s: -s.reward,
+        lambda s: 0,
+        lambda s: s.reward * GAMMA,
+        lambda s: s.reward / ALPHA,
+        lambda s: s.reward * (not s.terminated),
+        lambda s: s.reward + s.rng.random(),
+    ],
+)
+def test_a_slip_in_the_update_is_not_taken_for_shaping(reward):
+    assert seen(shaping(reward)) is None
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"alpha": 1, "settings": given(alpha=1)},
+        {"alpha": 0.123456789, "gamma": 0.87654321},
+        {"alpha": lambda s: 1 / (s.visits + 1), "settings": given(gamma=GAMMA)},
+        {
+            "alpha": lambda s: 0.9 * 0.99**s.t,
+            "settings": given(alpha=0.9 * 0.99 ** np.arange(300), gamma=GAMMA),
+        },
+    ],
+)
+def test_the_rewards_are_recovered_under_each_kind_of_step_size(options):
+    trace = shaping(penalty, **options)
+    shaped, _ = reshaped(updates_of(trace), None)
+    assert shaped.clear.mean() > 0.95
+    assert abs(shaped.reward - np.where(trace.reward, 1, -0.5))[shaped.clear].max() < 1e-5
+
+
+def test_shaped_rewards_do_not_hide_a_fault_or_another_algorithm():
+    trace = shaping(penalty, lambda s: s.towards(s.reward) if s.last else s.right)
+    assert ids(judge(trace)) == ["truncation-treated-as-terminal", "rewards-reshaped"]
+    trace = shaping(penalty, sarsa, acts_first=True)
+    assert ids(judge(trace, "q-learning")) == ["wrong-algorithm", "rewards-reshaped"]
