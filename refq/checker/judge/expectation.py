@@ -11,6 +11,7 @@ from refq.checker.judge.updates import Updates
 from refq.checker.trace import Flags, Floats
 
 _MAX_TEMPERATURES = 12
+_USUAL_EPSILONS = (0.1, 0.2, 0.3, 0.05, 0.01, 0.15, 0.25, 0.4, 0.5, 1.0)
 #: Spreading epsilon over the other of two actions is spreading twice as much over both.
 _LARGEST_EPSILON = 2
 
@@ -64,12 +65,18 @@ def fit_expectation(fitter: Fitter) -> Fit | None:
     step, *weights = fitter.regress(terms, core)
     estimates = [sum(weights) / step]
     for anchor in fitter.anchors[:1]:
-        estimates.append(sum(fitter.regress(terms, core, updates.change / anchor.middle)[1:]))
+        estimates.append(
+            sum(fitter.regress(terms, _sharpest(anchor, core), updates.change / anchor.middle)[1:])
+        )
     constants = [Span.around(alpha, len(core)) for alpha in roundings([step]) if 0 < alpha <= 1]
     for alpha in fitter.anchors + constants:
         for gamma in fitter.known_gamma + [g for g in roundings(estimates) if 0 < g <= 1]:
             if fit := _fit_epsilon(fitter, gamma, alpha):
                 return fit
+    # With few terminations, a step size that changes is known only once epsilon is.
+    for epsilon in _USUAL_EPSILONS if updates.trace.logged else ():
+        if fit := fitter.fit(_rule(updates, [expectation(rows, np.full(len(rows), epsilon))])):
+            return fit
     return None
 
 
@@ -81,7 +88,7 @@ def _fit_epsilon(fitter: Fitter, gamma: float, alpha: Span) -> Fit | None:
     for ordering in (fitter.orderings[0], by_state, fitter.orderings[-1]):
         epsilon = ordering.schedule(implied, core, is_sharp, top=_LARGEST_EPSILON)
         # Favouring worse actions to the end is believed only of a subject whose epsilon is known.
-        if epsilon and (epsilon.low[core].min() <= 1 or "epsilon" in fitter.settings):
+        if epsilon and (epsilon.low[core & is_sharp].min() <= 1 or "epsilon" in fitter.settings):
             # With ties, spreading epsilon over the other actions gives another average.
             highest = np.where(ties, rows.max(axis=1), expectation(rows, epsilon.low))
             lowest = np.where(ties, rows.min(axis=1), expectation(rows, epsilon.high))
@@ -89,6 +96,12 @@ def _fit_epsilon(fitter: Fitter, gamma: float, alpha: Span) -> Fit | None:
             if allows(updates, rule, gamma, alpha)[core].all():
                 return Fit(rule, gamma, alpha, epsilon)
     return None
+
+
+def _sharpest(alpha: Span, among: Flags) -> Flags:
+    """The half of these updates whose step size is known best."""
+    width = (alpha.high - alpha.low) / alpha.high
+    return among & (width <= np.median(width[among])) if among.any() else among
 
 
 def _has_ties(updates: Updates) -> Flags:
@@ -120,7 +133,7 @@ def is_weighted_sum(fitter: Fitter) -> bool:
     discounted = updates.change / alpha.middle + updates.old - updates.reward
 
     def fits(terms: list[Floats]) -> bool:
-        values = np.column_stack(terms) @ fitter.regress(terms, among, discounted)
+        values = np.column_stack(terms) @ fitter.regress(terms, _sharpest(alpha, among), discounted)
         return bool(allows(updates, _rule(updates, [values]), 1, alpha, slack=20)[among].all())
 
     greedy, mean = rows.max(axis=1), rows.mean(axis=1)

@@ -86,7 +86,9 @@ class Fitter:
             (g, implied_step_sizes(self.updates, rule.errors(self.updates, g)[:, 0]))
             for g in gammas
         ]
-        for ordering in [*self.orderings, None]:
+        # In a log, values settle so smoothly that a loose schedule can bend any rule to fit.
+        is_strict = self.updates.trace.logged and rule.findings
+        for ordering in [*self.orderings[: 2 if is_strict else None], None]:
             for gamma, step_sizes in implied:
                 alpha = self.schedule(step_sizes, among, ordering)
                 if alpha and allows(self.updates, rule, gamma, alpha)[self.core].all():

@@ -44,7 +44,7 @@ def _compare(fitter: Fitter, fit: Fit, found: str | None, asked: str | None) -> 
     comparison = compare(fitter.updates.trace, fit.alpha.constant(fitter.core), fit.gamma, found)
     faults = comparison.faults = dict.fromkeys(fit.rule.findings, "") | comparison.faults
     if fit.epsilon and not is_own_policy(fitter, fit.epsilon):
-        used = show(np.median(fit.epsilon.middle[fitter.core]))
+        used = show(fit.epsilon.constant(fitter.core) or np.median(fit.epsilon.middle[fitter.core]))
         faults["expectation-weights-wrong"] = f"They are those of epsilon {used}."
     if asked and found and found != asked and "bootstraps-from-argmax" not in faults:
         if "sarsa" in asked and not _explores(fitter.updates):
