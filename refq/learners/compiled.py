@@ -3,19 +3,18 @@
 import hashlib
 import inspect
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-import numba
 from numba import extending, types
 
 from refq.learners import agent, intrinsics, loop, policies, rules, sources, world
 from refq.learners.agent import Settings
 from refq.learners.sources import SplitMix64
 from refq.learners.world import World
+from refq.machine import jit
 
 _MODULES = (rules, sources, world, policies, agent, loop)
 # Read now, so that an edit made while this process runs cannot mislabel what it compiles.
@@ -91,7 +90,4 @@ def _compile(shape: tuple[Any, ...], switches: tuple[Any, ...]) -> Callable[...,
     # numba watches only this file for edits, but it names the cache after the function.
     key = repr((shape, switches)).encode() + _SOURCE
     advance.__qualname__ = f"advance_{hashlib.sha256(key).hexdigest()[:16]}"
-    dispatcher = numba.njit(nogil=True, **_OPTIONS)(advance)
-    with suppress(RuntimeError):  # Neither the install nor the user's cache folder is writable.
-        dispatcher.enable_caching()
-    return dispatcher
+    return jit(advance, nogil=True, **_OPTIONS)

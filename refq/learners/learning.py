@@ -1,7 +1,6 @@
 """`learn`: check the options, run the seeds, and gather the results."""
 
 import math
-import os
 import sys
 from collections.abc import Callable, Iterable
 
@@ -18,6 +17,7 @@ from refq.learners.sources import RandomSource
 from refq.learners.team import Job
 from refq.learners.threads import run_all
 from refq.learners.world import lay_out
+from refq.machine import cores
 from refq.model.mdp import MDP
 
 #: Numbers in one result: seeds x (states x actions + checkpoints).
@@ -121,18 +121,10 @@ def learn(
         patience=_patience(compiled, source, least_steps),
         tailored=least_steps >= LONG_JOB_STEPS,
     )
-    threads = _cores() if threads is None else options.read_count("threads", threads, 1)
+    threads = cores() if threads is None else options.read_count("threads", threads, 1)
     results = Results(mdp, job, plan, listed, threads)
     run_all(results.train, len(results.teams), threads, progress, lambda: job.patience <= 0)
     return results.run(slice(None) if seeds is not None else 0)
-
-
-def _cores() -> int:
-    """The cores that this process may use. A joblib worker is told its share."""
-    share = os.environ.get("NUMBA_NUM_THREADS", "")
-    if share.isdecimal():
-        return max(int(share), 1)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def check_feasible(mdp: MDP, settings: Settings, plan: Plan, seeds: int) -> None:

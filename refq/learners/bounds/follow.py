@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -24,6 +23,7 @@ from refq.learners.bounds.targets import (
     noise_widths,
 )
 from refq.learners.options import read_table
+from refq.machine import jit
 from refq.model.mdp import MDP
 from refq.model.rationals import Number, to_fraction
 from refq.oracle import solve
@@ -189,9 +189,4 @@ def _runner(recursion: Callable[..., Floats], length: int) -> Callable[..., Floa
 
 @cache
 def _compiled(recursion: Callable[..., Floats]) -> Callable[..., Floats]:
-    import numba
-
-    dispatcher = numba.njit(error_model="numpy")(recursion)
-    with suppress(RuntimeError):  # Neither the install nor the user's cache folder is writable.
-        dispatcher.enable_caching()
-    return dispatcher
+    return jit(recursion, error_model="numpy")
