@@ -14,6 +14,7 @@ import typer
 from typer import Argument, Option
 
 from refq.checker.options import DEFAULT_TIMEOUT, Options
+from refq.cli.model_options import option, read_number
 from refq.errors import InputError
 from refq.files import replacing
 from refq.learners.algorithms import ALGORITHMS
@@ -29,7 +30,7 @@ _WAIVE = "Accept a known finding, with the reason. It fails if the finding is go
 
 
 def command(
-    targets: Annotated[list[str], Argument(metavar="TARGET...", help=_TARGETS)],
+    targets: Annotated[list[str], Argument(metavar="TARGET", help=_TARGETS)],
     algorithm: Annotated[
         str | None,
         Option(metavar="NAME", help=f"What the code should be: {', '.join(ALGORITHMS)}."),
@@ -37,10 +38,10 @@ def command(
     strict: Annotated[bool, Option("--strict", help="Fail on notes too.")] = False,
     waive: Annotated[list[str] | None, Option(metavar="ID=REASON", help=_WAIVE)] = None,
     alpha: Annotated[
-        float | None, Option(help="The step size of a log, or one that is fixed in the code.")
+        str | None, option("The step size of a log, or one that is fixed in the code.", "A")
     ] = None,
     gamma: Annotated[
-        float | None, Option(help="The discount of a log, or one that is fixed in the code.")
+        str | None, option("The discount of a log, or one that is fixed in the code.", "G")
     ] = None,
     timeout: Annotated[
         float, Option(metavar="SECONDS", help="How long each target may run.")
@@ -56,7 +57,12 @@ def command(
 
     Exit status: 1 if any target fails, else 2 if any cannot run, else 3 if any is inconclusive.
     """
-    options = Options(algorithm, strict, _waivers(waive or []), alpha, gamma, timeout)
+    settings = _setting(alpha, "alpha"), _setting(gamma, "gamma")
+    options = Options(algorithm, strict, _waivers(waive or []), *settings, timeout)
+    if not targets[0]:
+        raise InputError("a target is empty, as an unset variable leaves it: name a file")
+    if junit and html and junit.resolve() == html.resolve():
+        raise InputError(f"--junit and --html would both write to {html}: give each its own file")
     # Children run in their own sessions, so they end only if this process unwinds.
     for name in ("SIGTERM", "SIGHUP"):
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
@@ -69,6 +75,10 @@ def command(
         _write(batch, junit_file, html_file)
     _print(batch, as_json)
     raise typer.Exit(batch.exit_status)
+
+
+def _setting(text: str | None, name: str) -> float | None:
+    return None if text is None else float(read_number(text, name))
 
 
 def _waivers(texts: list[str]) -> dict[str, str]:

@@ -20,7 +20,7 @@ _WIDTH = 88
 
 def command(
     name: Annotated[
-        str | None, typer.Argument(metavar="[NAME]", help="Leave it out to list the examples.")
+        str | None, typer.Argument(metavar="NAME", help="Leave it out to list the examples.")
     ] = None,
     as_json: Annotated[bool, option("Print unrounded results as JSON.", None, "--json")] = False,
 ) -> None:

@@ -49,10 +49,16 @@ def read_number(text: str, name: str) -> Fraction:
 
 def load_model(model: str, start: str | None = None, **options: str | None) -> MDP:
     """Load MODEL with those of its options that were given."""
-    from refq.model import load
+    from refq.model.loading import NoSuchOptionError, load
 
     given = {name: read_number(text, name) for name, text in options.items() if text is not None}
-    mdp = load(model, **given)
+    try:
+        mdp = load(model, **given)
+    except NoSuchOptionError as error:
+        raise InputError(
+            f"{model} has no {error.name.replace('_', ' ')} to change; "
+            "leave that option out, or give a .txt map"
+        ) from None
     if start is None:
         return mdp
     from refq.model.states import starting_in

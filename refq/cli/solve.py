@@ -77,7 +77,7 @@ def command(
     elif gamma is not None:
         from refq.cli.solution_view import Question, SolutionView
 
-        rate = read_number(epsilon or "0", "epsilon")
+        rate = read_number("0" if epsilon is None else epsilon, "epsilon")
         question = Question(read_number(gamma, "gamma"), rate, horizon, policy, max_steps, exact)
         view = SolutionView(model, mdp, question, 1e-6 if tolerance is None else tolerance)
     else:

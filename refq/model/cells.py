@@ -114,8 +114,10 @@ def read_label(text: str) -> Hashable:
 
 
 def loosely(label: Any) -> str:
-    """A label without what typing changes: letter case, spaces, brackets and a full stop."""
+    """A label without what typing changes: case, spaces, brackets, a full stop, unseen marks."""
     text = unicodedata.normalize("NFKC", str(label)).casefold()
+    if not text.isprintable():
+        text = "".join(filter(str.isprintable, text))
     return re.sub(r"[\s()\[\]'\"]|\.$", "", text)
 
 

@@ -14,6 +14,12 @@ from refq.model.mdp import MDP
 from refq.model.worlds import WORLDS
 
 
+class NoSuchOptionError(InputError):
+    """The model does not take the option `name`."""
+
+    name: str
+
+
 def load(source: Any, **options: Any) -> MDP:
     """Load a model: a built-in name, `gym:ID`, a path, a Gymnasium environment or its table.
 
@@ -24,7 +30,9 @@ def load(source: Any, **options: Any) -> MDP:
     accepted = list(inspect.signature(build).parameters)
     if unknown := [name for name in options if name not in accepted]:
         takes = f"it takes {', '.join(accepted)}" if accepted else "maps and `line` take options"
-        raise InputError(f"this model has no option {unknown[0]}; {takes}")
+        error = NoSuchOptionError(f"this model has no option {unknown[0]}; {takes}")
+        error.name = unknown[0]
+        raise error
     return build(**options)
 
 
@@ -43,9 +51,9 @@ def _builder(source: Any) -> Callable[..., MDP]:
         return partial(gym.from_env, source)
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"cannot load a {type(source).__name__}; for arrays use MDP.from_arrays")
-    if not Path(source).exists():
+    if not os.path.exists(source):
         raise InputError(
-            f"{source}: no such file or built-in world. "
+            f"{source or 'an empty name'}: no such file or built-in world. "
             f"Give a file, gym:ID (such as gym:FrozenLake-v1) or one of {', '.join(WORLDS)}"
         )
     from refq.model.formats import builder

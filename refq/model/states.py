@@ -88,17 +88,19 @@ def acting(mdp: MDP) -> NDArray[np.bool_]:
 
 def reachable(mdp: MDP) -> NDArray[np.bool_]:
     """The states that some episode can be in before it ends."""
-    from scipy.sparse import csr_array
-    from scipy.sparse.csgraph import breadth_first_order
-
-    # One more node leads to every start, and an outcome that ends the episode leads back to it.
-    root, starts = mdp.n_states, np.flatnonzero(mdp.start).astype(np.int32)
-    targets = np.concatenate([np.where(mdp.terminated, root, mdp.next_state), starts])
-    bounds = np.append(mdp.offsets[:: mdp.n_actions], len(targets)).astype(np.int32)
-    graph = csr_array((np.ones(len(targets)), targets, bounds), shape=(root + 1, root + 1))
-    found = np.zeros(root + 1, bool)
-    found[breadth_first_order(graph, root, return_predecessors=False)] = True
-    return found[:root]
+    # A plain search costs less than importing scipy's, up to some 300,000 states.
+    queue, found = np.flatnonzero(mdp.start).tolist(), bytearray(mdp.start > 0)
+    first, ends = mdp.offsets[:: mdp.n_actions].tolist(), len(found)
+    targets = np.where(mdp.terminated, ends, mdp.next_state).data
+    found.append(True)
+    for state in queue:
+        for target in targets[first[state] : first[state + 1]]:
+            if not found[target]:
+                found[target] = True
+                queue.append(target)
+        if len(queue) == ends:
+            break
+    return np.frombuffer(found, bool, ends)
 
 
 def _sources(mdp: MDP) -> NDArray[np.int32]:

@@ -121,6 +121,8 @@ def test_plots_are_written(refq, tmp_path, arguments):
         ("maze --symbolic --over hole-reward --gamma 0.9", "no step"),
         ("line --gamma 0.9 --plot p.doc", r"\.png"),
         ("line --gamma 0.9 --start 9", "no state '9'"),
+        ("line --gamma 0.9 --epsilon=", "--epsilon: ''"),
+        ("line --gamma 0.9 --hole-reward 1", "line has no hole reward to change"),
     ],
 )
 def test_bad_options_say_what_to_do(refq, arguments, message):
@@ -133,12 +135,22 @@ def test_help_lists_every_world(refq):
     assert set(worlds.WORLDS) <= set(words)
 
 
-def test_a_small_job_imports_nothing_heavy():
-    command = [sys.executable, "-X", "importtime", "-m", "refq", "solve", "line", "--gamma", "0.9"]
-    result = subprocess.run(command, capture_output=True, text=True, check=True)
+@pytest.mark.parametrize("job", ["learn line --steps 100", "compare line q.npy --gamma 0.9"])
+def test_a_small_job_imports_nothing_heavy(job, tmp_path):
+    np.save(tmp_path / "q.npy", np.tile([0, 1], (5, 1)))
+    command = [sys.executable, "-X", "importtime", "-m", "refq", *job.split()]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "numpy" in imported
     assert not imported & {"numba", "scipy", "sympy", "matplotlib", "gymnasium"}
+
+
+@pytest.mark.parametrize("unseen", ["\u200b", "\ufeff", "\xad"])
+def test_a_state_that_differs_by_an_unseen_mark_is_no_new_terminal(refq, tmp_path, unseen):
+    rows = f"a,go,b{unseen},1,0,false\nb,go,a,1,1,true\n"
+    (tmp_path / "m.csv").write_text(HEAD + rows, encoding="utf-8")
+    with pytest.raises(InputError, match=r"line 2, next_state: is .* the same as 'b'"):
+        refq("solve m.csv --gamma 0.9")
 
 
 def test_numbers_show_no_more_than_is_proven():
