@@ -13,6 +13,8 @@ from typing import Any
 
 import numpy as np
 
+from refq.machine import cores as _cores
+from refq.machine import jit
 from refq.oracle.equation import Array, Equation
 
 Loop = Callable[..., Any]
@@ -25,14 +27,8 @@ _LONG_WORK = 4_000_000
 
 @cache
 def compiled(loop: Loop) -> Loop:
-    from numba import njit
-
     # Fusing a product with a sum only removes a rounding, so error bounds still hold.
-    jit = partial(njit, nogil=True, error_model="numpy", fastmath={"contract"})
-    try:
-        return jit(cache=True)(loop)
-    except RuntimeError:  # Neither the install folder nor the user's cache folder is writable.
-        return jit()(loop)
+    return jit(loop, nogil=True, error_model="numpy", fastmath={"contract"})
 
 
 def outcome_arrays(equation: Equation) -> tuple[Array, ...]:
@@ -83,10 +79,6 @@ def in_parts(loop: Loop, first: int, last: int, work: int, *arguments: Any) -> l
 def _helpers(process: int) -> ThreadPoolExecutor:
     """A pool for each process, since a forked one has none of its parent's threads."""
     return ThreadPoolExecutor(_cores())
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def in_background(job: Callable[[], Any]) -> Future[Any]:
