@@ -10,6 +10,7 @@ from refq.checker.judge.expectation import (
     misweighted_rules,
     own_policy_rules,
     softmax_rules,
+    usual_policy_rules,
 )
 from refq.checker.judge.fitting import MANY, Fit, Fitter, allows, roundings
 from refq.checker.judge.hypotheses import Rule, faulty_rules, open_rule, right_rules
@@ -30,9 +31,14 @@ def explain(fitter: Fitter, algorithm: str | None) -> Fit | None:
 def _attempts(fitter: Fitter, algorithm: str | None) -> Iterator[Fit | None]:
     updates = fitter.updates
     plain = plain_rules(updates, algorithm)
+    # At few digits another algorithm may fit too, so the one asked for goes first.
+    if algorithm == "expected-sarsa":
+        yield from map(fitter.fit, usual_policy_rules(updates))
     yield from map(fitter.fit, plain)
     if updates.history.n_tables == 1:
         yield fit_expectation(fitter)
+        if algorithm != "expected-sarsa":
+            yield from map(fitter.fit, usual_policy_rules(updates))
         yield from map(fitter.fit, softmax_rules(updates))
     yield from map(fitter.fit, faulty_rules(updates, plain))
     for rule in itertools.chain([open_rule(updates)], misweighted_rules(updates)):

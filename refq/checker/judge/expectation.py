@@ -39,6 +39,14 @@ def own_policy_rules(updates: Updates) -> list[Rule]:
     ]
 
 
+def usual_policy_rules(updates: Updates) -> Iterator[Rule]:
+    """For a log, which shows no epsilon, the average under those that people choose."""
+    for epsilon in (
+        _USUAL_EPSILONS if updates.trace.logged and updates.history.n_tables == 1 else ()
+    ):
+        yield _rule(updates, [expectation(updates.next_row, np.full(len(updates.old), epsilon))])
+
+
 def softmax_rules(updates: Updates) -> Iterator[Rule]:
     """The average under a softmax policy, at each temperature that the subject may hold."""
     rows = updates.next_row
@@ -73,10 +81,6 @@ def fit_expectation(fitter: Fitter) -> Fit | None:
         for gamma in fitter.known_gamma + [g for g in roundings(estimates) if 0 < g <= 1]:
             if fit := _fit_epsilon(fitter, gamma, alpha):
                 return fit
-    # With few terminations, a step size that changes is known only once epsilon is.
-    for epsilon in _USUAL_EPSILONS if updates.trace.logged else ():
-        if fit := fitter.fit(_rule(updates, [expectation(rows, np.full(len(rows), epsilon))])):
-            return fit
     return None
 
 
