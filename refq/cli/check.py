@@ -15,12 +15,13 @@ from typer import Argument, Option
 
 from refq.checker.options import DEFAULT_TIMEOUT, Options
 from refq.cli.model_options import option, read_number
+from refq.cli.progress import progress_bar
 from refq.errors import InputError
 from refq.files import replacing
 from refq.learners.algorithms import ALGORITHMS
 
 if TYPE_CHECKING:
-    from refq.checker.batch import Batch, Progress
+    from refq.checker.batch import Batch
 
 _TARGETS = (
     "A script, notebook or transition log, file.py:name, package.module:name, or a folder. "
@@ -106,27 +107,13 @@ def _run(targets: list[str], options: Options, jobs: int | None) -> Batch:
     # The parser drops `--`, so only the raw arguments tell a command from targets.
     program = sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else []
     if not program:
-        with _progress_bar() as progress:
+        with progress_bar("Checking", "Checking", counted=True) as progress:
             return check_all(targets, options, jobs, progress)
     if program != targets:
         raise InputError("give either targets or `-- COMMAND`, and put options before the `--`")
     from refq.checker.programs import check_program
 
     return Batch([check_program(program, options)])
-
-
-@contextmanager
-def _progress_bar() -> Iterator[Progress]:
-    """A bar on standard error, if that is a terminal."""
-    if not sys.stderr.isatty():
-        yield lambda done, total: None
-        return
-    from rich import console, progress
-
-    columns = (*progress.Progress.get_default_columns(), progress.MofNCompleteColumn())
-    with progress.Progress(*columns, console=console.Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("Checking", visible=False)
-        yield lambda done, total: bar.update(task, completed=done, total=total, visible=True)
 
 
 def _write(batch: Batch, junit: Path | None, html: Path | None) -> None:

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import re
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
@@ -21,7 +20,9 @@ from refq.cli.model_options import (
     option,
     read_number,
 )
+from refq.cli.progress import progress_bar
 from refq.errors import RefqError
+from refq.learners.algorithms import ALGORITHMS
 
 DEFAULT_STEPS = 50_000
 CHECKPOINTS = 100
@@ -37,9 +38,7 @@ def _learner(text: str, metavar: str | None = "NUMBER", *names: str) -> Any:
 
 def command(
     model: Model,
-    algorithm: Annotated[
-        str, option("q-learning, sarsa, expected-sarsa, double-q or reinforce.", "NAME")
-    ] = "q-learning",
+    algorithm: Annotated[str, option(f"One of {', '.join(ALGORITHMS)}.", "NAME")] = "q-learning",
     gamma: Annotated[str, option("The discount, from 0 to 1.", "G")] = "0.9",
     steps: Annotated[
         str | None, option(f"Steps for each seed ({DEFAULT_STEPS}, without --episodes).", "N")
@@ -98,7 +97,8 @@ def command(
             options[name] = _read(given[name], name)
     if steps is None and episodes is None:
         options["steps"] = DEFAULT_STEPS
-    with _in_command_line_terms(), _progress_bar() as progress:
+    bar = progress_bar("Preparing (a first long run compiles)", "Learning")
+    with _in_command_line_terms(), bar as progress:
         checkpoints = CHECKPOINTS if plot or as_json else 0
         view = RunView(model, mdp, options, range(seed, seed + seeds), checkpoints, trace, progress)
     if plot:
@@ -127,16 +127,3 @@ def _in_command_line_terms() -> Iterator[None]:
         names = r"\b(?:alpha|epsilon|max_episode|discount|in)_[a-z]+\b"
         message = re.sub(names, lambda name: "--" + name[0].replace("_", "-"), str(error))
         raise type(error)(message.replace("give steps", "give --steps")) from None
-
-
-@contextmanager
-def _progress_bar() -> Iterator[Callable[[float], None] | None]:
-    if not sys.stderr.isatty():
-        yield None
-        return
-    from rich.console import Console
-    from rich.progress import Progress
-
-    with Progress(console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("Preparing (a first long run compiles)", total=None)
-        yield lambda done: bar.update(task, description="Learning", total=1, completed=done)

@@ -10,6 +10,8 @@ from decimal import ROUND_CEILING, Context
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
+from refq.checker.output.wording import printable
+
 if TYPE_CHECKING:
     from refq.model import MDP
 
@@ -28,7 +30,7 @@ ARROWS = {"up": "^", "right": ">", "down": "v", "left": "<"}
 
 def plain(label: object, limit: int = 40) -> str:
     """A label on one short line, with control characters spelled out."""
-    text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(label)[: limit + 1])
+    text = printable(str(label)[: limit + 1])
     return text if len(text) <= limit else text[: limit - 3] + "..."
 
 

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from refq.learners.algorithms import VALUE_LEARNERS
+
 
 def command(
     output: Annotated[
@@ -13,9 +15,7 @@ def command(
     ] = None,
     algorithm: Annotated[
         str | None,
-        typer.Option(
-            metavar="NAME", help="Only this learner: q-learning, sarsa, expected-sarsa or double-q."
-        ),
+        typer.Option(metavar="NAME", help=f"Only this learner: {', '.join(VALUE_LEARNERS)}."),
     ] = None,
 ) -> None:
     """Write test vectors, as JSON, for a learner or solver in any language."""

@@ -12,13 +12,14 @@ from refq.learners import options, team
 from refq.learners.agent import REINFORCE, Settings
 from refq.learners.options import UNLIMITED
 from refq.learners.results import Measure, Plan, Results, spread
-from refq.learners.run import Run, softmax_table
+from refq.learners.run import Run
 from refq.learners.sources import RandomSource
 from refq.learners.team import Job
 from refq.learners.threads import run_all
 from refq.learners.world import lay_out
 from refq.machine import cores
 from refq.model.mdp import MDP
+from refq.oracle.gradient import softmax_table
 
 #: Numbers in one result: seeds x (states x actions + checkpoints).
 MAX_RESULT_ENTRIES = 10**9

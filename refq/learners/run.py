@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from refq.oracle.gradient import softmax_table
+
 #: One step of a history. States and actions are indices into the model's labels.
 STEP = np.dtype(
     [
@@ -91,10 +93,3 @@ class Run:
 
 def greedy_policy(q: NDArray[np.float64]) -> NDArray[np.intp]:
     return np.nan_to_num(q, nan=-np.inf).argmax(axis=-1)
-
-
-def softmax_table(logits: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Each row's softmax, with 0 where the logit is NaN."""
-    weights = np.nan_to_num(np.exp(logits - np.fmax.reduce(logits, axis=-1, keepdims=True)))
-    # A row's best action weighs 1, so only a terminal state's total is less.
-    return weights / np.maximum(weights.sum(axis=-1, keepdims=True), 1)

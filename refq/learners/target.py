@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 
 from refq.errors import RefusalError
 from refq.learners.agent import EXPECTED_SARSA, REINFORCE, SARSA, Settings
-from refq.learners.run import greedy_policy, softmax_table
+from refq.learners.run import greedy_policy
 from refq.model.mdp import MDP
 from refq.model.states import acting, at_start, reachable
 from refq.oracle import Solution, evaluate, solve
+from refq.oracle.gradient import softmax_table
 
 
 @dataclass(frozen=True)

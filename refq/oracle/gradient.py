@@ -70,9 +70,14 @@ def _softmax(mdp: MDP, logits: Any) -> Array:
         state, action = np.argwhere(bad)[0]
         place = name_pair(mdp.states[state], mdp.actions[action])
         raise InputError(f"logit at {place}: {table[bad][0]} is not a finite number")
-    largest = table.max(axis=1, keepdims=True, where=mdp.available, initial=-np.finfo(float).max)
-    weights = np.exp(np.where(mdp.available, table, -np.inf) - largest)
-    return weights / np.maximum(weights.sum(axis=1, keepdims=True), 1)
+    return softmax_table(np.where(mdp.available, table, np.nan))
+
+
+def softmax_table(logits: Array) -> Array:
+    """Each row's softmax, with 0 where the logit is NaN."""
+    weights = np.nan_to_num(np.exp(logits - np.fmax.reduce(logits, axis=-1, keepdims=True)))
+    # A row's best action weighs 1, so only a terminal state's total is less.
+    return weights / np.maximum(weights.sum(axis=-1, keepdims=True), 1)
 
 
 def _visits_and_values(equation: Equation, policy: Array, start: Array) -> tuple[Array, Array]:
