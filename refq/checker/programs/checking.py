@@ -49,6 +49,8 @@ def _locate(name: str) -> str | None:
 
 
 def _why_not_found(name: str) -> str:
+    if not os.path.isfile(name) and " " in name and _locate(name.partition(" ")[0]):
+        return f"Leave out the quotation marks around the command: refq check -- {name}"
     if not os.path.isfile(name):
         return f"There is no program {name}. Build it first, and give its path, as in ./learner."
     if os.access(name, os.X_OK):

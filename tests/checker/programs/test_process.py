@@ -58,6 +58,7 @@ def test_a_missing_program_is_explained(tmp_path, monkeypatch):
     assert "not executable" in reason()
     (tmp_path / "learner").chmod(0o755)
     assert "Write ./learner" in reason()
+    assert "quotation marks" in check_program(["sh run.sh"], Options()).reason
 
 
 def test_it_leaves_no_process_and_no_file_behind(tmp_path, monkeypatch):
