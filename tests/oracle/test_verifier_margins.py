@@ -56,7 +56,7 @@ def test_a_large_equation_is_backed_up_in_parts_to_the_same_result(monkeypatch):
     whole = verifier.backup(equation_at("3/4"), V + 1)
     monkeypatch.setattr(equations, "SMALL_STATES", 0)
     monkeypatch.setattr(loops, "_PART_WORK", 1)
-    monkeypatch.setattr(loops, "_cores", lambda: 1)
+    monkeypatch.setenv("NUMBA_NUM_THREADS", "1")
     monkeypatch.setattr(loops, "compiled", lambda loop: loop)
     monkeypatch.setattr(np, "empty", lambda shape: np.full(shape, -1.0))
     np.testing.assert_equal(tuple(verifier.backup(equation_at("3/4"), V + 1)), tuple(whole))

@@ -230,3 +230,12 @@ def test_a_faulty_core_rule_is_not_accused_again_at_the_edges():
 def test_a_dropped_update_is_no_small_step_size_even_at_a_first_visit():
     _, report = judged(lambda s: s.t == 1, keep)
     assert (ids(report), shown_step(report.findings[0])) == (["update-mismatch"], 1)
+
+
+def test_a_counterexample_reads_a_missing_entry_as_the_default_that_was_solved_for():
+    start = np.where(np.arange(END + 1)[:, None] == 0, 1.0, np.full(3, NAN))
+    options = {"start": start, "default": 3, "act": lambda row, rng: rng.randrange(3)}
+    trace = simulate(gamma=1, settings=given(gamma=GAMMA), chose_actions=False, **options)
+    [finding] = judge(trace).findings
+    assert finding.id == "missing-discount"
+    assert "= 3, Q[" in finding.counterexample.arithmetic.splitlines()[0]

@@ -71,8 +71,7 @@ def test_an_average_under_a_softmax_passes():
         {"ending": 0},
         {"ending": 0, "alpha": 1, "gamma": 1, "steps": 60},
         {"start": 0},
-        {"alpha": lambda s: 1 / (s.visits + 2), "ending": 0.3, "steps": 600}
-        | {"settings": given(gamma=GAMMA)},
+        {"alpha": lambda s: 1 / (s.visits + 2), "ending": 0.3, "steps": 600},
     ],
 )
 def test_an_unknown_epsilon_is_fitted(options):
@@ -95,7 +94,7 @@ def test_an_unknown_epsilon_must_follow_a_schedule(epsilon, verdict):
 
 
 def test_an_epsilon_above_one_is_believed_only_of_a_subject_whose_epsilon_is_known():
-    trace = averaging(lambda s: 1.2, settings=given(alpha=ALPHA), ending=0, limit=None)
+    trace = averaging(lambda s: 1.2)
     assert fit_expectation(fitter_of(trace)) is None
     assert judge(knowing(trace, epsilon=0.8)).verdict == "pass"
 
@@ -113,7 +112,7 @@ def test_another_epsilon_than_the_subjects_own_is_wrong():
     trace = averaging(lambda s: 0.1, settings=given(epsilon=EPSILON))
     [finding] = judge(trace).findings
     assert [finding.id] == WEIGHTS_WRONG
-    assert float(finding.message.split()[-1].rstrip(".")) == pytest.approx(0.1, abs=1e-4)
+    assert finding.message.endswith("They are those of epsilon 0.1.")
     assert "the policy's average" in finding.counterexample.arithmetic
     assert judge(knowing(trace, epsilon=0.1)).verdict == "pass"
 
@@ -177,4 +176,12 @@ def test_a_weighted_sum_uses_the_whole_row_and_may_follow_a_decaying_epsilon():
 )
 def test_a_weighted_sum_is_blamed_on_the_weights_only_for_expected_sarsa(asked, found):
     trace = simulate(lambda s: s.using(max(s.row) + np.mean(s.row)), chose_actions=False)
-    assert ids(judge(knowing(trace, alpha=ALPHA), asked)) == found
+    assert ids(judge(trace, asked)) == found
+
+
+@pytest.mark.parametrize("asked", [None, "expected-sarsa"])
+def test_a_log_with_no_terminations_is_tried_at_the_usual_epsilons(asked):
+    trace = simulate(expected_sarsa, alpha=lambda s: 1 / (s.visits + 2), ending=0, steps=100)
+    assert judge(trace, asked).verdict == "inconclusive"
+    report = judge(replace(trace, logged=True), asked)
+    assert (report.verdict, report.algorithm) == ("pass", "expected-sarsa")

@@ -202,3 +202,20 @@ def test_a_fresh_draw_must_be_as_greedy_as_the_actions_taken(in_target, in_play)
     )
     assert judge(trace).faults == ["update-mismatch"]
     assert judge(replace(trace, chose_actions=False)).verdict == "pass"
+
+
+def test_the_favourite_is_counted_among_negative_rows_only():
+    assert greed((300, UP, 2), (100, BELOW_ZERO, 1))[0] == "greedy-choice-wrong"
+
+
+@pytest.mark.parametrize(("unused", "result"), [(7, "action-never-explored"), (8, "not-exercised")])
+def test_only_the_first_eight_unexplored_actions_are_examined(unused, result):
+    """The first actions are worse than the one explored, and the next is its equal."""
+    assert coverage((300, [0] * unused + [1, 1, 2], unused + 1))[0] == result
+
+
+@pytest.mark.parametrize(("best", "is_found"), [(7, True), (8, False)])
+def test_only_the_first_eight_actions_are_examined_for_neglect(best, is_found):
+    rows = np.eye(9).tolist()
+    found = greed((100, rows[0], 0), (100, rows[best], 1), **EPSILON)
+    assert (found[0] == "greedy-choice-wrong") is is_found

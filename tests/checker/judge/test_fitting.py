@@ -9,6 +9,7 @@ from refq.checker.judge import judge, refutation
 from refq.checker.judge.fitting import Fitter, allows, roundings
 from refq.checker.judge.hypotheses import Rule, faulty_rules, open_rule, right_rules
 from refq.checker.judge.references import nearest_reference, reference_for, step_sizes
+from refq.checker.judge.schedules import Ordering
 from refq.checker.trace import Setting
 from tests.checker.judge.helpers import (
     ALPHA,
@@ -349,3 +350,38 @@ def test_an_action_that_is_ruled_out_by_minus_infinity_does_not_hide_a_fault():
     options = {"start": start, "act": lambda row, rng: rng.randrange(2), "chose_actions": False}
     assert judge(simulate(**options)).verdict == "pass"
     assert judge(simulate(lambda s: s.right + 0.3, **options)).faults == ["update-mismatch"]
+
+
+@pytest.mark.parametrize(
+    ("alpha", "is_loose"), [(lambda s: 1 / (s.visits + 2), False), (lambda s: 0.5**s.time, True)]
+)
+@pytest.mark.parametrize("logged", [False, True])
+def test_a_loose_schedule_cannot_accuse_a_log(alpha, is_loose, logged):
+    fitter = fitter_of(simulate(alpha=alpha, logged=logged))
+    rule = greedy(fitter.updates)
+    assert fitter.fit(rule)
+    assert (fitter.fit(replace(rule, findings=("wrong-sign",))) is None) is (is_loose and logged)
+
+
+@pytest.mark.parametrize(("off", "is_wrong"), [(0.0018, False), (0.0022, True), (0.5, True)])
+def test_one_update_off_the_step_size_of_its_neighbours_is_refuted_alone(off, is_wrong):
+    cases = [(0, 1 + t % 3, [t], (1 + t % 3 + t / 2) / 2 + off * (t == 10)) for t in range(20)]
+    fitter = Fitter(separate(cases, settings=given(gamma=0.5)))
+    fitter.updates.tolerance[10] = 0.001
+    wrong = refutation.refute(fitter, None)
+    assert (None if wrong is None else where(wrong)) == ([10] if is_wrong else None)
+
+
+def test_only_the_strictest_step_size_of_the_terminations_can_refute():
+    fitter = Fitter(separate([(0, 2, [0], 1)]))
+    fitter.anchors = [span([0.5, 0.5]), span([0.9, 0.9])]
+    assert refutation.refute(fitter, None) is None
+    fitter.anchors.reverse()
+    assert where(refutation.refute(fitter, None)) == [0]
+
+
+def test_learning_that_stops_dead_and_goes_on_is_no_schedule_even_by_episode():
+    fitter = Fitter(separate([(0, 1, [0], 0.5)] * 3))
+    each_alone = Ordering.by("", np.arange(4), np.arange(4), evidence_needed=0)
+    assert fitter.schedule(span([0.5, 0.1, 0.5, 0.5]), fitter.core, each_alone)
+    assert fitter.schedule(span([0.5, 0, 0.5, 0.5]), fitter.core, each_alone) is None

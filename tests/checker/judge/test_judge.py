@@ -258,6 +258,11 @@ def test_a_write_to_another_pair_is_a_fault(id, cell, words):
     assert check(report, "exploration-coverage")[0] == "not-exercised"
 
 
+def test_strays_are_traced_although_most_writes_are_right():
+    report = judge(simulate(cell=lambda s: (s.state if s.t % 3 else s.next_state, s.action)))
+    assert report.findings[0].message.endswith("next state's row.")
+
+
 def test_a_state_that_is_not_advanced_or_not_reset_is_named():
     trace = simulate()
     stuck = replace(trace.writes, state=trace.state[trace.episode_start])
@@ -324,3 +329,20 @@ def test_a_reading_is_better_with_a_fit_then_with_named_faults_then_with_fewer()
     assert reading(fit, "wrong-sign") < reading(fit, "wrong-sign", "integer-table")
     assert reading(fit, "wrong-sign", "integer-table") < reading(fit, "update-mismatch")
     assert reading(fit, "update-mismatch") < reading(None)
+
+
+def test_a_note_fails_no_check_and_each_fault_fails_its_own():
+    def update(s):
+        return s.towards(s.reward) if s.last else s.using(max(s.row) / s.gamma)
+
+    report = judge(simulate(update, settings=KNOWN, chose_actions=False))
+    assert failed(report) == ["update-rule", "truncation"]
+    assert failed(judge(simulate(timing="late", steps=100))) == []
+    assert Assessment.failed([], "sarsa").checks[0].status == "fail"
+
+
+def test_a_wrong_setting_is_shown_against_the_learners_own_algorithm():
+    trace = simulate(sarsa, gamma=1, settings=KNOWN, chose_actions=False)
+    assert_shows(judge(trace).findings[0], trace, sarsa)
+    trace = simulate(expected_sarsa, alpha=1, settings=KNOWN, chose_actions=False)
+    assert "the policy's average" in judge(trace).findings[0].counterexample.arithmetic

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from refq.checker.judge import rate
 from refq.checker.judge.choices import Choices
 from refq.checker.judge.history import History
 from refq.checker.judge.rate import RateRuns, exploration_rate, rate_looks_right
@@ -11,13 +12,13 @@ from tests.checker.judge.helpers import NAN, given, written
 ONE_STEP = written([(0, 0, 0, 0)], [[1, 2, 3]], logged=True)
 
 
-def spread(rate, n):
-    return np.diff(np.floor(np.arange(n + 1) * rate + 1e-9)) > 0
+def spread(share, n):
+    return np.diff(np.floor(np.arange(n + 1) * share + 1e-9)) > 0
 
 
 def run(*rates, n=2000, explores_by=0, **fields):
     """A run in equal parts, each of which passes over the best of three actions at its rate."""
-    explored = np.concatenate([[False], *(spread(rate, n // len(rates)) for rate in rates)])
+    explored = np.concatenate([[False], *(spread(share, n // len(rates)) for share in rates)])
     zeros, action = np.zeros(len(explored), int), np.where(explored, explores_by, 2)
     columns = dict.fromkeys(["state", "reward", "next_state", "episode", "next_action"], zeros)
     columns |= {"action": action, "terminated": zeros > 0, "truncated": zeros > 0}
@@ -36,7 +37,7 @@ def outcome(*runs):
 
 
 @pytest.mark.parametrize(
-    ("rate", "n", "source", "looks_right"),
+    ("share", "n", "source", "looks_right"),
     [
         (0.172, 500, "given", True),
         (0.168, 500, "given", False),
@@ -46,8 +47,8 @@ def outcome(*runs):
         (0.25, 500, "found", False),
     ],
 )
-def test_a_rate_looks_right_near_the_epsilon_that_was_given(rate, n, source, looks_right):
-    trace = run(rate, n=n, settings=given(source, epsilon=np.array([NAN, 0.3])))
+def test_a_rate_looks_right_near_the_epsilon_that_was_given(share, n, source, looks_right):
+    trace = run(share, n=n, settings=given(source, epsilon=np.array([NAN, 0.3])))
     assert rate_looks_right(choices(trace)) is looks_right
 
 
@@ -95,3 +96,12 @@ def test_noise_that_never_reaches_the_worst_action_is_not_a_high_rate():
 )
 def test_a_rate_that_is_low_from_the_first_choice_on_is_wrong(first, later, result):
     assert outcome(run(*later), run(*later), spread(first, 2000).tolist()) == result
+
+
+def test_a_limit_that_only_reaches_the_margin_is_not_below_it(monkeypatch):
+    high = choices(run(0.3))
+    margin = rate.HIGH_EPSILON * (1 - 1 / 3) - 0.1
+    for limit, is_low in [(margin, False), (margin - 0.002, True)]:
+        monkeypatch.setattr(rate, "at_most", lambda trials, limit=limit: limit)
+        assert rate._is_too_low(high) is is_low
+        assert rate._is_too_low_at_birth(high, spread(0.3, 10)) is is_low

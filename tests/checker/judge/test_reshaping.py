@@ -1,10 +1,12 @@
 """A script may learn from rewards of its own."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from refq.checker.judge import judge
-from refq.checker.judge.reshaping import reshaped
+from refq.checker.judge.reshaping import _describe, reshaped
 from tests.checker.judge.helpers import (
     ALPHA,
     GAMMA,
@@ -12,6 +14,7 @@ from tests.checker.judge.helpers import (
     ids,
     q_learning,
     sarsa,
+    separate,
     simulate,
     updates_of,
 )
@@ -96,3 +99,12 @@ def test_shaped_rewards_do_not_hide_a_fault_or_another_algorithm():
     assert ids(judge(trace)) == ["truncation-treated-as-terminal", "rewards-reshaped"]
     trace = shaping(penalty, sarsa, acts_first=True)
     assert ids(judge(trace, "q-learning")) == ["wrong-algorithm", "rewards-reshaped"]
+
+
+def test_the_commonest_mappings_are_shown_and_ties_keep_their_order():
+    cases = [(0, reward, [0], 1) for reward in [*range(1, 40), 30]]
+    updates = separate(cases)
+    described = _describe(replace(updates, reward=2 * updates.reward))
+    assert described == "Seen: 30 became 60; 1 became 2; 2 became 4; and more."
+    updates = separate([(0, reward, [0], 1) for reward in (1, 2, 3)])
+    assert _describe(replace(updates, reward=2 * updates.reward)).endswith("3 became 6.")
