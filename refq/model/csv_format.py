@@ -79,7 +79,7 @@ def _refuse_near_misses(
     labels: Sequence[Hashable], codes: NDArray[np.int32], suspect: NDArray[np.bool_], column: Column
 ) -> None:
     """Refuse a suspect row whose label is another one typed differently: it changes the model."""
-    if not suspect.any():
+    if not suspect.any() or not any(isinstance(label, str) for label in labels):
         return
     spellings = defaultdict(list)
     for label in labels:
