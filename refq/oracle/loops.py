@@ -13,8 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from refq.machine import cores as _cores
-from refq.machine import jit
+from refq.machine import cores, jit
 from refq.oracle.equation import Array, Equation
 
 Loop = Callable[..., Any]
@@ -67,7 +66,7 @@ def in_parts(loop: Loop, first: int, last: int, work: int, *arguments: Any) -> l
     def take_parts() -> list[Any]:
         return [run_part(*part, *arguments) for part in parts]
 
-    helpers = [_helpers(os.getpid()).submit(take_parts) for _ in range(min(count, _cores()) - 1)]
+    helpers = [_helpers(os.getpid()).submit(take_parts) for _ in range(min(count, cores()) - 1)]
     try:
         results = take_parts()
     finally:
@@ -78,7 +77,7 @@ def in_parts(loop: Loop, first: int, last: int, work: int, *arguments: Any) -> l
 @cache
 def _helpers(process: int) -> ThreadPoolExecutor:
     """A pool for each process, since a forked one has none of its parent's threads."""
-    return ThreadPoolExecutor(_cores())
+    return ThreadPoolExecutor(cores())
 
 
 def in_background(job: Callable[[], Any]) -> Future[Any]:
