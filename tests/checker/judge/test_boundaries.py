@@ -149,6 +149,7 @@ def test_a_missing_mask_is_a_note_if_only_live_or_written_rows_show_it():
 def test_a_time_limit_that_the_subject_never_meets_is_at_most_a_note(when, update, found):
     _, report = judged(when, update, meets_time_limits=False)
     assert [(finding.id, finding.severity) for finding in report.findings] == found
+    assert all(finding.counterexample for finding in report.findings)
     assert check(report, "truncation") == ("pass", "Its own environment has no time limit.")
     assert all(
         f.message.endswith("no time limit.") for f in report.findings if f.severity == "note"

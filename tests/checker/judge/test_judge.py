@@ -346,3 +346,13 @@ def test_a_wrong_setting_is_shown_against_the_learners_own_algorithm():
     assert_shows(judge(trace).findings[0], trace, sarsa)
     trace = simulate(expected_sarsa, alpha=1, settings=KNOWN, chose_actions=False)
     assert "the policy's average" in judge(trace).findings[0].counterexample.arithmetic
+
+
+def test_only_the_strays_tell_replay_from_traces():
+    trace = simulate(steps=90)
+    assert (
+        "replay"
+        in judge(
+            with_writes(trace, [(t, END, 0, t) for t in range(0, 90, 9)] + [(1, END, 1, 7)])
+        ).reason
+    )

@@ -11,6 +11,7 @@ from refq.checker.judge.fitting import Fit, Fitter, _agreeing_with_neighbours
 from refq.checker.judge.hypotheses import right_rules
 from refq.checker.judge.references import reference_for
 from refq.checker.judge.schedules import Ordering, Span
+from refq.checker.judge.settings import Comparison
 from tests.checker.judge.helpers import (
     NAN,
     given,
@@ -155,7 +156,7 @@ def test_the_implied_epsilon_allows_for_the_tolerance_and_the_step_size():
 
 
 @pytest.mark.parametrize(
-    ("worse", "gap", "explores"), [(8, 0.102, True), (7, 0.102, False), (8, 0.099, False)]
+    ("worse", "gap", "explores"), [(8, 0.1008, True), (7, 0.1008, False), (8, 0.0998, False)]
 )
 def test_exploring_takes_eight_clearly_worse_next_actions(worse, gap, explores):
     steps = [(0, 0, 0, 1), (1, 1, 0, 0)] * worse + [(0, 0, 0, 1, "reset")] + [(1, 1, 0, 1)] * 9
@@ -188,7 +189,7 @@ def test_thirty_targets_below_the_mean_are_too_low(n, below, is_low):
     assert refutation._expects_too_little(fitter, anything, None) is is_low
 
 
-@pytest.mark.parametrize(("reward", "is_due"), [(1.01, True), (0.99, False)])
+@pytest.mark.parametrize(("reward", "is_due"), [(1.0005, True), (1, False)])
 def test_an_update_is_due_at_a_reward_of_a_thousand_tolerances(reward, is_due):
     fitter = Fitter(separate([(0, reward, [0], 0)] * 30, logged=True))
     fitter.updates.tolerance[:] = 0.001
@@ -206,6 +207,7 @@ def test_an_ending_may_not_overshoot_its_reward(past, is_wrong):
     [
         ([5, 5, 5, 9, 5, 5, 5], [3]),
         ([1, 5, 5, 5, 5, 5, 5, 9], [0, 7]),
+        ([9, 8, 7, 6, 5, 4, 3, 2, 1], [0, 1, 7, 8]),
         ([5, 5, 5, 5, 5, 5], [0, 1, 2, 3, 4, 5]),
         ([5, 5, 5, 5, 1, 1, 1, 5, 5, 5, 5], [4, 5, 6]),
     ],
@@ -287,3 +289,30 @@ def test_a_default_is_solved_for_from_each_whole_next_row_at_a_step_size_below_0
 def test_a_pairs_second_visit_is_judged_although_the_terminal_row_is_not_held():
     updates = revisited([(1, 3, [NAN], 9, "terminated")])
     assert edges(updates).statuses[0] == "fail"
+
+
+@pytest.mark.parametrize(("step", "is_wrong"), [(1, False), (1.2, True)])
+def test_a_first_visit_takes_at_most_a_whole_step(step, is_wrong):
+    assert ids(edges(separate([(1, 3, [4], 1 + 4 * step)]))) == ["update-mismatch"] * is_wrong
+
+
+@pytest.mark.parametrize(("off", "is_shown"), [(0.0018, True), (0.0022, False)])
+def test_a_core_fault_is_shown_on_an_update_that_the_faulty_rule_explains(off, is_shown):
+    updates = separate([(1, 3, [4], 3 + off)], **PRINTED)
+    fit, meant = halves(updates), Comparison(0.5, 0.9, {"update-mismatch": ""})
+    reference = reference_for(updates, fit.rule, meant.gamma, meant.alpha)
+    assert bool(values._core_findings(updates, fit, meant, reference)) is is_shown
+    assert bool(meant.doubts) is not is_shown
+
+
+def test_a_log_looks_back_to_rows_that_ended_like_the_first_bad_one():
+    cases = [(0, 4, [0], 3), (0, 4, [0], 3, "truncated"), (1, 3, [4], 1, "truncated")]
+    assert shown_step(edges(separate(cases, logged=True)).findings[0]) == 1
+
+
+def test_a_stored_reward_and_an_ignored_action_are_told_apart():
+    steps = [(2, 0, -2, 3), (0, 0, -2, 1), (0, 0, -4, 1), (0, 0, 0, 3, "truncated"), (1, 1, 0, 0)]
+    table = [[0, 0], [-4, NAN], [0, 0], [8, 8]]
+    writes = [(0, 2, 0, -2), (1, 0, 0, -2), (2, 0, 0, -4), (3, 0, 0, -2)]
+    found = edges(updates_of(written(steps, table, writes, settings=given(initial=0)), 0))
+    assert ids(found)[:2] == ["first-visit-stores-reward", "max-ignores-untried-actions"]

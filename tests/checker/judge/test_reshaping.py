@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from refq.checker.judge import judge
-from refq.checker.judge.reshaping import _describe, reshaped
+from refq.checker.judge.hypotheses import right_rules
+from refq.checker.judge.reshaping import _describe, _fixed_rewards, reshaped
 from tests.checker.judge.helpers import (
     ALPHA,
     GAMMA,
@@ -75,10 +76,24 @@ def test_a_slip_in_the_update_is_not_taken_for_shaping(reward):
     assert seen(shaping(reward)) is None
 
 
+def test_ignoring_every_reward_is_no_shaping_even_without_terminations():
+    assert seen(shaping(lambda s: 0, ending=0)) is None
+
+
+@pytest.mark.parametrize(("tolerance", "agrees"), [(0.125, True), (0.124, False)])
+def test_repeats_agree_on_a_reward_within_four_tolerances(tolerance, agrees):
+    updates = separate([(0, 0, [0], new) for new in (1.5, 2, 2.5)])
+    updates.tolerance[:] = tolerance
+    rule, alpha = right_rules(updates)[0], np.full(4, 0.5)
+    rewards = _fixed_rewards(updates, rule, alpha, 0.5, np.array([0, 0, 0, 1]))
+    np.testing.assert_equal(rewards, [4 if agrees else np.nan] * 3 + [np.nan])
+
+
 @pytest.mark.parametrize(
     "options",
     [
         {"alpha": 1, "settings": given(alpha=1)},
+        {"settings": given("guessed", alpha=0.9)},
         {"alpha": 0.123456789, "gamma": 0.87654321},
         {"alpha": lambda s: 1 / (s.visits + 1), "settings": given(gamma=GAMMA)},
         {
@@ -108,3 +123,8 @@ def test_the_commonest_mappings_are_shown_and_ties_keep_their_order():
     assert described == "Seen: 30 became 60; 1 became 2; 2 became 4; and more."
     updates = separate([(0, reward, [0], 1) for reward in (1, 2, 3)])
     assert _describe(replace(updates, reward=2 * updates.reward)).endswith("3 became 6.")
+
+
+def test_a_reward_for_reaching_a_state_is_pooled_over_where_it_was_reached_from():
+    updates = updates_of(shaping(lambda s: s.next_state + 2, rewards=[0], steps=60))
+    assert reshaped(updates, None)[0].clear[updates.interior].all()
