@@ -207,8 +207,8 @@ def test_a_move_may_leave_the_gradient_by_rounding_alone(error, is_off):
 )
 def test_logits_move_at_the_ends_of_episodes_and_keep_their_sum(balanced, early, moves):
     steps = [(t, 0, 0, 0, "terminated" * (t >= early)) for t in range(20)]
-    writes = [(t, 19 - t, 0, 1001) for t in range(20)]
-    writes += [(t, 19 - t, 1, -1000 if t < balanced else -996) for t in range(20)]
+    writes = [(t, 19 - t, 0, 1002) for t in range(20)]
+    writes += [(t, 19 - t, 1, -1000 if t < balanced else -998) for t in range(20)]
     trace = written(steps, np.ones((20, 2)), writes)
     assert moves_logits(History(trace)) is moves
     assert not moves_logits(History(replace(trace, logged=True)))
