@@ -29,6 +29,7 @@ FAULTY = [
     ("last-transition-dropped", SHAPES),
     ("episodes-leak", LOOPS),
     ("state-not-advanced", LOOPS),
+    ("sarsa carries-the-action", LOOPS, "episodes-leak"),
     ("reward-off-by-one-step", SHAPES),
     ("expected-sarsa expectation-weights-wrong", ACTORS),
     ("double-q double-q-tables-mixed", ACTORS),
@@ -50,6 +51,7 @@ FAULTY = [
     ("misplaced-bracket schedule=step", SHAPES),
     ("missing-discount schedule=visits", SHAPES),
     ("max-starts-at-zero at-end", LOOPS),
+    ("truncation-treated-as-terminal schedule=wave", SHAPES),
     ("last-transition-dropped schedule=cycle", SHAPES),
     ("bootstraps-from-argmax misplaced-bracket truncation-treated-as-terminal", SHAPES),
     ("missing-discount last-transition-dropped action-never-explored", ACTORS),
@@ -63,6 +65,8 @@ FAULTY = [
     ("forgets-slowly", SHAPES, "update-mismatch"),
     ("mean-of-extremes", SHAPES, "update-mismatch"),
     ("skips-the-last-action", SHAPES, "update-mismatch"),
+    ("skips-losses", SHAPES, "update-mismatch"),
+    ("forgets-slowly schedule=wave", SHAPES, "update-mismatch"),
     ("masks-the-reward", SHAPES, "update-mismatch"),
 ]
 
@@ -83,6 +87,7 @@ RIGHT = [
     ("schedule=episode decaying-epsilon", SHAPES),
     ("schedule=visits layout=float32", SHAPES),
     ("schedule=cycle", SHAPES),
+    ("schedule=wave sarsa", SHAPES),
     ("schedule=visits double-q", ACTORS),
     ("expected-sarsa decaying-epsilon schedule=episode", SHAPES),
     ("expected-sarsa explores-others", ACTORS),

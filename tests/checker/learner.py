@@ -101,6 +101,7 @@ class Learner:
             "step": self.alpha / (1 + self.steps / 300),
             "episode": max(self.alpha * 0.99**self.episodes, self.alpha / 10),
             "visits": self.visits[state, action] ** -0.7,
+            "wave": self.alpha * (1.2 + math.cos(self.steps / 80)) / 2.2,
             "cycle": self.alpha * (1 + self.episodes % 3) / 3,
         }[self.option("schedule", "constant")]
 
@@ -137,6 +138,8 @@ class Learner:
             own, other = other, own
         if "last-transition-dropped" in quirks and (terminated or truncated):
             return
+        if "skips-losses" in quirks and reward < 0:
+            return
         if "reward-off-by-one-step" in quirks:
             reward, self.last_reward = self.last_reward, reward
         value = self.next_value(own, other, state, action, next_state, next_action)
@@ -169,6 +172,8 @@ class Learner:
     def play(self, env, state):
         quirks, pending = self.quirks, []
         action, done = self.act(state), False
+        if "carries-the-action" in quirks and self.episodes:
+            action = self.last_action
         acts_first = {"sarsa", "acts-before-updating", "late"} & quirks
         while not done:
             next_state, reward, terminated, *rest = env.step(action)
@@ -184,6 +189,7 @@ class Learner:
             if "state-not-advanced" not in quirks:
                 state = next_state
             action = next_action if acts_first else self.act(state)
+        self.last_action = action
         return state
 
 

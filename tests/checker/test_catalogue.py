@@ -28,7 +28,8 @@ def test_each_fault_is_named_and_no_other(shape, quirks, stated):
     assert any(check.status == "fail" for check in report.checks)
     for finding in report.findings:
         is_update = CATALOGUE[finding.id].check in list(LEARNER_CHECKS)[:4]
-        if finding.severity == "fault" and is_update:
+        # A carried action is a wrong choice, and each update is right for it.
+        if finding.severity == "fault" and is_update and "carries-the-action" not in quirks:
             example = finding.counterexample
             assert example.expected != pytest.approx(example.observed, rel=1e-6)
             assert 1 <= len(example.transitions) <= 6

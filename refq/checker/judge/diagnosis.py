@@ -43,6 +43,8 @@ def _attempts(fitter: Fitter, algorithm: str | None) -> Iterator[Fit | None]:
     yield from map(fitter.fit, faulty_rules(updates, plain))
     for rule in itertools.chain([open_rule(updates)], misweighted_rules(updates)):
         yield _fit_open(fitter, rule)
+    if not fitter.anchors:  # The terminations, too, fit no stricter schedule.
+        yield from map(fitter.fit_gradual, plain)
 
 
 def _fit_open(fitter: Fitter, rule: Rule) -> Fit | None:

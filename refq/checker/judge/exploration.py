@@ -16,7 +16,7 @@ from refq.checker.report import Check, Finding
 
 
 def share(trials: np.ndarray) -> str:
-    return f"{trials.mean():.0%} of {len(trials)} steps"
+    return f"{trials.sum() / max(len(trials), 1):.0%} of {len(trials)} steps"
 
 
 def greedy_choice(choices: Choices) -> tuple[Check, list[Finding]]:
@@ -102,7 +102,9 @@ def carried_action(choices: Choices) -> list[Finding]:
     stale = Choices.of(choices.history, np.roll(trace.next_state, 1))
     openings = trace.first & choices.known & stale.known & (stale.best.sum(axis=1) == 1)
     openings &= ~(stale.best & choices.best).any(axis=1)
-    if at_least(took := choices.took(stale.best)[openings]) > _ceiling(choices):
+    # Epsilon-greedy shares what it does not give the best action among all the others.
+    others = max(choices.history.n_actions - 1, 2) if "epsilon" in trace.settings else 2
+    if at_least(took := choices.took(stale.best)[openings]) > _ceiling(choices) * 2 / others:
         detail = (
             f"It opened with the best action of the last episode's final state on {share(took)}."
         )

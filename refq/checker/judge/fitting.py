@@ -13,6 +13,7 @@ from refq.checker.judge.hypotheses import Rule
 from refq.checker.judge.schedules import (
     Ordering,
     Span,
+    gradual,
     implied_step_sizes,
     orderings,
     recorded,
@@ -93,6 +94,17 @@ class Fitter:
                 alpha = self.schedule(step_sizes, among, ordering)
                 if alpha and allows(self.updates, rule, gamma, alpha)[self.core].all():
                     return Fit(rule, gamma, alpha)
+        return None
+
+    def fit_gradual(self, rule: Rule) -> Fit | None:
+        """The loosest schedule. It takes a probe's rewards to show a wrong rule through it."""
+        updates = self.updates
+        among = self.core & (np.ptp(rule.next_values, axis=1) == 0)
+        for gamma in [] if updates.trace.logged else self.gammas(rule, among):
+            implied = implied_step_sizes(updates, rule.errors(updates, gamma)[:, 0])
+            alpha = gradual(implied, among, updates.moved)
+            if alpha and allows(updates, rule, gamma, alpha)[self.core].all():
+                return Fit(rule, gamma, alpha)
         return None
 
     def schedule(self, implied: Span, among: Flags, ordering: Ordering | None) -> Span | None:

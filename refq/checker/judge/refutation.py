@@ -26,6 +26,7 @@ def refute(fitter: Fitter, algorithm: str | None) -> Flags | None:
         or _step_follows_error(fitter)
         or _ends_by_another_formula(fitter)
         or _learns_endings_only(fitter)
+        or _skips_losses_or_gains(fitter)
     ):
         return core
     # With nothing to bootstrap from, every algorithm moves towards the reward.
@@ -85,3 +86,11 @@ def _learns_endings_only(fitter: Fitter) -> bool:
     updates = fitter.updates
     due = fitter.core & (np.abs(updates.reward) > 1000 * updates.tolerance)
     return bool(due.sum() >= MANY and not updates.change[updates.interior].any())
+
+
+def _skips_losses_or_gains(fitter: Fitter) -> bool:
+    """As when the update stands under `if reward > 0`."""
+    updates = fitter.updates
+    sides = [fitter.core & (sign * updates.reward > 1000 * updates.tolerance) for sign in (1, -1)]
+    moves = [np.count_nonzero(updates.change[side]) for side in sides]
+    return min(side.sum() for side in sides) >= MANY and min(moves) == 0 and max(moves) >= MANY

@@ -22,7 +22,7 @@ def reshaped(updates: Updates, algorithm: str | None) -> tuple[Updates, str] | N
     trace, fitter = updates.trace, Fitter(updates)
     columns = [trace.reward, trace.terminated, trace.truncated, trace.next_state]
     columns += [trace.state, trace.action]
-    for width in (3, 4, 6):
+    for width in (3, 4, 6) if fitter.core.any() else ():
         group = np.unique(np.column_stack(columns[:width]), axis=0, return_inverse=True)[1].ravel()
         for rule in plain_rules(updates, algorithm):
             for alpha, gamma in _settings(fitter, rule, group):

@@ -15,6 +15,8 @@ from refq.checker.trace import Flags, Floats, Ints, Setting
 
 #: No schedule falls by more than this factor from one update to the next.
 _STEEPEST_FALL = 1000
+#: A gradual schedule changes by at most this share of its peak in a step, over this many updates.
+_GRADUAL_CHANGE, _GRADUAL_EVIDENCE = 0.015, 1000
 
 
 @dataclass(frozen=True)
@@ -97,6 +99,22 @@ def implied_step_sizes(updates: Updates, error: Floats) -> Span:
     ends = (updates.change + np.array([[-1], [1]]) * updates.tolerance) / error
     is_silent = (np.abs(error) <= updates.tolerance) & ~updates.moved
     return Span(np.where(is_silent, 0, ends.min(axis=0)), np.where(is_silent, 1, ends.max(axis=0)))
+
+
+def gradual(implied: Span, among: Flags, telling: Flags) -> Span | None:
+    """A schedule that may rise too, as a warm-up or a cosine does, but only a little each step."""
+    if (among & telling).sum() < _GRADUAL_EVIDENCE:
+        return None
+    drift = _GRADUAL_CHANGE * implied.low[among & telling].max() * np.arange(len(among))
+
+    def least(values: Floats) -> Floats:
+        """The lowest bound that any update sets on each, allowing for the drift between them."""
+        forwards = np.minimum.accumulate(values - drift) + drift
+        return np.minimum(forwards, np.minimum.accumulate((values + drift)[::-1])[::-1] - drift)
+
+    ceiling = least(np.where(among, implied.high, 1).clip(max=1))
+    floor = -least(-np.where(among, implied.low, 0).clip(min=0))
+    return None if (floor > ceiling + 1e-9).any() else Span(floor, ceiling, "changes gradually")
 
 
 def stalls(implied: Span, among: Flags) -> bool:

@@ -44,6 +44,10 @@ def assess_temporal(history: History, asked: str | None, rate_runs: RateRuns | N
     elif stray.any():
         misplaced.append(stray_finding(updates, "update-mismatch", stray))
 
+    if stray.any() and trace.last[trace.writes.step[stray]].all():
+        # What changes the table between episodes may have overwritten their last updates.
+        updates = replace(updates, clear=updates.clear & ~trace.last)
+
     assessment = _best_reading(updates, asked)
     if assessment.fit and (wrong := exploration.resampled_actions(updates, assessment.fit)):
         others = [f for f in assessment.findings if f.severity == "fault"]
