@@ -114,6 +114,18 @@ def test_a_table_made_anew_for_each_run_is_no_update(check, start):
     assert check(SET_UP + runs).verdict == "pass"
 
 
+def test_a_copy_saved_after_evaluation_is_no_learner(check):
+    saving = "    if _ % 20 == 0:\n        env.reset(); env.step(0); best = Q.copy()\nnp.save"
+    source = (
+        SET_UP
+        + "best = Q.copy()\n"
+        + LOOP.replace("state, _ =", "state, i =")
+        .replace("truncated, _", "truncated, i")
+        .replace("np.save", saving)
+    )
+    assert check(source, algorithm="q-learning").verdict == "pass"
+
+
 def test_a_notebook_with_magics(check):
     cells = [
         "%matplotlib inline\n!pip install nothing",

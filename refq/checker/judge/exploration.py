@@ -28,6 +28,11 @@ def greedy_choice(choices: Choices) -> tuple[Check, list[Finding]]:
     return Check("greedy-choice", "pass", f"on {share(~choices.explored)}"), []
 
 
+def _has_epsilon(choices: Choices) -> bool:
+    setting = choices.history.trace.settings.get("epsilon")
+    return setting is not None and setting.source != "guessed"
+
+
 def _ceiling(choices: Choices) -> float:
     """The highest probability that a right policy gives one action that is not the best."""
     trace = choices.history.trace
@@ -56,7 +61,7 @@ def _wrongly_favoured(choices: Choices) -> str | None:
 def _neglected_best(choices: Choices) -> str | None:
     """Epsilon-greedy treats all actions alike, so it cannot forget that one of them is best."""
     trace = choices.history.trace
-    if "epsilon" not in trace.settings:
+    if not _has_epsilon(choices):
         return None
     for action in range(min(choices.history.n_actions, 8)):
         is_best = choices.best[choices.ranked, action]
@@ -72,13 +77,14 @@ def coverage(choices: Choices) -> tuple[Check, list[Finding]]:
     """Is some action never explored, while others that are no better are?"""
     trace, rows = choices.history.trace, choices.rows[0]
     exploring = choices.history.training & ~trace.first & ~choices.took(choices.best)
-    taken_value = choices.took(rows)
     never = np.setdiff1d(np.arange(rows.shape[1]), choices.action[exploring])
     if not len(never):
         return Check("exploration-coverage", "pass", f"{exploring.sum()} exploring steps"), []
     for action in never[:8]:
-        passed_over = exploring & ~choices.best[:, action] & (taken_value <= rows[:, action])
-        rivals = ((rows <= rows[:, [action]]) & ~choices.best).sum(axis=1)[passed_over]
+        # Epsilon-greedy explores the best and the worst of the other actions alike.
+        no_better = (rows <= rows[:, [action]]) | _has_epsilon(choices)
+        passed_over = exploring & ~choices.best[:, action] & choices.took(no_better)
+        rivals = (no_better & ~choices.best).sum(axis=1)[passed_over]
         if np.prod(1 - 1 / rivals) <= LEVEL or _explores_one_way(choices, action):
             detail = (
                 f"Of {exploring.sum()} exploring steps, none took action {trace.actions[action]}."
@@ -90,7 +96,7 @@ def coverage(choices: Choices) -> tuple[Check, list[Finding]]:
 
 def _explores_one_way(choices: Choices, action: int) -> bool:
     """Of two actions neither has a rival, but epsilon-greedy leaves each as often as the other."""
-    if choices.history.n_actions > 2 or "epsilon" not in choices.history.trace.settings:
+    if choices.history.n_actions > 2 or not _has_epsilon(choices):
         return False
     is_best = choices.best[choices.ranked, action]
     return at_most(choices.explored[~is_best]) < at_least(choices.explored[is_best])
@@ -103,7 +109,7 @@ def carried_action(choices: Choices) -> list[Finding]:
     openings = trace.first & choices.known & stale.known & (stale.best.sum(axis=1) == 1)
     openings &= ~(stale.best & choices.best).any(axis=1)
     # Epsilon-greedy shares what it does not give the best action among all the others.
-    others = max(choices.history.n_actions - 1, 2) if "epsilon" in trace.settings else 2
+    others = max(choices.history.n_actions - 1, 2) if _has_epsilon(choices) else 2
     if at_least(took := choices.took(stale.best)[openings]) > _ceiling(choices) * 2 / others:
         detail = (
             f"It opened with the best action of the last episode's final state on {share(took)}."

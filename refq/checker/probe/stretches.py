@@ -73,21 +73,20 @@ class Stretch:
         return not (is_policy or is_count or (is_one_way and not is_table_name(self.log.name)))
 
     @cached_property
-    def rank(self) -> tuple[bool, bool, float, bool, float]:
-        """Higher for what is likelier to be the table, read in its true layout."""
+    def on_course(self) -> float:
+        """The share of writes to a pair that the episode visited, plus that to a visited row."""
         steps, writes, shape = self.steps, self.writes, self.values.shape[1:]
         visited = (steps.episode * shape[0] + steps.state) * shape[1] + steps.action
         written = (steps.episode[writes.step] * shape[0] + writes.state) * shape[1] + writes.action
         in_visited_rows = np.isin(written // shape[1], visited // shape[1]).mean()
-        on_course = float(np.isin(written, visited).mean() + in_visited_rows)
+        return float(np.isin(written, visited).mean() + in_visited_rows)
+
+    @cached_property
+    def rank(self) -> tuple[bool, bool, float, bool, float]:
+        """Higher for what is likelier to be the table, read in its true layout."""
         is_often = len({cell[0] for cell in self.changes}) > (self.last - self.first) / 3
-        return (
-            is_table_name(self.log.name),
-            is_often,
-            round(on_course, 1),
-            self.log.plain,
-            on_course,
-        )
+        is_named = is_table_name(self.log.name)
+        return is_named, is_often, round(self.on_course, 1), self.log.plain, self.on_course
 
     def is_same_table(self, other: Stretch) -> bool:
         is_copy = np.array_equal(self.values[-1], other.values[-1], equal_nan=True)
@@ -118,7 +117,9 @@ def stretches_of(log: TableLog, steps: Any) -> list[Stretch]:
         rows = np.flatnonzero(differs[index]) // values.shape[2]
         is_sweeping[index] = not np.isin(rows, steps.state[episode]).all()
     is_restart = (differs.sum(axis=1) > 2) & (is_fresh | is_sweeping)
-    cuts = np.flatnonzero(is_restart & (is_restart.mean() < 0.2)) + 1
+    # A table that is wiped every other episode is not starting new runs.
+    are_runs = is_restart.sum() < (steps.episode[-1] - steps.episode[0] + 1) / 3
+    cuts = np.flatnonzero(is_restart & are_runs) + 1
     parts = zip(np.split(times, cuts), np.split(values, cuts), strict=True)
     stretches = [Stretch(log, steps, *part) for part in parts]
     return [stretch for stretch in stretches if stretch.changes and stretch.holds_values]
@@ -148,10 +149,10 @@ def learners_of(group: list[Stretch]) -> list[list[list[Stretch]]]:
             for g in by_episodes
             if len(g[0].episodes & stretch.episodes) > len(stretch.episodes) / 10
         )
-        if (sharers := next(sharing, None)) is None:
-            by_episodes.append([stretch])
-        else:
+        if (sharers := next(sharing, None)) is not None:
             sharers.append(stretch)
+        elif not by_episodes or stretch.on_course > 1.8:  # Not a copy saved between episodes.
+            by_episodes.append([stretch])
     # But Double Q may flip its coin once an episode.
     fallback = _pairs(group)[:1] if len(by_episodes) > 1 else []
     return [_alternatives(tables) + fallback for tables in by_episodes]
