@@ -109,12 +109,15 @@ def test_a_wrong_first_step_fails_the_episode_start():
 
 @pytest.mark.parametrize("when", [terminated, truncated])
 def test_bootstrapping_from_the_next_episodes_start_is_a_leak(when):
-    starts = simulate(steps=251, act=lambda row, rng: rng.randrange(3)).state
+    whole = simulate(steps=251, act=lambda row, rng: rng.randrange(3))
+    starts = whole.state
+    # The run stops at an ending, whose next start the judge cannot see.
+    last = np.flatnonzero(getattr(whole, when.__name__)[:-1] & (starts[1:] != starts[0]))[-1]
 
     def leak(s):
         return s.towards(s.reward + s.gamma * s.q[starts[s.t + 1]].max())
 
-    _, report = judged(when, leak, act=lambda row, rng: rng.randrange(3))
+    _, report = judged(when, leak, steps=last + 1, act=lambda row, rng: rng.randrange(3))
     assert ids(report) == ["episodes-leak"]
 
 
@@ -160,6 +163,7 @@ def test_a_time_limit_that_the_subject_never_meets_is_at_most_a_note(when, updat
     ("update", "options", "is_fault"),
     [
         (mask, {"limit": 3}, True),
+        (lambda s: mask(s) if s.visits else s.right, {"limit": 3}, True),
         (mask, {"limit": 2}, False),
         (mask, {"limit": 3, "logged": True}, False),
         (keep, {"limit": 3}, False),

@@ -51,7 +51,9 @@ def test_epsilon_may_decay_before_or_after_an_episodes_last_update():
 
 
 def test_a_softmax_is_tried_at_each_positive_constant_and_its_inverse():
-    updates = separate([(0, 0, [1000, 1001], 1)], constants=frozenset({-1, 0, 0.5}))
+    updates = separate(
+        [(0, 0, [1000, 1001], 1), (0, 0, [9000, 0], 1)], constants=frozenset({-1, 0, 0.5})
+    )
     values = [rule.next_values[0, 0] - 1000 for rule in softmax_rules(updates)]
     assert values == pytest.approx([1 / (1 + np.exp(-1 / t)) for t in (1, 0.5, 2)])
 
@@ -185,3 +187,19 @@ def test_a_log_with_no_terminations_is_tried_at_the_usual_epsilons(asked):
     assert judge(trace, asked).verdict == "inconclusive"
     report = judge(replace(trace, logged=True), asked)
     assert (report.verdict, report.algorithm) == ("pass", "expected-sarsa")
+
+
+def test_an_epsilon_that_decays_over_time_is_fitted_as_that():
+    fit = fit_expectation(
+        fitter_of(averaging(lambda s: 0.9 * 0.99**s.t, settings=given(gamma=GAMMA)))
+    )
+    assert fit.epsilon.name == "decays over time"
+
+
+@pytest.mark.parametrize(("off", "is_sum"), [(0.0198, True), (0.0205, False)])
+def test_a_weighted_sum_may_be_off_by_twenty_tolerances(off, is_sum):
+    rows = [[t + 1, -(t % 3)] for t in range(9)]
+    cases = [(0, 0, row, (max(row) + np.mean(row)) / 2 + off * (row == rows[0])) for row in rows]
+    fitter = Fitter(separate(cases))
+    fitter.anchors, fitter.updates.tolerance[0] = [span([0.5] * 10)], 0.001
+    assert is_weighted_sum(fitter) is is_sum

@@ -126,7 +126,13 @@ def test_of_two_actions_epsilon_greedy_leaves_each_as_often():
     assert coverage(*groups, **EPSILON)[0] == "action-never-explored"
     assert coverage(*groups)[0] == "not-exercised"
     assert coverage(*groups[:2], (5, [2, 1], 0), **EPSILON)[0] == "not-exercised"
-    assert coverage((200, UP, 1), (400, DOWN, 0), **EPSILON)[0] == "not-exercised"
+
+
+@pytest.mark.parametrize(
+    ("source", "result"), [("found", "action-never-explored"), ("guessed", "not-exercised")]
+)
+def test_epsilon_greedy_cannot_pass_over_the_worst_action_for_ever(source, result):
+    assert coverage((200, UP, 1), (400, DOWN, 0), settings=given(source, epsilon=0.1))[0] == result
 
 
 def carried(final_row, action, n=60):
@@ -219,3 +225,14 @@ def test_only_the_first_eight_actions_are_examined_for_neglect(best, is_found):
     rows = np.eye(9).tolist()
     found = greed((100, rows[0], 0), (100, rows[best], 1), **EPSILON)
     assert (found[0] == "greedy-choice-wrong") is is_found
+
+
+def test_a_row_whose_lowest_values_are_tied_has_no_worst_action_to_take():
+    assert choices_of((3, UP, 0), (3, [1, 1, 3], 2)).took_worst.tolist() == [True] * 3
+
+
+@pytest.mark.parametrize(("settings", "is_leak"), [(given(epsilon=0.1), True), ({}, False)])
+def test_epsilon_greedy_shares_its_exploring_among_the_other_actions(settings, is_leak):
+    steps = [(0, 0, 0, 1, "truncated"), (0, 4, 0, 1, "truncated")] * 200
+    trace = written(steps, [[0, 0, 0, 0, 1], [1, 0, 0, 0, 0]], logged=True, settings=settings)
+    assert bool(exploration.carried_action(Choices.of(History(trace)))) is is_leak

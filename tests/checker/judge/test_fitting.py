@@ -10,6 +10,7 @@ from refq.checker.judge.fitting import Fitter, allows, roundings
 from refq.checker.judge.hypotheses import Rule, faulty_rules, open_rule, right_rules
 from refq.checker.judge.references import nearest_reference, reference_for, step_sizes
 from refq.checker.judge.schedules import Ordering
+from refq.checker.judge.values import assess
 from refq.checker.trace import Setting
 from tests.checker.judge.helpers import (
     ALPHA,
@@ -282,6 +283,7 @@ def test_eight_whole_numbers_that_fit_no_rule_are_an_integer_table(n, is_named):
     trace = simulate(lambda s: s.old + (-1) ** s.t * (s.t + 5), start=0, steps=n, ending=0)
     report = judge(trace, "sarsa")
     assert ("integer-table" in ids(report), report.algorithm) == (is_named, "sarsa")
+    assert not is_named or assess(updates_of(trace), "sarsa").algorithm == "sarsa"
 
 
 def test_a_discount_that_changes_is_not_judged():
@@ -385,3 +387,48 @@ def test_learning_that_stops_dead_and_goes_on_is_no_schedule_even_by_episode():
     each_alone = Ordering.by("", np.arange(4), np.arange(4), evidence_needed=0)
     assert fitter.schedule(span([0.5, 0.1, 0.5, 0.5]), fitter.core, each_alone)
     assert fitter.schedule(span([0.5, 0, 0.5, 0.5]), fitter.core, each_alone) is None
+
+
+def test_a_fit_of_most_updates_tries_only_the_two_strictest_schedules():
+    fitter = fitter_of(simulate(alpha=lambda s: 0.5**s.time, steps=100))
+    assert fitter.fit_most(greedy(fitter.updates)) is None
+
+
+@pytest.mark.parametrize(("n", "fits"), [(20, True), (19, False)])
+def test_most_updates_are_four_in_five(n, fits):
+    cases = [(0, 1, [0], 0.9 if t % 4 == 3 and t < 16 else 0.5) for t in range(n)]
+    fitter = Fitter(separate(cases, settings=given(gamma=0.5)))
+    assert bool(fitter.fit_most(greedy(fitter.updates))) is fits
+
+
+def test_double_q_may_average_over_tied_actions():
+    tables = [[[0, 0], [5, 5]], [[0, 0], [0, 8]]]
+    updates = updates_of(written([(0, 0, 0, 1), (0, 0, 0, 1)], tables, [(0, 0, 0, 1)]))
+    anything = refutation._any_right_rule(Fitter(updates), None)
+    assert allows(updates, anything, 0.5, span([0.5, 0.5]))[0]
+
+
+@pytest.mark.parametrize(("off", "is_linear"), [(0.0018, True), (0.0022, False)])
+def test_a_linear_formula_must_fit_each_ending_within_twice_its_tolerance(off, is_linear):
+    fitter = endings(lambda old, reward, rng: 0.5 * old + 0.4 * reward, 30)
+    fitter.updates.change[9] += off
+    fitter.updates.tolerance[9] = 0.001
+    assert refutation._ends_by_another_formula(fitter) is is_linear
+
+
+def test_a_step_size_may_warm_up_except_in_a_log():
+    trace = simulate(alpha=lambda s: 0.1 + s.t / 4000, steps=1200, ending=0, limit=None)
+    assert judge(trace).facts[0].endswith("0.8 and the step size changes gradually.")
+    fitter = fitter_of(replace(trace, logged=True))
+    assert fitter.fit_gradual(greedy(fitter.updates)) is None
+
+
+@pytest.mark.parametrize(
+    ("learned", "skipped", "slips", "is_wrong"),
+    [(30, 30, 0, True), (29, 30, 0, False), (30, 29, 0, False), (30, 30, 1, False)],
+)
+@pytest.mark.parametrize("sign", [1, -1])
+def test_learning_from_rewards_of_one_sign_alone_is_wrong(learned, skipped, slips, is_wrong, sign):
+    cases = [(0, sign, [0], sign / 2)] * learned + [(0, -sign, [0], 0)] * skipped
+    fitter = Fitter(separate(cases + [(0, -sign, [0], -sign / 2)] * slips))
+    assert refutation._skips_losses_or_gains(fitter) == is_wrong

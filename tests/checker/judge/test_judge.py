@@ -350,9 +350,9 @@ def test_a_wrong_setting_is_shown_against_the_learners_own_algorithm():
 
 def test_only_the_strays_tell_replay_from_traces():
     trace = simulate(steps=90)
-    assert (
-        "replay"
-        in judge(
-            with_writes(trace, [(t, END, 0, t) for t in range(0, 90, 9)] + [(1, END, 1, 7)])
-        ).reason
-    )
+    earlier = [
+        (t, trace.state[t - 1], trace.action[t - 1], t) for t in np.flatnonzero(~trace.first)
+    ]
+    replayed = [(t, END, 0, t) for t in range(10)]
+    assert "eligibility traces" in judge(with_writes(trace, earlier)).reason
+    assert "replay" in judge(with_writes(trace, earlier + replayed)).reason

@@ -316,3 +316,7 @@ def test_a_stored_reward_and_an_ignored_action_are_told_apart():
     writes = [(0, 2, 0, -2), (1, 0, 0, -2), (2, 0, 0, -4), (3, 0, 0, -2)]
     found = edges(updates_of(written(steps, table, writes, settings=given(initial=0)), 0))
     assert ids(found)[:2] == ["first-visit-stores-reward", "max-ignores-untried-actions"]
+
+
+def test_one_stored_reward_that_no_step_size_gives_is_enough_in_a_log():
+    assert ids(edges(separate([(0, -2, [8], -2)], logged=True))) == ["first-visit-stores-reward"]

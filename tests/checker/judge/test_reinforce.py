@@ -212,3 +212,17 @@ def test_logits_move_at_the_ends_of_episodes_and_keep_their_sum(balanced, early,
     trace = written(steps, np.ones((20, 2)), writes)
     assert moves_logits(History(trace)) is moves
     assert not moves_logits(History(replace(trace, logged=True)))
+
+
+def test_an_unknown_discount_is_one_in_a_counterexample():
+    example = (
+        judge(reinforce(lengths=[2] * 5, temperature=2, settings={})).findings[0].counterexample
+    )
+    total = sum(step["reward"] for step in example.transitions)
+    assert f"gamma^0 * return = {total:.6g}" in example.arithmetic
+
+
+@pytest.mark.parametrize(("smaller", "verdict"), [(19, "inconclusive"), (20, "fail")])
+def test_only_the_twenty_smallest_constants_are_tried_as_temperatures(smaller, verdict):
+    trace = reinforce(temperature=0.5, constants={0.5, *range(-smaller, 0)})
+    assert judge(trace).verdict == verdict

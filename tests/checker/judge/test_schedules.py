@@ -7,6 +7,7 @@ from refq.checker.judge.schedules import (
     Ordering,
     Span,
     around_update,
+    gradual,
     implied_step_sizes,
     orderings,
     recorded,
@@ -135,3 +136,19 @@ def test_a_variable_that_is_not_yet_set_allows_any_rate():
     assert known.high[:3].tolist() == pytest.approx([1, 0.4000004, 0.4000004], abs=1e-12)
     assert known.name.endswith("variable lr")
     assert recorded(updates, None) is None
+
+
+@pytest.mark.parametrize(
+    ("n", "jump", "fits"),
+    [(1000, 0.007, True), (999, 0.007, False), (1000, 0.008, False), (1000, -0.008, False)],
+)
+def test_a_gradual_schedule_changes_little_at_each_of_a_thousand_updates(n, jump, fits):
+    rates, every = span(np.where(np.arange(n) < 500, 0.5, 0.5 + jump)), np.ones(n, bool)
+    assert bool(gradual(rates, every, every)) is fits
+
+
+def test_a_gradual_schedule_bounds_an_unseen_update_by_its_neighbours():
+    among = np.arange(1001) != 7
+    found = gradual(span(np.where(among, 0.5, 9)), among, among | True)
+    assert (found.low[7], found.high[7]) == pytest.approx((0.4925, 0.5075))
+    assert gradual(span([1.001] * 1001), among, among) is None
