@@ -64,7 +64,7 @@ def command(
         raise InputError("a target is empty, as an unset variable leaves it: name a file")
     if junit and html and junit.resolve() == html.resolve():
         raise InputError(f"--junit and --html would both write to {html}: give each its own file")
-    # Children run in their own sessions, so they end only if this process unwinds.
+    # Children run in their own process groups, so they end only if this process unwinds.
     for name in ("SIGTERM", "SIGHUP"):
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
             signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))

@@ -155,7 +155,7 @@ class Fitter:
             change, b, s = updates.change[order], base[order], slope[order]
             divisor = change[:-1] * s[1:] - change[1:] * s[:-1]
             ratios = (change[1:] * b[:-1] - change[:-1] * b[1:]) / divisor
-            sharpness = np.abs(divisor) / updates.tolerance[order][1:] ** 2
+            sharpness = np.nan_to_num(np.abs(divisor) / updates.tolerance[order][1:] ** 2)
             yield np.median(ratios[sharpness >= np.median(sharpness)])
         alpha, alpha_gamma = self.regress([base, slope], among)
         yield alpha_gamma / alpha
