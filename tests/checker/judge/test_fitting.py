@@ -432,3 +432,13 @@ def test_learning_from_rewards_of_one_sign_alone_is_wrong(learned, skipped, slip
     cases = [(0, sign, [0], sign / 2)] * learned + [(0, -sign, [0], 0)] * skipped
     fitter = Fitter(separate(cases + [(0, -sign, [0], -sign / 2)] * slips))
     assert refutation._skips_losses_or_gains(fitter) == is_wrong
+
+
+def test_an_update_at_the_very_edge_of_its_tolerance_rules_out_no_discount():
+    fitter = Fitter(separate([(0, 1, [0], 1.25)]))
+    fitter.updates.tolerance[0] = 0.25
+    assert fitter.gamma_range(greedy(fitter.updates), fitter.core, fitter.any_step) == (0, 1)
+
+
+def test_an_estimate_that_rounds_to_zero_has_no_sign():
+    assert str(roundings([-1e-15])) == "[0.0]"
