@@ -112,7 +112,8 @@ class Boundaries:
         trace = self.trace
         is_live = np.isin(trace.next_state, trace.state[self.updates.history.training])
         was_written = np.isin(trace.next_state, trace.writes.state[self.updates.history.changes])
-        starts_nonzero = wrong & ~is_live & ~was_written & self.updates.next_row.any(axis=1)
+        is_nonzero = self.updates.next_row.any(axis=1) | self.updates.other_row.any(axis=1)
+        starts_nonzero = wrong & ~is_live & ~was_written & is_nonzero
         if starts_nonzero.any():
             self._report(
                 "bootstraps-past-terminal", starts_nonzero, "Terminal rows start non-zero."
