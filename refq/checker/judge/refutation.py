@@ -93,4 +93,5 @@ def _skips_losses_or_gains(fitter: Fitter) -> bool:
     updates = fitter.updates
     sides = [fitter.core & (sign * updates.reward > 1000 * updates.tolerance) for sign in (1, -1)]
     moves = [np.count_nonzero(updates.change[side]) for side in sides]
-    return min(side.sum() for side in sides) >= MANY and min(moves) == 0 and max(moves) >= MANY
+    has_both = all(side.sum() >= MANY for side in sides)
+    return bool(has_both and min(moves) == 0 and max(moves) >= MANY)
