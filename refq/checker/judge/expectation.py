@@ -135,14 +135,19 @@ def is_weighted_sum(fitter: Fitter) -> bool:
         return False
     alpha, among = fitter.anchors[0], fitter.core & ~_has_ties(updates)
     discounted = updates.change / alpha.middle + updates.old - updates.reward
-
-    def fits(terms: list[Floats]) -> bool:
-        values = np.column_stack(terms) @ fitter.regress(terms, _sharpest(alpha, among), discounted)
-        return bool(allows(updates, _rule(updates, [values]), 1, alpha, slack=20)[among].all())
-
     greedy, mean = rows.max(axis=1), rows.mean(axis=1)
-    sums = ([greedy, mean, e * greedy, e * mean] for e in own_epsilons(updates) or [0 * mean])
-    return any(map(fits, sums)) and not fits([greedy])
+
+    def summed(*terms: Floats) -> Floats:
+        weights = fitter.regress(list(terms), _sharpest(alpha, among), discounted)
+        return np.column_stack(terms) @ weights
+
+    for epsilon in own_epsilons(updates) or [0 * mean]:
+        values = summed(greedy, mean, epsilon * greedy, epsilon * mean)
+        # The rest of the row must count for more than a roughly known step size can explain.
+        rest = np.abs(values - summed(greedy))[among].sum() / np.abs(values)[among].sum()
+        if rest > 1e-3 and allows(updates, _rule(updates, [values]), 1, alpha, 20)[among].all():
+            return True
+    return False
 
 
 def is_own_policy(fitter: Fitter, epsilon: Span) -> bool:
