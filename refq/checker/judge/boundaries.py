@@ -7,6 +7,7 @@ import numpy as np
 from refq.checker.judge.evidence import Reference
 from refq.checker.judge.fitting import Fit, allows
 from refq.checker.judge.hypotheses import Rule, best
+from refq.checker.judge.placement import MOST
 from refq.checker.judge.schedules import Span
 from refq.checker.judge.updates import Updates, align
 from refq.checker.report import Check, Finding
@@ -61,7 +62,8 @@ class Boundaries:
             spans = (self.fit.alpha, Span.around(1, len(first)))
             usual = np.any([self._allowed(self.fit.rule, span) for span in spans], axis=0)
             right &= usual | ((inner & self.judged & ~usual).sum() < 5)
-        if (inner & ~right).any() and stores_reward[inner].all() and not trace.logged:
+        # A stored reward of 0 leaves no mark, so that the pair's next visit may seem its first.
+        if (inner & ~right).any() and stores_reward[inner].mean() > MOST and not trace.logged:
             self._report("first-visit-stores-reward", first)
         elif (wrong := inner & ~right & self.judged).any():
             named = stores_reward[inner & self.judged].all()
