@@ -6,6 +6,7 @@ the right rule these follow a schedule. Under a wrong one they jump about with t
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +18,11 @@ from refq.checker.trace import Flags, Floats, Ints, Setting
 _STEEPEST_FALL = 1000
 #: A gradual schedule changes by at most this share of its peak in a step, over this many updates.
 _GRADUAL_CHANGE, _GRADUAL_EVIDENCE = 0.015, 1000
+
+
+def decimals(value: float) -> Iterator[float]:
+    """The value to ever more digits, of which the last is exact."""
+    return (float(f"{value:.{digits}g}") for digits in range(1, 18))
 
 
 @dataclass(frozen=True)
@@ -44,8 +50,7 @@ class Span:
         low, high = self.low[among].max(initial=0), self.high[among].min(initial=np.inf)
         if not low <= high < np.inf:
             return None
-        rounded = (float(f"{(low + high) / 2:.{digits}g}") for digits in range(1, 18))
-        return next(value for value in rounded if low <= value <= high)
+        return next(value for value in decimals((low + high) / 2) if low <= value <= high)
 
 
 @dataclass(frozen=True)

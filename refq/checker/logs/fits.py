@@ -6,7 +6,7 @@ from refq.checker.judge.diagnosis import explain, plain_rules
 from refq.checker.judge.fitting import Fitter
 from refq.checker.judge.history import History
 from refq.checker.judge.placement import placements
-from refq.checker.judge.schedules import Span
+from refq.checker.judge.schedules import Span, decimals
 from refq.checker.judge.updates import align
 from refq.checker.trace import Trace
 
@@ -44,8 +44,7 @@ def initial_constant(trace: Trace, algorithm: str | None) -> float | None:
     noise = np.median((updates.tolerance / weight)[first]) + _SCHEDULE_ERROR * abs(estimate)
     if not np.mean(np.abs(values - estimate) <= noise) > 0.8:
         return None
-    shortest = (float(f"{estimate:.{digits}g}") for digits in range(1, 18))
-    return next(value for value in (0, *shortest) if abs(value - estimate) <= noise)
+    return next(value for value in (0, *decimals(estimate)) if abs(value - estimate) <= noise)
 
 
 @np.errstate(all="ignore")

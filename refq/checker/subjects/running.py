@@ -53,8 +53,7 @@ class Attempt(Generic[AnyPlay]):
         except Enough:
             pass
         except NotTabular as why:
-            reason = f"Its environment is not tabular: {why}. {USE_A_LOG}"
-            observation.report = Report("inconclusive", reason=reason)
+            observation.report = not_tabular_report(why)
         except OutsideWrite as path:
             observation.facts.append(f"It was stopped just before it would have written {path}.")
         except (Exception, SystemExit) as error:
@@ -118,6 +117,10 @@ def _lengthened(
 def _histories(observation: Observation) -> list[History]:
     learners = [learner for run in observation.recordings for learner in learners_in(run)]
     return [History(learner.alternatives[0][1]) for learner in learners]
+
+
+def not_tabular_report(why: NotTabular) -> Report:
+    return Report("inconclusive", reason=f"Its environment is not tabular: {why}. {USE_A_LOG}")
 
 
 def crash_report(error: BaseException) -> Report:

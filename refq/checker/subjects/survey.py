@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from refq.checker.names import is_table_name
-from refq.checker.observation import USE_A_LOG, Observation
+from refq.checker.observation import Observation
 from refq.checker.options import Options
 from refq.checker.probe.stage import Stage
 from refq.checker.probe.world import NotTabular
@@ -20,6 +20,7 @@ from refq.checker.subjects.agents import observe_agent
 from refq.checker.subjects.driver import OFFERED
 from refq.checker.subjects.entry import Entry
 from refq.checker.subjects.glue import is_glue_step, observe_glue
+from refq.checker.subjects.running import not_tabular_report
 from refq.checker.subjects.training import observe_training
 
 _ADAPTER = """Wrap it in a function with the usual names, and check that. Either a loop:
@@ -92,8 +93,7 @@ def _observe(stage: Stage, entry: Entry, options: Options) -> Observation:
                 return _as_solver(entry, options)
             observation = observe_training(stage, entry, options.stated)
     except NotTabular as why:
-        reason = f"Its environment is not tabular: {why}. {USE_A_LOG}"
-        return Observation(entry.name, report=Report("inconclusive", reason=reason))
+        return Observation(entry.name, report=not_tabular_report(why))
     is_planner = stage.read_the_model and not observation.n_steps
     return _as_solver(entry, options) if is_planner else observation
 
