@@ -1,6 +1,7 @@
 """The project's own promises: the direction of imports, a light start, and the README."""
 
 import ast
+import graphlib
 import re
 import shlex
 import shutil
@@ -29,6 +30,19 @@ def test_imports_go_one_way(layer):
     names = {name for path in (ROOT / "refq" / layer).rglob("*.py") for name in imported_by(path)}
     assert any(name.startswith("refq.") for name in names)
     assert not [name for name in names if name.startswith(above)]
+
+
+@pytest.mark.parametrize("layer", ["model", "oracle"])
+def test_no_module_imports_itself_through_others(layer):
+    """Imports inside functions, and those only for annotations, count too."""
+    paths = [p for p in (ROOT / "refq" / layer).rglob("*.py") if p.stem != "__init__"]
+    modules = {".".join(p.relative_to(ROOT).with_suffix("").parts): p for p in paths}
+    imports = {
+        module: {m for name in imported_by(path) for m in modules if f"{name}.".startswith(f"{m}.")}
+        for module, path in modules.items()
+    }
+    assert any(imports.values())
+    graphlib.TopologicalSorter(imports).prepare()
 
 
 def test_a_small_solve_imports_nothing_heavy():

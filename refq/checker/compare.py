@@ -17,8 +17,8 @@ from refq.checker.fixed_points import FixedPoint, conclusion, nearest_first, sol
 from refq.checker.report import Check, Finding, Report
 from refq.errors import InputError, RefusalError
 from refq.model import MDP, load
-from refq.model.pair_tables import read_pair_table
 from refq.model.rationals import Number, to_float, to_fraction
+from refq.model.readers.q_tables import read_q_table
 from refq.model.states import acting, at_start, reachable
 from refq.model.validation import name_pair
 
@@ -88,7 +88,7 @@ def compare_table(
     mdp, gamma, epsilon = load(mdp), to_fraction(gamma), to_fraction(epsilon)
     counted = acting(mdp) & reachable(mdp)
     pairs = mdp.available & counted[:, None]
-    q = _counted_values(mdp, read_pair_table(mdp, table), pairs, missing)
+    q = _counted_values(mdp, read_q_table(mdp, table), pairs, missing)
     best = solve_closely(oracle.solve, mdp, gamma, epsilon=epsilon, exact=exact)
     reference = np.where(pairs, best.q.astype(float), np.nan)
     if np.isinf(reference).any():

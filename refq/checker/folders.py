@@ -122,7 +122,7 @@ def _holds_nothing(report: Report) -> bool:
 
 def _is_data(file: Path) -> bool:
     from refq.checker.logs.rows import read_log
-    from refq.model.delimited import NoHeadingsError
+    from refq.model.readers.delimited import NoHeadingsError
 
     try:
         read_log(file)

@@ -40,7 +40,7 @@ class SolutionView:
             self.values = oracle.solve(mdp, question.gamma, **how, **limits)
             policy, self.chosen = self.values.policy, self.values.optimal
         else:
-            from refq.model.policies import read_policy
+            from refq.model.readers.policies import read_policy
 
             policy = read_policy(mdp, question.policy)
             self.values = oracle.evaluate(mdp, policy, question.gamma, **how, **limits)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from refq.errors import InputError
-from refq.model.mdp import MDP
+from refq.model.fields import ModelFields
 from refq.model.tables import PlainTable, nest
 
 
@@ -22,7 +22,7 @@ class ModelEnv(gymnasium.Env[int, int]):
     `max_episode_steps`.
     """
 
-    def __init__(self, mdp: MDP) -> None:
+    def __init__(self, mdp: ModelFields) -> None:
         self.mdp = mdp
         self.observation_space: Any = gymnasium.spaces.Discrete(mdp.n_states)
         self.action_space: Any = gymnasium.spaces.Discrete(mdp.n_actions)

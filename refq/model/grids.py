@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from refq.errors import InputError
+from refq.model.exact_numbers import Coded
 from refq.model.layout import MOVES, WALL, Cells, Layout
 from refq.model.rationals import to_fraction
 from refq.model.validation import check_size
-from refq.model.written import Coded
 
 _LEGEND = "S start, G goal, # wall, H hole, . or F floor"
 _NOT_A_CELL = re.compile(r"[^SGHF.#]", re.ASCII | re.IGNORECASE)

@@ -44,7 +44,7 @@ def _builder(source: Any) -> Callable[..., MDP]:
     if isinstance(source, str) and source in WORLDS:
         return WORLDS[source]
     if hasattr(source, "unwrapped") or (isinstance(source, str) and source.startswith("gym:")):
-        from refq.model import gym
+        from refq.model.readers import gym
 
         if isinstance(source, str):
             return partial(gym.from_id, source.removeprefix("gym:"))
@@ -56,6 +56,6 @@ def _builder(source: Any) -> Callable[..., MDP]:
             f"{source or 'an empty name'}: no such file or built-in world. "
             f"Give a file, gym:ID (such as gym:FrozenLake-v1) or one of {', '.join(WORLDS)}"
         )
-    from refq.model.formats import builder
+    from refq.model.readers.formats import builder
 
     return builder(Path(source))

@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import reprlib
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from refq.errors import InputError
 from refq.model import arrays, tables
+from refq.model.exact_numbers import Coded, ExactNumbers, exact_numbers
+from refq.model.fields import ModelFields
 from refq.model.layout import Layout
 from refq.model.rationals import Number
 from refq.model.tables import PlainTable, Table
 from refq.model.validation import validate
-from refq.model.written import Coded, ExactNumbers, exact_numbers
 
 if TYPE_CHECKING:
     from refq.model.env import ModelEnv
@@ -26,7 +26,7 @@ __all__ = ["MDP", "ExactNumbers", "Table"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MDP:
+class MDP(ModelFields):
     """A validated, immutable model.
 
     The pair `(s, a)` has index `s * n_actions + a`, and its outcomes are the entries
@@ -34,21 +34,6 @@ class MDP:
     unavailable, and a state with no available action is terminal: it is worth 0, and every
     outcome that enters it has `terminated` set. Every stored probability is positive.
     """
-
-    states: Sequence[Hashable]
-    actions: Sequence[Hashable]
-    offsets: NDArray[np.int64]
-    probability: NDArray[np.float64]
-    next_state: NDArray[np.int32]
-    reward: NDArray[np.float64]
-    terminated: NDArray[np.bool_]
-    start: NDArray[np.float64]
-    #: The episode limit that goes with the world, if any. It is no part of the dynamics.
-    max_episode_steps: int | None = None
-    #: The map of a grid world, for drawing it.
-    layout: Layout | None = None
-    #: By field: its floats, and the numbers that they were made from. Set by validation.
-    written: Mapping[str, tuple[NDArray[np.float64], Coded]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         validate(self)
@@ -104,21 +89,6 @@ class MDP:
         pair that `s_indices` and `a_indices` name.
         """
         return cls(**arrays.by_state(R, Q, s_indices, a_indices, start))
-
-    @property
-    def n_states(self) -> int:
-        return len(self.states)
-
-    @property
-    def n_actions(self) -> int:
-        return len(self.actions)
-
-    @cached_property
-    def available(self) -> NDArray[np.bool_]:
-        """Which actions each state offers, shaped (states, actions)."""
-        available = self.offsets[1:] > self.offsets[:-1]
-        available.flags.writeable = False
-        return available.reshape(self.n_states, self.n_actions)
 
     @cached_property
     def exact(self) -> ExactNumbers:

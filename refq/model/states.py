@@ -1,50 +1,17 @@
-"""Finding states by name, and telling those that matter from those that do not."""
+"""Start states, terminal states and reachable states."""
 
 from __future__ import annotations
 
 import dataclasses
-import reprlib
-from collections.abc import Callable, Hashable, Sequence
 from fractions import Fraction
-from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from refq.errors import InputError
-from refq.model.cells import loosely
+from refq.model.exact_numbers import Coded
+from refq.model.labels import finder
 from refq.model.mdp import MDP
-from refq.model.written import Coded
-
-
-def finder(labels: Sequence[Hashable], kind: str, also: Sequence[str] = ()) -> Callable[[Any], int]:
-    """A function from a label, as someone typed it, to its position.
-
-    Where no label is a number, a number is a position. `also` gives each label a second name.
-    """
-    index = {label: position for position, label in enumerate(labels)}
-
-    @cache
-    def spellings() -> dict[str, int | None]:
-        found: dict[str, int | None] = {}
-        for position, label in [*enumerate(labels), *enumerate(also)]:
-            key = loosely(label)
-            found[key] = position if found.get(key, position) == position else None
-        if not any(key.lstrip("-").isdigit() for key in found):
-            found |= {str(position): position for position in range(len(labels))}
-        return found
-
-    def find(label: Any) -> int:
-        position = index[label] if label in index else spellings().get(loosely(label))
-        if position is None:
-            examples = ", ".join(map(reprlib.repr, labels[:4]))
-            raise InputError(
-                f"the model has no {kind} {reprlib.repr(label)}; its {kind}s begin {examples}"
-            )
-        return position
-
-    return find
 
 
 def starting_in(mdp: MDP, state: Any) -> MDP:

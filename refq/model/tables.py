@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from refq.errors import InputError
+from refq.model.exact_numbers import Coded
 from refq.model.validation import check_size, name_pair
-from refq.model.written import Coded
 
 #: `{state: {action: [(probability, next_state, reward, terminated), ...]}}`, as in Gymnasium.
 Table = Mapping[Any, Mapping[Any, Iterable[tuple[Any, Any, Any, bool]]]]

@@ -6,18 +6,16 @@ import reprlib
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from refq.errors import InputError, RefusalError
+from refq.model.exact_numbers import Coded, EntryError
+from refq.model.fields import ModelFields
 from refq.model.layout import MOVES, Cells
 from refq.model.rationals import RECOVERY_ULPS
-from refq.model.written import Coded, EntryError
-
-if TYPE_CHECKING:
-    from refq.model.mdp import MDP
 
 #: The most state-action pairs, available or not, and the most outcomes in a model.
 MAX_PAIRS = 100_000_000
@@ -50,7 +48,7 @@ def name_pair(state: Hashable, action: Hashable) -> str:
     return f"state {reprlib.repr(state)}, action {reprlib.repr(action)}"
 
 
-def validate(mdp: MDP) -> None:
+def validate(mdp: ModelFields) -> None:
     """Check the fields and bring them to the form that `MDP` promises."""
     fields = vars(mdp)
     _check_structure(mdp)
@@ -78,7 +76,7 @@ def validate(mdp: MDP) -> None:
     fields["written"] = {name: (fields[name], coded) for name, coded in written.items()}
 
 
-def _check_structure(mdp: MDP) -> None:
+def _check_structure(mdp: ModelFields) -> None:
     fields = vars(mdp)
     for name in ("states", "actions"):
         fields[name] = _labels(fields[name], name)
@@ -120,7 +118,9 @@ def _refuse_any(bad: NDArray[np.bool_], message: Callable[[int], str]) -> None:
         raise EntryError(message(entry), entry)
 
 
-def _read(mdp: MDP, name: str, written: dict[str, Coded], place: Callable[[int], str]) -> None:
+def _read(
+    mdp: ModelFields, name: str, written: dict[str, Coded], place: Callable[[int], str]
+) -> None:
     """Turn one field into finite floats, and keep it as written if it was anything else."""
     numbers: Any = getattr(mdp, name)
     if not isinstance(numbers, Coded) and np.asarray(numbers).dtype.kind != "f":
@@ -139,7 +139,7 @@ def _read(mdp: MDP, name: str, written: dict[str, Coded], place: Callable[[int],
 
 
 def _normalise(
-    mdp: MDP,
+    mdp: ModelFields,
     name: str,
     written: dict[str, Coded],
     offsets: NDArray[np.int64],
@@ -174,7 +174,7 @@ def _sums(probability: NDArray[np.float64], firsts: NDArray[np.int64]) -> NDArra
     return np.add.reduceat(coarse, firsts) + np.add.reduceat(probability - coarse, firsts)
 
 
-def _drop_impossible(mdp: MDP, written: dict[str, Coded]) -> None:
+def _drop_impossible(mdp: ModelFields, written: dict[str, Coded]) -> None:
     possible = mdp.probability > 0
     if possible.all():
         return

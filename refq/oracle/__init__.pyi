@@ -1,7 +1,7 @@
 from . import symbolic as symbolic
+from .api import evaluate as evaluate
+from .api import expected_return as expected_return
+from .api import solve as solve
 from .gradient import policy_gradient as policy_gradient
-from .questions import evaluate as evaluate
-from .questions import expected_return as expected_return
-from .questions import solve as solve
 from .results import Solution as Solution
 from .results import Values as Values

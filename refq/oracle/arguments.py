@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from refq.errors import InputError
+from refq.model.exact_numbers import Coded
 from refq.model.mdp import MDP
 from refq.model.rationals import Number, to_float, to_fraction
 from refq.model.validation import name_pair
-from refq.model.written import Coded
-from refq.oracle.equation import Array, Mask, rationals
+from refq.oracle.bellman import Array, Mask, rationals
 
 #: A policy's chances that sum to within this of 1 are rescaled. It allows for single precision.
 POLICY_SUM_TOLERANCE = 1e-6

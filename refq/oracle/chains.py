@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from flint import fmpq, fmpq_mat
 
+from refq.oracle.bellman import Array
 from refq.oracle.budget import Budget, length
-from refq.oracle.equation import Array
 
 #: For each state, the discounted chance of each next state.
 Rows = list[dict[int, Any]]

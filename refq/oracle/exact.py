@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from refq.oracle import floats, verifier
+from refq.oracle import discounted, verifier
+from refq.oracle.bellman import Array, BellmanEquation, Mask
 from refq.oracle.budget import Budget
-from refq.oracle.equation import Array, Equation, Mask
 from refq.oracle.graphs import Graph
 
 
-def solve(equation: Equation, budget: Budget) -> tuple[list[Array], list[Array], Mask]:
+def solve(equation: BellmanEquation, budget: Budget) -> tuple[list[Array], list[Array], Mask]:
     """The terms of v and of q (see the verifier), and the optimal actions.
 
     At gamma 1, each change of action raises the discounted values for every gamma near 1, so no
@@ -38,7 +38,7 @@ def solve(equation: Equation, budget: Budget) -> tuple[list[Array], list[Array],
             policy[s] = max(actions, key=ranks[s].__getitem__)
 
 
-def _first_policy(equation: Equation) -> Array:
+def _first_policy(equation: BellmanEquation) -> Array:
     """A guess from floats, which usually leaves one exact evaluation to do."""
     if equation.n_actions == 1:
         return np.zeros(equation.n_states, int)
@@ -49,10 +49,10 @@ def _first_policy(equation: Equation) -> Array:
         gamma=min(equation.gamma, Fraction(999_999, 10**6)),
     )
     # Rewards too large for floats leave NaN here, which must still give an available action.
-    return rough.greedy(np.nan_to_num(floats.search(rough, math.inf, polish=True)[1].q))
+    return rough.greedy(np.nan_to_num(discounted.search(rough, math.inf, polish=True)[1].q))
 
 
-def _evaluate(equation: Equation, policy: Array, budget: Budget) -> list[Array]:
+def _evaluate(equation: BellmanEquation, policy: Array, budget: Budget) -> list[Array]:
     from refq.oracle import chains
 
     states = np.arange(equation.n_states)
@@ -68,7 +68,7 @@ def _evaluate(equation: Equation, policy: Array, budget: Budget) -> list[Array]:
     return chains.values(rows, reward, equation.gamma == 1, budget)
 
 
-def _attaining(equation: Equation, gain: Array, ties: list[Mask]) -> Mask:
+def _attaining(equation: BellmanEquation, gain: Array, ties: list[Mask]) -> Mask:
     graph = Graph(equation)
     # A loop of actions that tie in g and h is lossless exactly when they tie in w too.
     optimal = graph.attaining(ties[1], graph.end_components(ties[2])[0])

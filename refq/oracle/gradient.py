@@ -11,8 +11,8 @@ from refq.errors import InputError, RefusalError
 from refq.model.mdp import MDP, check_model
 from refq.model.rationals import Number
 from refq.model.validation import name_pair
-from refq.oracle import arguments, horizon, loops
-from refq.oracle.equation import Array, Equation
+from refq.oracle import arguments, compiled, horizon
+from refq.oracle.bellman import Array, BellmanEquation
 from refq.oracle.graphs import Graph
 
 #: The most states in a gradient without a step limit, which takes a direct solve.
@@ -31,7 +31,7 @@ def policy_gradient(mdp: MDP, logits: Any, gamma: Number, *, max_steps: int | No
     are discounted; under a step limit, that is summed over the steps.
     """
     check_model(mdp)
-    equation = Equation.of(mdp, arguments.read_unit("gamma", gamma))
+    equation = BellmanEquation.of(mdp, arguments.read_unit("gamma", gamma))
     steps = arguments.read_steps("max_steps", max_steps)
     policy = _softmax(mdp, logits)
     if steps is None:
@@ -55,7 +55,7 @@ def policy_gradient(mdp: MDP, logits: Any, gamma: Number, *, max_steps: int | No
     return gradient
 
 
-def _term(equation: Equation, policy: Array, visits: Array, v: Array) -> Array:
+def _term(equation: BellmanEquation, policy: Array, visits: Array, v: Array) -> Array:
     q = equation.backup(v)
     return visits[:, None] * policy * (q - (policy * q).sum(axis=1, keepdims=True))
 
@@ -80,7 +80,9 @@ def softmax_table(logits: Array) -> Array:
     return weights / np.maximum(weights.sum(axis=-1, keepdims=True), 1)
 
 
-def _visits_and_values(equation: Equation, policy: Array, start: Array) -> tuple[Array, Array]:
+def _visits_and_values(
+    equation: BellmanEquation, policy: Array, start: Array
+) -> tuple[Array, Array]:
     from scipy.sparse import csc_array, identity
     from scipy.sparse.csgraph import dijkstra
     from scipy.sparse.linalg import splu
@@ -103,7 +105,7 @@ def _visits_and_values(equation: Equation, policy: Array, start: Array) -> tuple
         chain = replace(chain, terminated=chain.terminated | recurrent[chain.pair])
     moves = csc_array((chain.discount * chain.onward, (chain.pair, chain.next_state)), (n, n))
     try:
-        factors = loops.in_background(lambda: splu(identity(n, format="csc") - moves)).result()
+        factors = compiled.in_background(lambda: splu(identity(n, format="csc") - moves)).result()
     except RuntimeError:  # The matrix is singular to working precision.
         raise RefusalError(_ENDLESS) from None
     visits = factors.solve(start, trans="T")

@@ -6,24 +6,24 @@ from typing import Any
 
 import numpy as np
 
-from refq.oracle import loops
-from refq.oracle.equation import Array, Equation, Mask
+from refq.oracle import compiled
+from refq.oracle.bellman import Array, BellmanEquation, Mask
 
 
 class Graph:
     """An equation's transitions, indexed backwards. Sets of pairs are (states, actions) masks."""
 
-    def __init__(self, equation: Equation) -> None:
+    def __init__(self, equation: BellmanEquation) -> None:
         self.equation = equation
-        offsets, _, next_state, _, terminated = loops.outcome_arrays(equation)
+        offsets, _, next_state, _, terminated = compiled.outcome_arrays(equation)
         self._firsts = np.zeros(equation.n_states + 2, np.uint32)
         self._sources = np.empty(equation.n_outcomes, np.uint32)
         self._run(_reverse, offsets, next_state, terminated, self._firsts, self._sources)
 
-    def _run(self, loop: loops.Loop, *arguments: Any) -> Any:
+    def _run(self, loop: compiled.Loop, *arguments: Any) -> Any:
         if self.equation.is_small:
             return loop(*arguments)
-        return loops.run(loop, self.equation.n_outcomes, *arguments)
+        return compiled.run(loop, self.equation.n_outcomes, *arguments)
 
     def search(self, targets: Mask, allowed: Mask) -> tuple[Array, Array]:
         """The states that may reach a target, nearest first, and every state's distance or -1."""

@@ -8,8 +8,8 @@ import numpy as np
 
 from refq.errors import RefusalError
 from refq.oracle import verifier
+from refq.oracle.bellman import Array, BellmanEquation
 from refq.oracle.budget import Budget, length
-from refq.oracle.equation import Array, Equation
 from refq.oracle.verifier import EPS, ROUND_UP
 
 MAX_HORIZON = 1_000_000
@@ -19,7 +19,7 @@ MAX_HORIZON_WORK = 10**11
 _INTERPRETED_WORK = 30_000_000
 
 
-def check(equation: Equation, steps: int) -> None:
+def check(equation: BellmanEquation, steps: int) -> None:
     limit = min(MAX_HORIZON, MAX_HORIZON_WORK // equation.n_outcomes)
     if steps > limit:
         raise RefusalError(
@@ -28,7 +28,7 @@ def check(equation: Equation, steps: int) -> None:
         )
 
 
-def exact_values(equation: Equation, steps: int, budget: Budget) -> Array:
+def exact_values(equation: BellmanEquation, steps: int, budget: Budget) -> Array:
     v = np.full(equation.n_states, equation.discount * 0)
     for done in range(1, steps + 1):
         budget.spend(equation.n_outcomes, *v)
@@ -41,7 +41,7 @@ def exact_values(equation: Equation, steps: int, budget: Budget) -> Array:
     return v
 
 
-def float_values(equation: Equation, steps: int) -> tuple[Array, float]:
+def float_values(equation: BellmanEquation, steps: int) -> tuple[Array, float]:
     """The values and a bound on their error: each backup's rounding, discounted and summed."""
     few = steps * equation.n_outcomes <= _INTERPRETED_WORK or equation.is_small
     back_up = _in_numpy(equation) if few else lambda v: verifier.backup(equation, v)[1:3]
@@ -52,7 +52,7 @@ def float_values(equation: Equation, steps: int) -> tuple[Array, float]:
     return v, bound
 
 
-def _in_numpy(equation: Equation) -> Callable[[Array], tuple[Array, float]]:
+def _in_numpy(equation: BellmanEquation) -> Callable[[Array], tuple[Array, float]]:
     relative = verifier.TERM_ERROR + 2 * EPS * np.diff(equation.offsets).max()
     largest_reward = np.abs(equation.reward).max()
 

@@ -9,7 +9,7 @@ from itertools import compress
 from typing import NamedTuple
 
 from refq.errors import RefusalError
-from refq.oracle.equation import Array, Mask
+from refq.oracle.bellman import Array, Mask
 
 
 @dataclass(frozen=True, eq=False)

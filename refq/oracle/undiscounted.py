@@ -11,11 +11,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from refq.oracle import floats, verifier
-from refq.oracle.equation import Array, Equation, Mask
+from refq.oracle import discounted, verifier
+from refq.oracle.bellman import Array, BellmanEquation, Mask
+from refq.oracle.fast.stopping import LONGEST
 from refq.oracle.graphs import Graph
 from refq.oracle.results import Answer, UnprovenError, near_ties
-from refq.oracle.stopping import LONGEST
 from refq.oracle.verifier import EPS, ROUND_UP, UNDERFLOW
 
 _PROFIT = "a policy can loop for ever through positive rewards, so values may be infinite"
@@ -23,7 +23,7 @@ _BALANCE = "a policy can loop for ever with rewards that add up to about zero, o
 _SLOW = "nearly optimal policies take so long to end that rounding swamps the values"
 
 
-def solve(equation: Equation) -> Answer:
+def solve(equation: BellmanEquation) -> Answer:
     graph = Graph(equation)
     gaining, losing = equation.may(equation.reward > 0), equation.may(equation.reward < 0)
     resting, component = graph.end_components(~gaining & ~losing)
@@ -44,7 +44,9 @@ def solve(equation: Equation) -> Answer:
     return Answer(v, q, bound, optimal | (equation.available & doomed[:, None]))
 
 
-def _without_rests(exits: Equation, resting: Mask, component: Array) -> tuple[Equation, Array]:
+def _without_rests(
+    exits: BellmanEquation, resting: Mask, component: Array
+) -> tuple[BellmanEquation, Array]:
     """An equation of the same values without the loops that pay nothing, and where each state is.
 
     Within a resting component any state can be reached for free, so all have one value. Its states
@@ -80,13 +82,13 @@ def _without_rests(exits: Equation, resting: Mask, component: Array) -> tuple[Eq
     return tree, entrance
 
 
-def _shortest_paths(equation: Equation) -> tuple[Array, float]:
+def _shortest_paths(equation: BellmanEquation) -> tuple[Array, float]:
     """Values and a proven bound on their error.
 
     A residual can recur once a step, so the error is at most the residual times the expected
     number of steps. The longest such time among the actions that nearly tie gives the enclosure.
     """
-    v, step = floats.search(equation, 0)
+    v, step = discounted.search(equation, 0)
     ulp = EPS * np.abs(v).max()
     per_step = 1.25 * (max(step.high.max(), -step.low.min()) + ulp) + 4 * UNDERFLOW
     nearly, graph = 100 * per_step, Graph(equation)
@@ -95,7 +97,7 @@ def _shortest_paths(equation: Equation) -> tuple[Array, float]:
         if not np.isfinite(nearly) or graph.end_components(close)[0].any():
             raise UnprovenError(_BALANCE)
         timed = equation.restricted(close)
-        steps, _ = floats.search(replace(timed, reward=np.ones(timed.n_outcomes)), 0.01)
+        steps, _ = discounted.search(replace(timed, reward=np.ones(timed.n_outcomes)), 0.01)
         margin = per_step * steps
         if verifier.encloses(equation, v - margin, v + margin):
             return v, float(np.abs(margin).max() + ulp) * ROUND_UP

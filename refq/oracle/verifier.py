@@ -15,8 +15,8 @@ from typing import NamedTuple
 import numpy as np
 
 from refq.model.validation import STORED_ERROR
-from refq.oracle import loops
-from refq.oracle.equation import Array, Equation, Mask
+from refq.oracle import compiled
+from refq.oracle.bellman import Array, BellmanEquation, Mask
 
 EPS = 2.0**-52
 #: The relative error of one term of a sum. Its probability, its reward and a policy's weight each
@@ -42,16 +42,16 @@ class Backup(NamedTuple):
     high: Array
 
 
-def backup(equation: Equation, v: Array) -> Backup:
+def backup(equation: BellmanEquation, v: Array) -> Backup:
     """Back up candidate values, with bounds on the rounding. Unavailable actions get NaN."""
     n = equation.n_states
     q, out = np.empty((n, equation.n_actions)), np.empty((3, n))
     gammas = float(equation.gamma), float(1 - equation.gamma)
-    arguments = (*loops.outcome_arrays(equation), *gammas, v, q, out)
+    arguments = (*compiled.outcome_arrays(equation), *gammas, v, q, out)
     if equation.is_small:
         rounding = _back_up(0, n, *arguments)
     else:
-        rounding = max(loops.in_parts(_back_up, 0, n, equation.n_outcomes, *arguments))
+        rounding = max(compiled.in_parts(_back_up, 0, n, equation.n_outcomes, *arguments))
     in_range = np.abs(v).max() < LARGEST
     return Backup(q, out[0], float(rounding) if in_range else math.inf, out[1], out[2])
 
@@ -85,7 +85,7 @@ def _back_up(  # type: ignore[no-untyped-def]
     return rounding
 
 
-def discounted_bound(equation: Equation, step: Backup) -> float:
+def discounted_bound(equation: BellmanEquation, step: Backup) -> float:
     """A bound on the error of `step.q` and `step.v`, for gamma below 1.
 
     A backup is a contraction, so a candidate is within residual / (1 - gamma) of the solution.
@@ -97,7 +97,7 @@ def discounted_bound(equation: Equation, step: Backup) -> float:
     return (float(equation.gamma) * residual / leak + step.rounding) * ROUND_UP
 
 
-def encloses(equation: Equation, lower: Array, upper: Array) -> bool:
+def encloses(equation: BellmanEquation, lower: Array, upper: Array) -> bool:
     """Whether the values provably lie between these two, for gamma 1.
 
     If every advantage under `upper` is negative, no policy earns more than `upper`, and every
@@ -109,7 +109,7 @@ def encloses(equation: Equation, lower: Array, upper: Array) -> bool:
     return max(below.rounding, above.rounding) < LARGEST and bool(strict[equation.live].all())
 
 
-def exact_backup(equation: Equation, terms: list[Array]) -> list[Array]:
+def exact_backup(equation: BellmanEquation, terms: list[Array]) -> list[Array]:
     """The action values that follow from exact values, as terms to be compared one after another.
 
     Below gamma 1 the one term is v. At gamma 1, the terms g, h and w stand for the discounted
@@ -122,7 +122,9 @@ def exact_backup(equation: Equation, terms: list[Array]) -> list[Array]:
     return [equation.expect(g), equation.backup(h), equation.expect(w)]
 
 
-def exact_ties(equation: Equation, terms: list[Array], backed_up: list[Array]) -> list[Mask] | None:
+def exact_ties(
+    equation: BellmanEquation, terms: list[Array], backed_up: list[Array]
+) -> list[Mask] | None:
     """The actions that tie with the values up to each term, or None unless every residual is 0.
 
     At gamma 1 the residual is then of order x^2, and dividing by 1 - gamma leaves an error of

@@ -15,7 +15,7 @@ import refq
 
 # `resource` is Unix only, and counts in kilobytes on Linux.
 MEASURE = """
-import resource, time, refq, refq.model.formats
+import resource, time, refq, refq.model.readers.formats
 {prepare}
 begin = time.process_time()
 mdp = {build}

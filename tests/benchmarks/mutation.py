@@ -26,8 +26,8 @@ ROOT = Path(__file__).parents[2]
 PARTS = {
     "rules": (["refq/learners/rules.py"], ["tests/learners/test_rules.py"]),
     "oracle": (
-        ["refq/oracle/equation.py", "refq/oracle/verifier.py"],
-        [f"tests/oracle/test_{name}.py" for name in ("equation", "verifier", "verifier_margins")],
+        ["refq/oracle/bellman.py", "refq/oracle/verifier.py"],
+        [f"tests/oracle/test_{name}.py" for name in ("bellman", "verifier", "verifier_margins")],
     ),
     "judge": (["refq/checker/judge/*.py"], ["tests/checker/judge"]),
 }

@@ -3,7 +3,7 @@ from fractions import Fraction as F
 import pytest
 
 from refq import InputError, load
-from refq.model.delimited import read_columns
+from refq.model.readers.delimited import read_columns
 from tests.model.helpers import assert_same_model, written
 
 HEAD = "state,action,next_state,probability,reward,terminated\n"

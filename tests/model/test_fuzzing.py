@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from refq import RefqError, load
-from refq.model.pair_tables import read_pair_table
-from refq.model.policies import read_policy
+from refq.model.readers.policies import read_policy
+from refq.model.readers.q_tables import read_q_table
 from tests.model.helpers import written
 from tests.model.test_delimited import CLEAN, SAVED_AS
 from tests.model.test_formats import STORED
@@ -102,7 +102,7 @@ def test_a_damaged_model_is_valid_or_refused(sample, data, tmp_path_factory):
 def test_a_damaged_table_fits_the_model_or_is_refused(sample, data, tmp_path_factory):
     kind, content = TABLES[sample]
     path = written(tmp_path_factory.getbasetemp(), f"q.{kind}", data.draw(broken(kind, content)))
-    for read in (read_pair_table, read_policy):
+    for read in (read_q_table, read_policy):
         try:
             assert read(LINE, str(path)).shape == (5, 2)
         except RefqError as error:

@@ -7,9 +7,9 @@ import pytest
 
 import refq
 from refq import InputError, RefusalError, worlds
-from refq.model import json_format
-from refq.model.pair_tables import read_pair_table
-from refq.model.policies import read_policy
+from refq.model.readers import json_format
+from refq.model.readers.policies import read_policy
+from refq.model.readers.q_tables import read_q_table
 
 HEADINGS = "state,action,next_state,probability,reward,terminated\n"
 
@@ -40,17 +40,17 @@ def test_an_end_state_may_resemble_a_live_one(file, live, end):
 
 def test_initials_name_the_actions_and_other_words_are_refused(file):
     rows = "".join(f"{state},1,2\n" for state in range(5))
-    assert read_pair_table(worlds.line(), file("q.csv", f",R,L\n{rows}"))[0].tolist() == [2, 1]
-    assert read_pair_table(worlds.line(), file("q.csv", f",a1,a2\n{rows}"))[0].tolist() == [1, 2]
+    assert read_q_table(worlds.line(), file("q.csv", f",R,L\n{rows}"))[0].tolist() == [2, 1]
+    assert read_q_table(worlds.line(), file("q.csv", f",a1,a2\n{rows}"))[0].tolist() == [1, 2]
     with pytest.raises(InputError, match="must name each action once: 'left', 'right'"):
-        read_pair_table(worlds.line(), file("q.csv", f",east,west\n{rows}"))
+        read_q_table(worlds.line(), file("q.csv", f",east,west\n{rows}"))
     with pytest.raises(InputError, match="headings count from 1"):
-        read_pair_table(worlds.line(), file("q.csv", f",1,2\n{rows}"))
+        read_q_table(worlds.line(), file("q.csv", f",1,2\n{rows}"))
 
 
 def test_a_table_may_hold_a_column_for_each_action():
     columns = {str(a): {str(s): 10 * s + a for s in range(5)} for a in range(2)}
-    assert read_pair_table(worlds.line(), columns)[3].tolist() == [30, 31]
+    assert read_q_table(worlds.line(), columns)[3].tolist() == [30, 31]
 
 
 def test_a_policy_may_be_one_column_or_a_printed_solution(file):

@@ -13,7 +13,7 @@ import pytest
 
 import refq
 from refq import MDP, InputError, RefusalError, worlds
-from refq.oracle import budget, equation, loops
+from refq.oracle import bellman, budget, compiled
 from tests.oracle.helpers import assert_bounded, certain, maze
 
 
@@ -117,7 +117,7 @@ def test_limits_name_the_size_and_the_alternative(monkeypatch):
     )
     with pytest.raises(RefusalError, match="operations or more"):
         refq.evaluate(tangled, [0] * 2000, 0.9, exact=True)
-    monkeypatch.setattr(equation, "MAX_SOFT_OUTCOMES", 10)
+    monkeypatch.setattr(bellman, "MAX_SOFT_OUTCOMES", 10)
     with pytest.raises(RefusalError, match="makes 24 outcomes"):
         refq.solve(worlds.line(), 0.9, epsilon=0.1)
 
@@ -160,22 +160,22 @@ def test_small_models_import_nothing_heavy(job, unused):
 def test_loops_compile_where_no_cache_can_be_written():
     scope = {}
     exec("def double(x): return 2 * x", scope)  # With no source file, numba finds no cache folder.
-    assert loops.compiled(scope["double"])(2) == 4
+    assert compiled.compile_loop(scope["double"])(2) == 4
 
 
 @pytest.mark.skipif(os.name == "nt", reason="sends a POSIX signal")
 def test_ctrl_c_does_not_wait_for_a_compiled_loop():
     code = """
 import signal
-from refq.oracle import loops
+from refq.oracle import compiled
 signal.signal(signal.SIGINT, signal.default_int_handler)
 def spin(x):
     while x > 0:
         x = x * 3 % 7
     return x
-loops.run(spin, 0, 0)
+compiled.run(spin, 0, 0)
 print(flush=True)
-loops.run(spin, 10**9, 1)
+compiled.run(spin, 10**9, 1)
 """
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", code], **pipes) as process:

@@ -8,7 +8,7 @@ import pytest
 
 import refq
 from refq import MDP, InputError, RefusalError, worlds
-from refq.oracle import small
+from refq.oracle.fast import small
 from tests.oracle.helpers import assert_bounded, certain, maze
 
 both = pytest.mark.parametrize("exact", [False, True])

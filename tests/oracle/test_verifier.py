@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 
 import refq
 from refq import MDP, RefusalError, strategies, worlds
-from refq.oracle import small, verifier
-from refq.oracle.equation import Equation, rationals
+from refq.oracle import verifier
+from refq.oracle.bellman import BellmanEquation, rationals
+from refq.oracle.fast import small
 from tests.oracle.helpers import certain
 
 LINE = np.array([7.0, 8, 9, 10, 0])
@@ -19,7 +20,7 @@ STEPS = np.array([4.0, 3, 2, 1, 0])
 
 
 def ties(mdp, gamma, *terms):
-    equation = Equation.of(mdp, Fraction(gamma), exact=True)
+    equation = BellmanEquation.of(mdp, Fraction(gamma), exact=True)
     terms = [rationals(map(Fraction, term)) for term in terms]
     return verifier.exact_ties(equation, terms, verifier.exact_backup(equation, terms))
 
@@ -27,8 +28,8 @@ def ties(mdp, gamma, *terms):
 @given(st.data(), strategies.mdps(), strategies.discounts(exact=True))
 def test_rounding_bounds_hold_for_any_candidate(data, mdp, gamma):
     v = np.array([data.draw(st.floats(-1e9, 1e9)) for _ in mdp.states]) * mdp.available.any(axis=1)
-    step = verifier.backup(Equation.of(mdp, gamma), v)
-    equation, exact_v = Equation.of(mdp, gamma, exact=True), rationals(map(Fraction, v))
+    step = verifier.backup(BellmanEquation.of(mdp, gamma), v)
+    equation, exact_v = BellmanEquation.of(mdp, gamma, exact=True), rationals(map(Fraction, v))
     q = equation.backup(exact_v)
     residual, rounding = equation.best(q) - exact_v, rationals([Fraction(step.rounding)])[0]
     assert (rationals(map(Fraction, step.low)) <= residual).all()
@@ -37,19 +38,19 @@ def test_rounding_bounds_hold_for_any_candidate(data, mdp, gamma):
     assert (abs(found - q[mdp.available]) <= rounding).all()
     truth = refq.solve(mdp, gamma, exact=True).q[mdp.available]
     error = max(abs(Fraction(x) - t) for x, t in zip(step.q[mdp.available], truth, strict=True))
-    assert error <= verifier.discounted_bound(Equation.of(mdp, gamma), step)
+    assert error <= verifier.discounted_bound(BellmanEquation.of(mdp, gamma), step)
 
 
 @pytest.mark.parametrize("shift", [1e-3, -1e-3])
 def test_the_bound_is_tight_for_a_shifted_candidate(shift):
-    equation = Equation.of(worlds.forest(), Fraction(9, 10))
+    equation = BellmanEquation.of(worlds.forest(), Fraction(9, 10))
     step = verifier.backup(equation, np.array([26.244, 29.484, 33.484]) + shift)
     assert 0.9e-3 <= verifier.discounted_bound(equation, step) <= 0.9e-3 + 1e-11
 
 
 def test_a_residual_that_rounds_to_zero_is_not_taken_for_zero():
     mdp = MDP.from_table({0: {0: [(1, 0, "1/3", True)]}})
-    equation = Equation.of(mdp, Fraction(1, 2))
+    equation = BellmanEquation.of(mdp, Fraction(1, 2))
     step = verifier.backup(equation, np.array([1 / 3]))
     assert step.low[0] < 0 < step.high[0]
     assert verifier.discounted_bound(equation, step) >= abs(Fraction(1 / 3) - Fraction(1, 3))
@@ -58,7 +59,7 @@ def test_a_residual_that_rounds_to_zero_is_not_taken_for_zero():
 def test_long_sums_get_a_wider_bound():
     def rounding(n):
         mdp = MDP.from_table({0: {0: [(Fraction(1, n), 0, 1, True)] * n}})
-        return verifier.backup(Equation.of(mdp, Fraction(0)), np.zeros(1)).rounding
+        return verifier.backup(BellmanEquation.of(mdp, Fraction(0)), np.zeros(1)).rounding
 
     assert rounding(1) > 3 * refq.model.validation.STORED_ERROR
     assert rounding(1001) - rounding(1) > 1000 * verifier.EPS
@@ -82,7 +83,7 @@ def test_a_slightly_wrong_method_gets_a_refusal(monkeypatch, floats_alone, gamma
 
 
 def test_an_enclosure_must_hold_on_both_sides():
-    equation, margin = Equation.of(worlds.line(), Fraction(1)), 1e-9 * STEPS
+    equation, margin = BellmanEquation.of(worlds.line(), Fraction(1)), 1e-9 * STEPS
     assert verifier.encloses(equation, LINE - margin, LINE + margin)
     assert not verifier.encloses(equation, LINE + margin, LINE + 2 * margin)
     assert not verifier.encloses(equation, LINE - 2 * margin, LINE - margin)
@@ -92,7 +93,9 @@ def test_an_enclosure_must_hold_on_both_sides():
 
 def test_a_free_loop_cannot_be_enclosed():
     """Every value from 1 up solves this equation, so a small residual proves nothing."""
-    equation = Equation.of(certain({"a": {"stay": ("a", 0), "exit": ("end", 1)}}), Fraction(1))
+    equation = BellmanEquation.of(
+        certain({"a": {"stay": ("a", 0), "exit": ("end", 1)}}), Fraction(1)
+    )
     assert not verifier.encloses(equation, np.array([4.0, 0]), np.array([6.0, 0]))
 
 

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 from refq import MDP
-from refq.oracle import equation as equations
-from refq.oracle import loops, verifier
-from refq.oracle.equation import Equation, rationals
+from refq.oracle import bellman as equations
+from refq.oracle import compiled, verifier
+from refq.oracle.bellman import BellmanEquation, rationals
 from refq.oracle.verifier import EPS, LARGEST, TERM_ERROR, UNDERFLOW, Backup
 from tests.oracle.helpers import certain
 
@@ -25,7 +25,7 @@ V = np.array([0.0, 8, 0])
 
 
 def equation_at(gamma):
-    return Equation.of(MDP.from_table(TABLE), Fraction(gamma))
+    return BellmanEquation.of(MDP.from_table(TABLE), Fraction(gamma))
 
 
 def step_with(low=0.0, high=0.0, rounding=0.0):
@@ -55,16 +55,16 @@ def test_a_sum_of_zeros_keeps_a_margin_for_underflow():
 def test_a_large_equation_is_backed_up_in_parts_to_the_same_result(monkeypatch):
     whole = verifier.backup(equation_at("3/4"), V + 1)
     monkeypatch.setattr(equations, "SMALL_STATES", 0)
-    monkeypatch.setattr(loops, "_PART_WORK", 1)
+    monkeypatch.setattr(compiled, "_PART_WORK", 1)
     monkeypatch.setenv("NUMBA_NUM_THREADS", "1")
-    monkeypatch.setattr(loops, "compiled", lambda loop: loop)
+    monkeypatch.setattr(compiled, "compile_loop", lambda loop: loop)
     monkeypatch.setattr(np, "empty", lambda shape: np.full(shape, -1.0))
     np.testing.assert_equal(tuple(verifier.backup(equation_at("3/4"), V + 1)), tuple(whole))
 
 
 def test_a_part_leaves_the_states_of_other_parts_alone():
     q, out = np.full((3, 2), -1.0), np.full((3, 3), -1.0)
-    verifier._back_up(1, 2, *loops.outcome_arrays(equation_at("3/4")), 0.75, 0.25, V, q, out)
+    verifier._back_up(1, 2, *compiled.outcome_arrays(equation_at("3/4")), 0.75, 0.25, V, q, out)
     assert out[0].tolist() == [-1, 12, -1]
 
 
@@ -99,13 +99,13 @@ def test_the_bound_is_the_contraction_bound_rounded_up(low, high):
     ],
 )
 def test_an_enclosure_needs_strict_signs_and_no_overflow(monkeypatch, below, above, holds):
-    equation = Equation.of(MDP.from_table({0: TABLE[0]}), Fraction(1))
+    equation = BellmanEquation.of(MDP.from_table({0: TABLE[0]}), Fraction(1))
     monkeypatch.setattr(verifier, "backup", lambda _, step: step)
     assert verifier.encloses(equation, below, above) is holds
 
 
 def test_exact_terms_of_different_lengths_are_an_error():
-    equation = Equation.of(certain({"a": {"exit": ("end", 1)}}), Fraction(1, 2), exact=True)
+    equation = BellmanEquation.of(certain({"a": {"exit": ("end", 1)}}), Fraction(1, 2), exact=True)
     terms = [rationals([Fraction(1), Fraction(0)])]
     with pytest.raises(ValueError, match="zip"):
         verifier.exact_ties(equation, terms, 2 * verifier.exact_backup(equation, terms))

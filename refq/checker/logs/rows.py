@@ -11,8 +11,8 @@ import numpy as np
 
 from refq.checker.trace import UNSEEN, Flags, Floats, Ints
 from refq.errors import InputError, RefusalError
-from refq.model.cells import Column, read_label
-from refq.model.delimited import read_columns
+from refq.model.readers.cells import Column, read_label
+from refq.model.readers.delimited import read_columns
 from refq.model.tables import ordered
 
 #: The most rows, and the most rows times actions, of a log. Check a log's beginning instead.

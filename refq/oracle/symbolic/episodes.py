@@ -7,7 +7,7 @@ import numpy as np
 
 from refq.errors import RefusalError
 from refq.model import MDP
-from refq.oracle.equation import Equation, Mask
+from refq.oracle.bellman import BellmanEquation, Mask
 from refq.oracle.graphs import Graph
 from refq.oracle.symbolic.choices import STOP, STOPPING, Choices
 
@@ -19,7 +19,7 @@ class Episodes:
     """A model's choices, with stopping added wherever one can go round for ever at no reward."""
 
     def __init__(self, mdp: MDP, choices: Choices) -> None:
-        self._mdp, self._graph = mdp, Graph(Equation.of(mdp, Fraction(1)))
+        self._mdp, self._graph = mdp, Graph(BellmanEquation.of(mdp, Fraction(1)))
         self._unpaid = self._mask([[a for a, c in row.items() if not c.reward] for row in choices])
         free = self._graph.end_components(self._unpaid)[0].any(axis=1)
         self.choices = [

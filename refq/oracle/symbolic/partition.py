@@ -18,7 +18,7 @@ from refq.model import MDP
 from refq.model.rationals import Number, to_fraction
 from refq.oracle.symbolic import rendering
 from refq.oracle.symbolic.choices import to_fmpq
-from refq.oracle.symbolic.parts import Breakpoint, Piece, Ties
+from refq.oracle.symbolic.parts import Breakpoint, Piece, Setting, Ties
 from refq.oracle.symbolic.roots import Root, to_float
 from refq.oracle.symbolic.sweep import Span
 
@@ -36,20 +36,21 @@ class Partition:
         spans: Sequence[Span],
         prune: Callable[[Ties], Ties] = list,
     ) -> None:
-        self._symbol, self._name, self._spans, self._prune = symbol, str(symbol), spans, prune
+        self._symbol, self._name, self._spans = symbol, str(symbol), spans
+        setting = self._setting = Setting(mdp.states, mdp.actions, symbol, prune)
         self.states, self.actions = mdp.states, mdp.actions
-        self.pieces = [Piece(self, span) for span in spans]
+        self.pieces = [Piece(setting, span) for span in spans]
         """In ascending order."""
-        self.breakpoints = [Breakpoint(self, span, span.lower) for span in spans[1:] if span.lower]
+        self.breakpoints = [
+            Breakpoint(setting, span, span.lower) for span in spans[1:] if span.lower
+        ]
         """Where one piece meets the next."""
-        self.ties = [Breakpoint(self, span, root) for span in spans for root in span.touches]
+        self.ties = [Breakpoint(setting, span, root) for span in spans for root in span.touches]
         """Single points inside a piece at which a further action is optimal too."""
 
     @property
     def symbol(self) -> sympy.Symbol:
-        import sympy
-
-        return sympy.Symbol(self._symbol) if isinstance(self._symbol, str) else self._symbol
+        return self._setting.symbol
 
     @property
     def blackwell(self) -> Piece:

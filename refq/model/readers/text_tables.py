@@ -13,11 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from refq.errors import InputError
-from refq.model import delimited
-from refq.model.alignment import Floats, filled, finders, from_array, n_live
-from refq.model.cells import read_label
-from refq.model.formats import naming
 from refq.model.mdp import MDP
+from refq.model.readers import delimited
+from refq.model.readers.alignment import Floats, filled, finders, from_array, n_live
+from refq.model.readers.cells import read_label
+from refq.model.readers.formats import naming
 
 _LONG = ("state", "action", "q")
 _ALIASES = {"s": "state", "a": "action"} | dict.fromkeys(("value", "q_value", "probability"), "q")

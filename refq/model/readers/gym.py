@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import warnings
 from contextlib import closing
-from typing import Any
+from typing import Any, cast
 
 import gymnasium
 import numpy as np
@@ -61,7 +61,7 @@ def from_env(env: Any) -> MDP:
         env = env.env
     if isinstance(env, ModelEnv):
         limits += filter(None, [env.mdp.max_episode_steps])
-        return dataclasses.replace(env.mdp, max_episode_steps=min(limits, default=None))
+        return dataclasses.replace(cast(MDP, env.mdp), max_episode_steps=min(limits, default=None))
     name = env.spec.id if getattr(env, "spec", None) else type(env).__name__
     if not isinstance(getattr(env, "P", None), dict | list):
         raise InputError(f"{name} has no transition table `P` ({_EXAMPLES})")

@@ -17,10 +17,10 @@ from numpy.typing import NDArray
 
 from refq.errors import InputError, RefusalError
 from refq.model import worlds
-from refq.model.csv_format import read_csv
-from refq.model.delimited import check_file, read_text
-from refq.model.json_format import from_document, read_document
 from refq.model.mdp import MDP
+from refq.model.readers.csv_format import read_csv
+from refq.model.readers.delimited import check_file, read_text
+from refq.model.readers.json_format import from_document, read_document
 
 T = TypeVar("T")
 

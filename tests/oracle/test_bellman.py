@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from refq import MDP, RefusalError
-from refq.oracle import equation as module
-from refq.oracle.equation import Equation, rationals
+from refq.oracle import bellman as module
+from refq.oracle.bellman import BellmanEquation, rationals
 
 TABLE = {
     0: {
@@ -22,7 +22,7 @@ TABLE = {
 
 @pytest.fixture(params=[False, True], ids=["floats", "exact"])
 def equation(request):
-    return Equation.of(MDP.from_table(TABLE), Fraction(1, 2), exact=request.param)
+    return BellmanEquation.of(MDP.from_table(TABLE), Fraction(1, 2), exact=request.param)
 
 
 def numbers(equation, values):
@@ -42,12 +42,15 @@ def backed_up(equation):
 def loops(n_states, n_actions, outcomes_each):
     """An equation of this size in which only the first pair has outcomes."""
     offsets = np.minimum(np.arange(n_states * n_actions + 1), 1) * outcomes_each
-    return Equation(n_actions, offsets, *[np.zeros(outcomes_each)] * 4, Fraction(1))
+    return BellmanEquation(n_actions, offsets, *[np.zeros(outcomes_each)] * 4, Fraction(1))
 
 
 def test_an_equation_is_in_floats_unless_asked():
     mdp = MDP.from_table(TABLE)
-    floating, exact = Equation.of(mdp, Fraction(1, 3)), Equation.of(mdp, Fraction(1, 3), True)
+    floating, exact = (
+        BellmanEquation.of(mdp, Fraction(1, 3)),
+        BellmanEquation.of(mdp, Fraction(1, 3), True),
+    )
     assert (floating.is_exact, exact.is_exact) == (False, True)
     assert (floating.discount, str(exact.discount)) == (1 / 3, "1/3")
 
@@ -80,7 +83,7 @@ def test_a_backup_ignores_the_value_after_a_termination(equation):
 
 
 def test_exact_values_never_pass_through_floats():
-    equation = Equation.of(MDP.from_table(TABLE), Fraction(1, 3), exact=True)
+    equation = BellmanEquation.of(MDP.from_table(TABLE), Fraction(1, 3), exact=True)
     q = equation.backup(rationals([Fraction(1, 7), Fraction(0), Fraction(0)]))
     assert (str(q[0, 2]), str(equation.best(q)[1])) == ("22/21", "-62/21")
 

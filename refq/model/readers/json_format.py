@@ -18,14 +18,14 @@ from numpy.typing import NDArray
 from refq.errors import InputError, RefusalError
 from refq.files import replacing
 from refq.json_text import pieces
-from refq.model.cells import read_label
-from refq.model.delimited import MAX_FILE_BYTES, read_text
+from refq.model.exact_numbers import Coded
 from refq.model.grids import stored_layout
 from refq.model.mdp import MDP, check_model
 from refq.model.rationals import MAX_NUMBER_LENGTH, to_float
+from refq.model.readers.cells import read_label
+from refq.model.readers.delimited import MAX_FILE_BYTES, read_text
 from refq.model.tables import ordered
 from refq.model.validation import check_size
-from refq.model.written import Coded
 
 FORMAT = "refq-mdp"
 VERSION = 1

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from refq import InputError, load, worlds
-from refq.model.pair_tables import read_pair_table
-from refq.model.policies import read_policy
+from refq.model.readers.policies import read_policy
+from refq.model.readers.q_tables import read_q_table
 from tests.model.helpers import written
 
 LINE = load("line")
@@ -41,22 +41,22 @@ FILES = {
 
 @pytest.mark.parametrize("name", FILES)
 def test_every_form_of_a_table_is_read_alike(name, tmp_path):
-    table = read_pair_table(LINE, written(tmp_path, name, FILES[name]))
+    table = read_q_table(LINE, written(tmp_path, name, FILES[name]))
     np.testing.assert_array_equal(table[:4], Q[:4])
 
 
 def test_arrays_and_dicts_from_python():
     for source in (Q, Q[None], dict(np.ndenumerate(Q)), dict(enumerate(Q))):
-        np.testing.assert_array_equal(read_pair_table(LINE, source), Q)
+        np.testing.assert_array_equal(read_q_table(LINE, source), Q)
 
 
 def test_a_grids_table_may_have_a_row_for_every_cell():
     mdp, by_cell = worlds.grid("S#\n.G"), np.arange(16).reshape(2, 2, 4)
     for source in (by_cell, by_cell.reshape(4, 4)):
-        assert read_pair_table(mdp, source)[:, 0].tolist() == [0, 8, 12]
-    assert read_pair_table(mdp, {"(1,0)": {"Down": 3}})[1, 2] == 3
+        assert read_q_table(mdp, source)[:, 0].tolist() == [0, 8, 12]
+    assert read_q_table(mdp, {"(1,0)": {"Down": 3}})[1, 2] == 3
     with pytest.raises(InputError, match=r"as \(row, column\)"):
-        read_pair_table(mdp, {1: [0, 0, 0, 0]})
+        read_q_table(mdp, {1: [0, 0, 0, 0]})
 
 
 @pytest.mark.parametrize(
@@ -76,7 +76,7 @@ def test_a_grids_table_may_have_a_row_for_every_cell():
 )
 def test_a_table_that_does_not_fit_is_refused(content, message, tmp_path):
     with pytest.raises(InputError, match=f"q.csv.*{message}"):
-        read_pair_table(LINE, written(tmp_path, "q.csv", content))
+        read_q_table(LINE, written(tmp_path, "q.csv", content))
 
 
 @pytest.mark.parametrize(

@@ -9,14 +9,14 @@ import unicodedata
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from refq.errors import InputError
+from refq.model.exact_numbers import Coded
 from refq.model.rationals import to_float
-from refq.model.written import Coded
 
 T = TypeVar("T")
 
@@ -29,7 +29,6 @@ _NON_FINITE = re.compile(r"[+-]?(nan|inf|infinity)", re.IGNORECASE | re.ASCII)
 _INTEGER = re.compile(
     r"(0|-?[1-9]\d{0,17})(\.(0|00|0{4,30}))?|-?\d(\.\d{1,30})?[eE]\+\d\d", re.ASCII
 )
-_DECIMAL = re.compile(r"-?\d+\.\d+", re.ASCII)
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
 _MARKS = {".": ",", ",": "."}
 #: By decimal mark: a number with that mark, whose thousands may be set off by the other one.
@@ -114,15 +113,6 @@ def read_label(text: str) -> Hashable:
     if _INTEGER.fullmatch(text) and (number := Decimal(text)) == int(number):
         return int(number)
     return unicodedata.normalize("NFC", text)  # macOS may store an accent apart from its letter.
-
-
-def loosely(label: Any) -> str:
-    """A label without what typing changes: case, spaces, brackets, last zeros, unseen marks."""
-    text = unicodedata.normalize("NFKC", str(label)).casefold()
-    if not text.isprintable():
-        text = "".join(filter(str.isprintable, text))
-    text = text.rstrip("0") if _DECIMAL.fullmatch(text) else text
-    return re.sub(r"[\s()\[\]'\"]|\.$", "", text)
 
 
 def plain_numbers(columns: Sequence[Column], delimiter: str) -> list[Column]:

@@ -9,8 +9,9 @@ import pytest
 
 import refq
 from refq import MDP, RefusalError, worlds
-from refq.oracle import equation, horizon, large, loops
-from refq.oracle.equation import Equation
+from refq.oracle import bellman, compiled, horizon
+from refq.oracle.bellman import BellmanEquation
+from refq.oracle.fast import methods
 from tests.benchmarks import oracle_families as families
 from tests.oracle.brute_force import loopy_model
 from tests.oracle.helpers import assert_bounded, maze
@@ -59,11 +60,11 @@ def test_each_method_settles_the_models_that_it_is_for(monkeypatch, family, size
     used = []
     for name in ("_mix", "_slide", "_sweep", "_solve_directly"):
 
-        def spy(*given, name=name, real=getattr(large, name), **options):  # noqa: B008
+        def spy(*given, name=name, real=getattr(methods, name), **options):  # noqa: B008
             used.append(name)
             return real(*given, **options)
 
-        monkeypatch.setattr(large, name, spy)
+        monkeypatch.setattr(methods, name, spy)
     refq.solve(MDP.from_arrays(*arrays(family, size)), 0.99)
     assert (used[-1], used.count(method)) == (method, 1)
 
@@ -72,7 +73,7 @@ def test_each_method_settles_the_models_that_it_is_for(monkeypatch, family, size
 def test_the_large_methods_are_right_on_tiny_awkward_models(monkeypatch, floats_alone, gamma):
     models = [loopy_model(seed) for seed in range(60)]
     answers = [refq.solve(mdp, gamma, exact=True) for mdp in models]
-    monkeypatch.setattr(equation, "SMALL_STATES", 0)
+    monkeypatch.setattr(bellman, "SMALL_STATES", 0)
     proven = 0
     for mdp, exact in zip(models, answers, strict=True):
         with suppress(RefusalError):
@@ -92,10 +93,10 @@ def test_a_random_walk_is_too_slow_for_sweeps_and_is_solved_directly():
 
 
 def test_a_tangled_model_that_sweeps_cannot_settle_is_refused(monkeypatch):
-    monkeypatch.setattr(large, "_TANGLED", -1)
-    monkeypatch.setattr(large, "_NARROW", 0)
-    monkeypatch.setattr(large, "MAX_SWEEPS", 16)
-    monkeypatch.setattr(large, "_MAX_ROUNDS", 1)
+    monkeypatch.setattr(methods, "_TANGLED", -1)
+    monkeypatch.setattr(methods, "_NARROW", 0)
+    monkeypatch.setattr(methods, "MAX_SWEEPS", 16)
+    monkeypatch.setattr(methods, "_MAX_ROUNDS", 1)
     with pytest.raises(RefusalError, match="above the tolerance"):
         refq.solve(MDP.from_arrays(*arrays("goalless_grid", 60)), 0.9999)
 
@@ -103,13 +104,13 @@ def test_a_tangled_model_that_sweeps_cannot_settle_is_refused(monkeypatch):
 def test_threads_do_not_change_the_answer(monkeypatch):
     mdp = MDP.from_arrays(*arrays("garnet"))
     alone = refq.solve(mdp, 0.99).q
-    monkeypatch.setattr(loops, "_PART_WORK", 5000)
-    monkeypatch.setattr(loops, "_LONG_WORK", 1)
+    monkeypatch.setattr(compiled, "_PART_WORK", 5000)
+    monkeypatch.setattr(compiled, "_LONG_WORK", 1)
     assert (refq.solve(mdp, 0.99).q == alone).all()
 
 
 def test_a_compiled_horizon_agrees_with_numpy(monkeypatch):
-    grid = Equation.of(worlds.grid(maze(40), slip=0.2), Fraction(1))
+    grid = BellmanEquation.of(worlds.grid(maze(40), slip=0.2), Fraction(1))
     plain, plain_bound = horizon.float_values(grid, 50)
     monkeypatch.setattr(horizon, "_INTERPRETED_WORK", 0)
     compiled, bound = horizon.float_values(grid, 50)

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from refq.oracle import loops
-from refq.oracle.equation import Array, Equation
+from refq.oracle import compiled
+from refq.oracle.bellman import Array, BellmanEquation
 
 Change = tuple[float, float]
 
@@ -24,16 +24,18 @@ class Rows(NamedTuple):
     scale: float
 
 
-class Survey:
+class RowSummary:
     """An equation's rows as they stand, and what every method needs to know of them."""
 
-    def __init__(self, equation: Equation) -> None:
+    def __init__(self, equation: BellmanEquation) -> None:
         self.equation, n = equation, equation.n_states
-        offsets, probability, next_state, reward, _ = loops.outcome_arrays(equation)
+        offsets, probability, next_state, reward, _ = compiled.outcome_arrays(equation)
         rewards = np.empty((n, equation.n_actions))
         self.best_reward, self.longest = np.empty(n), np.empty(n, np.uint32)
         results = rewards, self.best_reward, self.longest
-        loops.in_parts(_survey, 0, n, equation.n_outcomes, offsets, probability, reward, *results)
+        compiled.in_parts(
+            _summarise, 0, n, equation.n_outcomes, offsets, probability, reward, *results
+        )
         #: These rows ignore termination.
         self.rows = Rows(offsets, probability, next_state, rewards, equation.discount)
 
@@ -53,10 +55,10 @@ class Survey:
         offsets = np.zeros(constant.size + 1, np.uint64)
         offsets[equation.n_actions :: equation.n_actions] = sizes.cumsum()
         rows = Rows(offsets, np.empty(size), np.empty(size, np.uint32), constant, 1.0)
-        base, terminated = int(position[states[0]]), loops.outcome_arrays(equation)[4]
+        base, terminated = int(position[states[0]]), compiled.outcome_arrays(equation)[4]
         # Reading in the model's own order is several times faster than writing in order.
         layout = np.sort(states), position, base, least
-        loops.in_parts(_copy, 0, len(states), size, *layout, *self.rows, terminated, *rows[:4])
+        compiled.in_parts(_copy, 0, len(states), size, *layout, *self.rows, terminated, *rows[:4])
         return Sweeper(rows, longest, base)
 
 
@@ -98,18 +100,18 @@ class Sweeper:
         return self._sweep(_follow, len(self.chosen[1]), v, new, span)
 
     def _sweep(
-        self, loop: loops.Loop, work: int, v: Array, new: Array, span: range, *more: Any
+        self, loop: compiled.Loop, work: int, v: Array, new: Array, span: range, *more: Any
     ) -> Change:
         first, last = span.start - self.base, span.stop - self.base
         arguments = v, v[self.base :], new[self.base :], *self.chosen, *more
         work = work * len(span) // len(self._action)
         if v is new:
-            return loops.run(loop, work, first, last, *arguments)
-        least, greatest = zip(*loops.in_parts(loop, first, last, work, *arguments), strict=True)
+            return compiled.run(loop, work, first, last, *arguments)
+        least, greatest = zip(*compiled.in_parts(loop, first, last, work, *arguments), strict=True)
         return min(least), max(greatest)
 
 
-def _survey(  # type: ignore[no-untyped-def]
+def _summarise(  # type: ignore[no-untyped-def]
     first, last, offsets, probability, reward, rewards, best_reward, longest
 ):
     n_actions = rewards.shape[1]

@@ -18,8 +18,8 @@ from pathlib import Path
 import numpy as np
 
 from refq.errors import InputError, RefusalError
-from refq.model.cells import Column as Column
-from refq.model.cells import plain_numbers
+from refq.model.readers.cells import Column as Column
+from refq.model.readers.cells import plain_numbers
 
 #: The largest text file that is read. Larger models go through `MDP.from_arrays`.
 MAX_FILE_BYTES = 500_000_000

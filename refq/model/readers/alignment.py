@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from refq.errors import InputError
+from refq.model.labels import finder
 from refq.model.mdp import MDP
-from refq.model.states import finder
 from refq.model.validation import name_pair
 
 Floats = NDArray[np.float64]

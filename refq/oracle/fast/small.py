@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from refq.oracle.equation import Array, Equation
-from refq.oracle.stopping import DAMPING, LONGEST, Stopping
+from refq.oracle.bellman import Array, BellmanEquation
+from refq.oracle.fast.stopping import DAMPING, LONGEST, Stopping
 
 _MAX_ROUNDS = 300
 
 
-def policy_iteration(equation: Equation) -> Array:
+def policy_iteration(equation: BellmanEquation) -> Array:
     """Candidate values, as accurate as floats allow."""
     n = equation.n_states
     states, v, stopping = np.arange(n), np.zeros(n), Stopping(0)

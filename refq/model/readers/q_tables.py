@@ -12,17 +12,17 @@ from typing import Any
 import numpy as np
 
 from refq.errors import InputError
-from refq.model.alignment import Floats as Floats
-from refq.model.alignment import filled, finders, from_array
-from refq.model.cells import read_any_float
-from refq.model.formats import naming, read_npy
-from refq.model.json_format import read_document
 from refq.model.mdp import MDP
-from refq.model.pair_text import from_text
+from refq.model.readers.alignment import Floats as Floats
+from refq.model.readers.alignment import filled, finders, from_array
+from refq.model.readers.cells import read_any_float
+from refq.model.readers.formats import naming, read_npy
+from refq.model.readers.json_format import read_document
+from refq.model.readers.text_tables import from_text
 from refq.model.validation import name_pair
 
 
-def read_pair_table(mdp: MDP, source: Any) -> Floats:
+def read_q_table(mdp: MDP, source: Any) -> Floats:
     """An (S, A) array from a .npy, .csv or .json file, an array or a dict. Gaps are nan."""
     if not isinstance(source, str | os.PathLike):
         return from_data(mdp, source)

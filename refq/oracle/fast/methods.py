@@ -12,11 +12,12 @@ from itertools import count
 
 import numpy as np
 
-from refq.oracle import direct, loops
-from refq.oracle.equation import Array, Equation
+from refq.oracle import compiled
+from refq.oracle.bellman import Array, BellmanEquation
+from refq.oracle.fast import direct
+from refq.oracle.fast.stopping import LONGEST, Stopping
+from refq.oracle.fast.sweeps import RowSummary, Sweeper
 from refq.oracle.graphs import Graph
-from refq.oracle.stopping import LONGEST, Stopping
-from refq.oracle.sweeps import Survey, Sweeper
 from refq.oracle.verifier import EPS, LARGEST
 
 #: The most sweeps over a model that is too tangled for a direct solve.
@@ -29,17 +30,17 @@ _SWEEPS_PER_ROUND = 16
 _MAX_ROUNDS = 200
 
 
-def candidates(equation: Equation, target: float) -> Iterator[Array]:
+def candidates(equation: BellmanEquation, target: float) -> Iterator[Array]:
     """Ever more costly attempts at values whose residual is below the target."""
-    survey = Survey(equation)
-    if not np.abs(survey.best_reward).max() < LARGEST:
-        yield survey.best_reward  # Past proving, as the verifier will say.
+    summary = RowSummary(equation)
+    if not np.abs(summary.best_reward).max() < LARGEST:
+        yield summary.best_reward  # Past proving, as the verifier will say.
         return
     endless = equation.gamma < 1 and not equation.terminated.any()
-    if endless and (v := _mix(survey, target)) is not None:
+    if endless and (v := _mix(summary, target)) is not None:
         yield v
-    floor = _lower_bound(survey)
-    order, width = _against_the_flow(survey, floor)
+    floor = _lower_bound(summary)
+    order, width = _against_the_flow(summary, floor)
     position = np.empty_like(order)
     position[order] = np.arange(len(order))
     v = np.where(equation.live[order], floor, 0.0)
@@ -48,10 +49,10 @@ def candidates(equation: Equation, target: float) -> Iterator[Array]:
         v *= np.linspace(1, 2, len(v))  # On a slope, the first policy heads for the best states.
     elif 2 * window < len(v):
         for _ in range(3):
-            if not _slide(survey, order, position, v, window, target / 4):
+            if not _slide(summary, order, position, v, window, target / 4):
                 break
             yield v[position]
-    sweeper = survey.copy(order, position)
+    sweeper = summary.copy(order, position)
     if width > _NARROW and _sweep(sweeper, v, target, _MAX_ROUNDS, accelerate=True):
         yield v[position]
     if width <= _NARROW or direct.fill(*sweeper.chosen[:3]) <= _TANGLED:
@@ -61,19 +62,19 @@ def candidates(equation: Equation, target: float) -> Iterator[Array]:
     yield v[position]
 
 
-def _mix(survey: Survey, target: float) -> Array | None:
+def _mix(summary: RowSummary, target: float) -> Array | None:
     """Jacobi sweeps, or None as soon as they prove slow. No episode may end.
 
     Where states mix quickly, the change soon becomes the same everywhere. It then falls by gamma
     each sweep, so all the sweeps to come are summed at once (MacQueen's extrapolation).
     """
-    n, gamma = survey.equation.n_states, survey.equation.discount
-    sweeper, states = Sweeper(survey.rows, survey.longest), range(n)
+    n, gamma = summary.equation.n_states, summary.equation.discount
+    sweeper, states = Sweeper(summary.rows, summary.longest), range(n)
     # An action's value cannot have risen by more than the drift since it was last worked out, so
     # hopeless actions can be skipped. That pays only if their rows are long.
-    ceiling = np.empty_like(survey.rows.constant) if survey.longest.mean() > 4 else None
+    ceiling = np.empty_like(summary.rows.constant) if summary.longest.mean() > 4 else None
     bar, drift = None, 0.0
-    v, new, stopping = survey.best_reward.copy(), np.empty(n), Stopping(target)
+    v, new, stopping = summary.best_reward.copy(), np.empty(n), Stopping(target)
     for _ in range(_MAX_ROUNDS):
         least, greatest = sweeper.improve(v, new, states, ceiling, bar, drift)
         before, spread = v.copy(), (greatest - least) / 2
@@ -99,22 +100,22 @@ def _mix(survey: Survey, target: float) -> Array | None:
     return None
 
 
-def _lower_bound(survey: Survey) -> float:
+def _lower_bound(summary: RowSummary) -> float:
     """A value that sweeps can only raise, so that good news spreads in one sweep."""
-    equation = survey.equation
+    equation = summary.equation
     steps = 1 / max(1 - equation.discount, 1e-12) if equation.gamma < 1 else 4 * equation.n_states
-    return min(0.0, survey.best_reward.min()) * steps
+    return min(0.0, summary.best_reward.min()) * steps
 
 
-def _against_the_flow(survey: Survey, floor: float) -> tuple[Array, int]:
+def _against_the_flow(summary: RowSummary, floor: float) -> tuple[Array, int]:
     """The states by distance from the most promising ones, and the most at any one distance."""
-    equation = survey.equation
+    equation = summary.equation
     endings = np.flatnonzero(equation.terminated)
     pairs, which = np.unique(equation.offsets.searchsorted(endings, "right") - 1, False, True)
     chance = np.bincount(which, equation.probability[endings])
-    promise = np.where(equation.live, survey.best_reward, -np.inf)
+    promise = np.where(equation.live, summary.best_reward, -np.inf)
     ending_states = pairs // equation.n_actions
-    np.maximum.at(promise, ending_states, survey.rows.constant.ravel()[pairs] - floor * chance)
+    np.maximum.at(promise, ending_states, summary.rows.constant.ravel()[pairs] - floor * chance)
     graph, best = Graph(equation), promise == promise.max()
     if best.mean() > 0.5:  # Where nearly all states are alike, only an ending stands out.
         best[:] = False
@@ -130,19 +131,21 @@ def _against_the_flow(survey: Survey, floor: float) -> tuple[Array, int]:
 
 
 def _slide(
-    survey: Survey, order: Array, position: Array, v: Array, window: int, target: float
+    summary: RowSummary, order: Array, position: Array, v: Array, window: int, target: float
 ) -> bool:
     """Sweep a window of states, and move it on as its first states settle. False if they do not.
 
     Where values flow one way, a state needs a few dozen sweeps however large the model is.
     """
     first, n, stopping = 0, len(v), Stopping(target)
-    sweeper = survey.copy(order[: 2 * window], position)
+    sweeper = summary.copy(order[: 2 * window], position)
     for rounds in count():
         span = range(first, min(first + window, n))
         if span.start < sweeper.base or span.stop > sweeper.end:
             del sweeper  # Free the old copy before the new one is made.
-            sweeper = survey.copy(order[max(first - window // 2, 0) : first + 8 * window], position)
+            sweeper = summary.copy(
+                order[max(first - window // 2, 0) : first + 8 * window], position
+            )
         inside = v[span.start : span.stop]
         before = inside.copy()
         sweeper.improve(v, v, span)
@@ -194,4 +197,4 @@ def _solve_directly(sweeper: Sweeper, v: Array, target: float) -> None:
         if stopping.reached(max(greatest, -least), v) or v.max() > endless:
             return
         sweeper.follow(v, new, states)
-        v += loops.in_background(partial(direct.solve, *sweeper.chosen[:3], new - v)).result()
+        v += compiled.in_background(partial(direct.solve, *sweeper.chosen[:3], new - v)).result()

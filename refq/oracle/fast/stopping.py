@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from refq.oracle.equation import Array
+from refq.oracle.bellman import Array
 from refq.oracle.verifier import EPS
 
 #: Direct solves discount by this much more, so that a policy that never ends has a value too.

@@ -32,7 +32,7 @@ MAX_SOFT_OUTCOMES = 200_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class Equation:
+class BellmanEquation:
     """Outcomes laid out as in `MDP`, and a discount. The numbers are floats or flint's `fmpq`."""
 
     n_actions: int
@@ -44,7 +44,7 @@ class Equation:
     gamma: Fraction
 
     @classmethod
-    def of(cls, mdp: MDP, gamma: Fraction, exact: bool = False) -> Equation:
+    def of(cls, mdp: MDP, gamma: Fraction, exact: bool = False) -> BellmanEquation:
         numbers: Any = mdp.exact if exact else mdp
         p, r = numbers.probability, numbers.reward
         if exact:
@@ -146,13 +146,13 @@ class Equation:
         counts = self.offsets[pairs + 1] - self.offsets[pairs]
         return _ranges(self.offsets[pairs], counts), counts
 
-    def restricted(self, allowed: Mask) -> Equation:
+    def restricted(self, allowed: Mask) -> BellmanEquation:
         """The equation in which only these pairs are available."""
         counts = np.diff(self.offsets)
         kept = np.flatnonzero(np.repeat(allowed.ravel(), counts))
         return self._select(kept, counts * allowed.ravel(), self.probability[kept])
 
-    def following(self, weights: Array) -> Equation:
+    def following(self, weights: Array) -> BellmanEquation:
         """The equation of a fixed policy, given as the chance of each action in each state."""
         weights = weights.ravel()
         counts = np.diff(self.offsets) * (weights != 0)
@@ -161,7 +161,7 @@ class Equation:
         chain = self._select(kept, counts, probability)
         return replace(chain, n_actions=1, offsets=chain.offsets[:: self.n_actions].copy())
 
-    def softened(self, epsilon: Fraction) -> Equation:
+    def softened(self, epsilon: Fraction) -> BellmanEquation:
         """The equation in which, with chance epsilon, any available action is taken at random."""
         counts = np.diff(self.offsets).reshape(self.available.shape)
         in_state = counts.sum(axis=1, keepdims=True) * self.available
@@ -185,7 +185,7 @@ class Equation:
         choices = np.maximum(self.available.sum(axis=1, keepdims=True), 1)
         return np.array([self.number(epsilon)]) / choices.astype(self.probability.dtype)
 
-    def _select(self, kept: Array, counts: Array, probability: Array) -> Equation:
+    def _select(self, kept: Array, counts: Array, probability: Array) -> BellmanEquation:
         # Ctrl-C is heard after each call, but not between one subscript and the next.
         return replace(
             self,

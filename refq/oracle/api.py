@@ -1,4 +1,4 @@
-"""The questions that the oracle answers."""
+"""The public functions: optimal values, a policy's values, and its expected return."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import Any
 from refq.model.mdp import MDP
 from refq.model.rationals import Number
 from refq.oracle import arguments
-from refq.oracle.reduction import Question, largest
+from refq.oracle.problem import Problem, largest
 from refq.oracle.results import Solution, Values, near_ties
 
 
@@ -32,10 +32,10 @@ def solve(
             The result is the epsilon-soft fixed point that SARSA converges to.
         horizon: The number of steps to go. The result is for the first of them.
     """
-    question = Question.read(mdp, gamma, epsilon, horizon)
-    v, q, bound, optimal = question.answer(exact, tolerance)
+    problem = Problem.read(mdp, gamma, epsilon, horizon)
+    v, q, bound, optimal = problem.answer(exact, tolerance)
     if optimal is None:
-        top = v if question.epsilon == 0 else largest(q, mdp.available)
+        top = v if problem.epsilon == 0 else largest(q, mdp.available)
         optimal = near_ties(top, q, bound)
         policy = (q == top[:, None]).argmax(axis=1)
     else:
@@ -58,8 +58,8 @@ def evaluate(
     `policy` holds an action index per state, or is shaped (states, actions) and holds chances.
     `q` is the value of taking an action once and following the policy from then on.
     """
-    question = Question.read(mdp, gamma, epsilon, horizon, policy)
-    return Values(*question.answer(exact, tolerance)[:3])
+    problem = Problem.read(mdp, gamma, epsilon, horizon, policy)
+    return Values(*problem.answer(exact, tolerance)[:3])
 
 
 def expected_return(
@@ -78,5 +78,5 @@ def expected_return(
     passed here. The other options are those of `evaluate`.
     """
     steps = arguments.read_steps("max_steps", max_steps)
-    question = Question.read(mdp, gamma, epsilon, steps, policy, from_start=True)
-    return question.answer(exact, tolerance).v.tolist()[0]
+    problem = Problem.read(mdp, gamma, epsilon, steps, policy, from_start=True)
+    return problem.answer(exact, tolerance).v.tolist()[0]

@@ -1,4 +1,4 @@
-"""Each question becomes one Bellman optimality equation, and its solution becomes the answer."""
+"""Each problem becomes one Bellman optimality equation, and its solution becomes the answer."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ import numpy as np
 from refq.errors import RefusalError
 from refq.model.mdp import MDP, check_model
 from refq.model.rationals import Number
-from refq.oracle import arguments, budget, exact, floats, horizon, undiscounted, verifier
-from refq.oracle.equation import Array, Equation, rationals
+from refq.oracle import arguments, budget, discounted, exact, horizon, undiscounted, verifier
+from refq.oracle.bellman import Array, BellmanEquation, rationals
 from refq.oracle.results import Answer, UnprovenError
 
 #: Where floats prove nothing, a model of up to this many states is solved exactly and rounded.
@@ -28,7 +28,7 @@ def largest(q: Array, among: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Question:
+class Problem:
     mdp: MDP
     gamma: Fraction
     epsilon: Fraction
@@ -47,7 +47,7 @@ class Question:
         steps: Any,
         *policy: Any,
         from_start: bool = False,
-    ) -> Question:
+    ) -> Problem:
         check_model(mdp)
         units = arguments.read_unit("gamma", gamma), arguments.read_unit("epsilon", epsilon)
         return cls(mdp, *units, arguments.read_steps("horizon", steps), policy, from_start)
@@ -66,9 +66,9 @@ class Question:
                     return _within(tolerance, self._rounded())
         raise RefusalError(f"floats cannot prove the answer: {reason}. Try --exact (exact=True)")
 
-    def _equations(self, exactly: bool) -> tuple[Equation, Equation]:
+    def _equations(self, exactly: bool) -> tuple[BellmanEquation, BellmanEquation]:
         """The model's equation, which gives q, and the equation whose solution is v."""
-        model = asked = Equation.of(self.mdp, self.gamma, exactly)
+        model = asked = BellmanEquation.of(self.mdp, self.gamma, exactly)
         if self.policy:
             chances = arguments.read_policy(self.mdp, self.policy[0], exactly)
             exploring = model.share(self.epsilon) * model.available
@@ -88,7 +88,7 @@ class Question:
         else:
             wanted = tolerance if asked is model else tolerance / 2
             answer = (
-                floats.discounted(asked, wanted) if self.gamma < 1 else undiscounted.solve(asked)
+                discounted.solve(asked, wanted) if self.gamma < 1 else undiscounted.solve(asked)
             )
             later = answer.v
         if self.from_start:

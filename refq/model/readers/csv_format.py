@@ -12,12 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from refq.errors import InputError
-from refq.model.cells import Column, loosely, read_label
-from refq.model.delimited import read_columns
+from refq.model.exact_numbers import Coded, EntryError
+from refq.model.labels import loosely
 from refq.model.mdp import MDP
+from refq.model.readers.cells import Column, read_label
+from refq.model.readers.delimited import read_columns
 from refq.model.tables import ordered
 from refq.model.validation import check_size
-from refq.model.written import Coded, EntryError
 
 COLUMNS = ("state", "action", "next_state", "probability", "reward", "terminated")
 _ALIASES = {

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from refq.machine import cores, jit
-from refq.oracle.equation import Array, Equation
+from refq.oracle.bellman import Array, BellmanEquation
 
 Loop = Callable[..., Any]
 
@@ -25,12 +25,12 @@ _LONG_WORK = 4_000_000
 
 
 @cache
-def compiled(loop: Loop) -> Loop:
+def compile_loop(loop: Loop) -> Loop:
     # Fusing a product with a sum only removes a rounding, so error bounds still hold.
     return jit(loop, nogil=True, error_model="numpy", fastmath={"contract"})
 
 
-def outcome_arrays(equation: Equation) -> tuple[Array, ...]:
+def outcome_arrays(equation: BellmanEquation) -> tuple[Array, ...]:
     """The offsets, probability, next_state, reward and terminated that loops take.
 
     They are always read-only, so that one compilation serves all, and the indices are unsigned,
@@ -50,7 +50,7 @@ def outcome_arrays(equation: Equation) -> tuple[Array, ...]:
 
 def run(loop: Loop, work: int, *arguments: Any) -> Any:
     """Call a compiled loop that visits about `work` outcomes."""
-    job = partial(compiled(loop), *arguments)
+    job = partial(compile_loop(loop), *arguments)
     return in_background(job).result() if work > _LONG_WORK else job()
 
 
@@ -61,7 +61,7 @@ def in_parts(loop: Loop, first: int, last: int, work: int, *arguments: Any) -> l
     """
     count = 1 if work < _PART_WORK else max(4, work // _PART_WORK)
     ends = sorted({first + (last - first) * part // count for part in range(count + 1)})
-    parts, run_part = iter(list(pairwise(ends))), compiled(loop)
+    parts, run_part = iter(list(pairwise(ends))), compile_loop(loop)
 
     def take_parts() -> list[Any]:
         return [run_part(*part, *arguments) for part in parts]

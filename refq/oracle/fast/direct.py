@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from refq.oracle.equation import Array
-from refq.oracle.stopping import DAMPING
+from refq.oracle.bellman import Array
+from refq.oracle.fast.stopping import DAMPING
 
 #: Up to this distance from the diagonal, a banded solve beats a general sparse one.
 _BAND = 16

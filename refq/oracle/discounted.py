@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from refq.oracle import large, small, verifier
-from refq.oracle.equation import Array, Equation
+from refq.oracle import verifier
+from refq.oracle.bellman import Array, BellmanEquation
+from refq.oracle.fast import methods, small
 from refq.oracle.results import Answer
 from refq.oracle.verifier import EPS, Backup
 
@@ -13,7 +14,7 @@ from refq.oracle.verifier import EPS, Backup
 _CHEAP_OUTCOMES = 200_000
 
 
-def search(equation: Equation, target: float, polish: bool = False) -> tuple[Array, Backup]:
+def search(equation: BellmanEquation, target: float, polish: bool = False) -> tuple[Array, Backup]:
     """The first candidate with a residual within the target or rounding, or else the last.
 
     With `polish`, each method goes on for as long as it gains.
@@ -21,7 +22,7 @@ def search(equation: Equation, target: float, polish: bool = False) -> tuple[Arr
     if equation.is_small or equation.n_outcomes == 0:
         v = small.policy_iteration(equation) if equation.n_outcomes else np.zeros(equation.n_states)
         return v, verifier.backup(equation, v)
-    for v in large.candidates(equation, 0 if polish else target / 2):
+    for v in methods.candidates(equation, 0 if polish else target / 2):
         step = verifier.backup(equation, v)
         # The middle of each interval is the residual as it was computed.
         if _largest(step.low + step.high) / 2 <= max(target, 8 * EPS * _largest(v)):
@@ -29,7 +30,7 @@ def search(equation: Equation, target: float, polish: bool = False) -> tuple[Arr
     return v, step
 
 
-def discounted(equation: Equation, tolerance: float) -> Answer:
+def solve(equation: BellmanEquation, tolerance: float) -> Answer:
     """The values for gamma below 1, with a true bound that may exceed the tolerance."""
     # Small rewards call for a small error, or else every action would seem to tie.
     scale = _largest(equation.reward[:: 1 + equation.n_outcomes // 1000])

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from refq.errors import InputError
-from refq.model.formats import naming, read_npy
-from refq.model.json_format import read_document
+from refq.model.labels import finder
 from refq.model.mdp import MDP
-from refq.model.pair_tables import Floats, from_data, read_pair_table
-from refq.model.pair_text import read_choices, read_list
-from refq.model.states import finder
+from refq.model.readers.formats import naming, read_npy
+from refq.model.readers.json_format import read_document
+from refq.model.readers.q_tables import Floats, from_data, read_q_table
+from refq.model.readers.text_tables import read_choices, read_list
 
 
 def read_policy(mdp: MDP, source: str) -> Floats:
@@ -31,7 +31,7 @@ def read_policy(mdp: MDP, source: str) -> Floats:
         case ".csv" | ".tsv" | ".txt" if mdp.n_actions > 1 and (actions := read_list(path)):
             weights = naming(path, _from_list)(mdp, actions)
         case _:
-            weights = read_pair_table(mdp, path)
+            weights = read_q_table(mdp, path)
     return np.where(np.isnan(weights) | ~mdp.available.any(axis=1, keepdims=True), 0, weights)
 
 

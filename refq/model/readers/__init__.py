@@ -1,0 +1,1 @@
+"""Readers of models, Q-tables and policies, from files and from Gymnasium."""

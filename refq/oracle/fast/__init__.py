@@ -1,0 +1,1 @@
+"""Tuned solvers for large models. They only propose values, which the verifier then proves."""
