@@ -1,0 +1,4 @@
+from .child.session import Session as Session
+from .ending import Ending as Ending
+from .runner import run as run
+from .subject import Subject as Subject

@@ -1,0 +1,134 @@
+"""Describe an exception for the report, and say whose failure it is."""
+
+from __future__ import annotations
+
+import errno
+from collections.abc import Iterable, Iterator
+from types import FrameType
+from typing import TYPE_CHECKING, Any
+
+from refq.checker.run.child.channel import NotPlainData
+from refq.checker.run.child.guard import BlockedWrite
+from refq.checker.run.child.scratch import TooLarge
+
+if TYPE_CHECKING:
+    from refq.checker.run.child.session import Session
+
+MAX_FILE_BYTES = 2**30
+
+_MAX_TRACEBACK = 8000
+
+
+class BadTarget(Exception):
+    """The target names nothing that can be run. The message is for the user."""
+
+
+class Unsupported(Exception):
+    """The subject needs more of a stand-in than it can give. The message is for the user."""
+
+
+class RewriteFailed(BaseException):
+    """refq's fault, which the subject must not catch as its own."""
+
+
+class Stop(BaseException):
+    """The time is up."""
+
+
+def describe(session: Session, error: BaseException) -> dict[str, Any]:
+    """The fields of an `Ending`."""
+    import traceback
+
+    frames = list(traceback.walk_tb(error.__traceback__))
+    found = locate(session, frames)
+    if isinstance(error, SyntaxError) and session.is_own(error.filename or ""):
+        found["place"] = (session.shown(error.filename or ""), error.lineno or 1)
+    last_line = "".join(traceback.format_exception_only(type(error), error))
+    text = (found["traceback"] or "") + session.scratch.in_own_paths(last_line)
+    found["traceback"] = text[-_MAX_TRACEBACK:].strip() if found["place"] else None
+    summary = f"{type(error).__name__}: {session.scratch.in_own_paths(_message(error))[:300]}"
+    status, reason, users_fault = "crashed", f"It raised {summary}", False
+    if excuse := next(filter(None, (_excuse(session, cause) for cause in _causes(error))), None):
+        status, reason = excuse
+    elif isinstance(error, SystemExit):
+        reason, users_fault = _exit_reason(error, frames), True
+    elif found["place"] and not isinstance(error, (NotPlainData, RewriteFailed)):
+        users_fault = True
+    else:
+        reason = f"refq could not run it: {summary}"
+        found["traceback"] = "".join(traceback.format_tb(error.__traceback__)) + summary
+    return {"status": status, "reason": reason, "users_fault": users_fault, **found}
+
+
+def locate(session: Session, frames: Iterable[tuple[FrameType, int]]) -> dict[str, Any]:
+    """The `traceback` and `place` of the subject's own frames among these, outermost first."""
+    import linecache
+    import traceback
+
+    own = [
+        (session.shown(file), line or 1, frame.f_code.co_name, linecache.getline(file, line or 1))
+        for frame, line in frames
+        if session.is_own(file := frame.f_code.co_filename)
+    ]
+    if not own:
+        return {"traceback": None, "place": None}
+    text = "".join(traceback.format_list([(*entry[:3], entry[3].strip()) for entry in own]))
+    return {"traceback": f"Traceback (most recent call last):\n{text}", "place": own[-1][:2]}
+
+
+def _message(error: BaseException) -> str:
+    try:
+        return error.msg if isinstance(error, SyntaxError) else str(error)
+    except Exception:
+        return "(its message cannot be shown)"
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        # A failed import that it caught does not excuse what the handler then does wrong.
+        is_handled = isinstance(error.__context__, ImportError) and not isinstance(
+            error, (ImportError, SystemExit)
+        )
+        error = error.__cause__ or (None if is_handled else error.__context__)
+
+
+def _excuse(session: Session, error: BaseException) -> tuple[str, str] | None:
+    """The status and reason, if the error comes of how refq ran the subject."""
+    if isinstance(error, Stop):
+        return "timed out", "It was still running at the timeout, and was stopped."
+    if isinstance(error, BadTarget):
+        return "bad target", str(error)
+    if isinstance(error, Unsupported):
+        return "missing module", f"{error} {_use_python(session)}"
+    if isinstance(error, BlockedWrite):
+        return "blocked write", (
+            f"It was stopped before it changed {error.filename}. refq runs it on a copy of its "
+            "project: use a relative path, or one made from __file__."
+        )
+    if isinstance(error, TooLarge):
+        return "limit passed", str(error)
+    if isinstance(error, MemoryError):
+        return "limit passed", "It asked for more memory than there is."
+    if isinstance(error, OSError) and error.errno == errno.EFBIG:
+        return "limit passed", f"It wrote a file of over {MAX_FILE_BYTES >> 20} MB."
+    if isinstance(error, ModuleNotFoundError):
+        name = error.name or _message(error)
+        return "missing module", f"It needs the module {name}. {_use_python(session)}"
+    if isinstance(error, EOFError) and "when reading a line" in _message(error):
+        return "needs input", "It asked for input, and there is none to give."
+    return None
+
+
+def _use_python(session: Session) -> str:
+    if session.python:
+        return f"Install that for {session.python}, or name another interpreter with --python."
+    return "To run it in its own environment, name that interpreter with --python."
+
+
+def _exit_reason(error: SystemExit, frames: list[tuple[FrameType, int]]) -> str:
+    if frames and frames[-1][0].f_globals.get("__name__") == "argparse":
+        return "It refused its command-line arguments. Give them after `--`."
+    return f"It exited with {'status ' if isinstance(error.code, int) else ''}{error.code!r}."

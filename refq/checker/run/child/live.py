@@ -1,0 +1,80 @@
+"""Rebuild a live object that `pickling.py` sent, with its functions compiled from their source."""
+
+from __future__ import annotations
+
+import ast
+import io
+import marshal
+import os
+import pickle
+import sys
+from types import CodeType
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from refq.checker.run.child.session import Session
+
+TOP_LEVEL_AWAIT = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+
+
+def rebuild_code(marshalled: bytes, source: str, position: int | None) -> CodeType:
+    """Stands in a pickle for a function's code. In the child, `_Unpickler` supplies its own."""
+    return marshal.loads(marshalled)
+
+
+def namesakes(code: CodeType, within: CodeType) -> list[CodeType]:
+    """The functions in `within` that have the name, the line and the closure of `code`."""
+    found = []
+    for inner in within.co_consts:
+        if isinstance(inner, CodeType):
+            marks = ("co_name", "co_firstlineno", "co_freevars")
+            if all(getattr(inner, mark) == getattr(code, mark) for mark in marks):
+                found.append(inner)
+            found += namesakes(code, inner)
+    return found
+
+
+def load_object(session: Session, pickled: bytes) -> Any:
+    value, settings = _Unpickler(io.BytesIO(pickled), session).load()
+    for name, numbers in settings.items():
+        if session.is_own(getattr(sys.modules.get(name), "__file__", None) or ""):
+            vars(sys.modules[name]).update(numbers)
+    return value
+
+
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, file: Any, session: Session) -> None:
+        super().__init__(file)
+        self._session = session
+        self._compiled: dict[str, CodeType] = {}
+
+    def find_class(self, module: str, name: str) -> Any:
+        if (module, name) == (__name__, "rebuild_code"):
+            return self._rebuild_code
+        if module.startswith("cloudpickle") and name == "_make_function":
+            return self._make_function(super().find_class(module, name))
+        return super().find_class(module, name)
+
+    def _make_function(self, make: Any) -> Any:
+        def make_in_copy(code: CodeType, namespace: dict[str, Any], *rest: Any) -> Any:
+            if namespace.get("__file__") and self._session.is_own(code.co_filename):
+                namespace["__file__"] = self._in_copy(namespace["__file__"])
+            return make(code, namespace, *rest)
+
+        return make_in_copy
+
+    def _in_copy(self, file: str) -> str:
+        return self._session.scratch.copy_of(os.path.abspath(file))
+
+    def _rebuild_code(self, marshalled: bytes, source: str, position: int | None) -> CodeType:
+        code: CodeType = marshal.loads(marshalled)
+        file = code.co_filename
+        if position is not None:
+            if file not in self._compiled:
+                name = self._in_copy(file) if os.path.isfile(file) else file
+                self._compiled[file] = self._session.compile(source, name, TOP_LEVEL_AWAIT)
+            if found := namesakes(code, self._compiled[file])[position:]:
+                return found[0]
+        self._session.adopt(file)
+        self._session.note(f"{code.co_name} ran as it was compiled: its source is gone or changed.")
+        return code

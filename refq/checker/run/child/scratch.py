@@ -1,0 +1,148 @@
+"""The scratch copy of the user's files.
+
+A file `/a/b` has its copy at `SCRATCH/copy/a/b`, so every relative path leads where it did. The
+subject's own folder is copied at the start, up to a small size. Anything else is copied when
+Python first asks for it, so what lies beside the subject costs nothing and changes nothing.
+"""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import errno
+import os
+import stat
+import threading
+from collections.abc import Iterator
+
+#: What is copied at the start, for code that opens files without Python's knowledge.
+FIRST_FILES, FIRST_BYTES = 500, 32 * 2**20
+#: The most that is copied in all.
+MAX_FILES, MAX_BYTES = 50_000, 2**30
+
+REFQ = os.path.dirname(os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__)))))
+_STANDARD_LIBRARY = os.path.dirname(os.__file__)
+
+
+class TooLarge(BaseException):
+    """The subject uses more files than refq copies. It must not take them for missing ones."""
+
+
+def is_inside(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
+
+
+def is_library(file: str) -> bool:
+    """Whether a code file is Python's, refq's or an installed package's."""
+    is_installed = not {"site-packages", "dist-packages"}.isdisjoint(file.split(os.sep))
+    return is_installed or is_inside(file, _STANDARD_LIBRARY) or is_inside(file, REFQ)
+
+
+class Scratch:
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        self.root = os.path.join(folder, "copy")
+        os.mkdir(self.root)
+        #: Each path is copied once at most, so that what the subject deletes stays deleted.
+        self._settled = {self.root}
+        self._files = self._bytes = 0
+        self._lock, self._is_copying = threading.RLock(), False
+
+    def copy_of(self, path: str) -> str:
+        if is_inside(path, self.folder):
+            return path
+        drive, rest = os.path.splitdrive(path)
+        return os.path.normpath(os.path.join(self.root, drive.rstrip(":"), rest.lstrip(os.sep)))
+
+    def original(self, path: str) -> str:
+        if not is_inside(path, self.root):
+            return path
+        rest = path[len(self.root) :] or os.sep
+        return f"{rest[1:2]}:{rest[2:]}" if os.name == "nt" else rest
+
+    def in_own_paths(self, text: str) -> str:
+        """Text with the user's paths in place of their copies'."""
+        return text.replace(self.root, "")
+
+    def fetch(self, path: str, *, contents: bool = True) -> str:
+        """Make sure of the copy at `path`, if it has an original, and of the folders above it."""
+        if path not in self._settled and is_inside(path, self.root):
+            self.fetch(os.path.dirname(path))
+            with self._copying() as is_outermost:
+                if is_outermost and path not in self._settled:
+                    self._copy(self.original(path), path, contents)
+                    self._settled.add(path)
+        return path
+
+    def fetch_entries(self, folder: str) -> None:
+        """Copy all that a listing of the folder shows."""
+        if is_inside(self.fetch(folder), self.root):
+            with contextlib.suppress(OSError):
+                for name in os.listdir(self.original(folder)):
+                    self.fetch(os.path.join(folder, name))
+
+    def fetch_tree(self, folder: str) -> None:
+        self.fetch_entries(folder)
+        if is_inside(folder, self.root):
+            for _ in os.walk(folder):  # The guard fetches each folder as it is listed.
+                pass
+
+    def fetch_first(self, original: str) -> None:
+        """Copy a folder, nearest files first and code last, as far as the first allowance goes."""
+        for entry in sorted(_entries(original), key=lambda e: e.name.endswith((".py", ".ipynb"))):
+            with contextlib.suppress(OSError):
+                if self._files < FIRST_FILES and self._bytes + entry.stat().st_size <= FIRST_BYTES:
+                    self.fetch(self.copy_of(entry.path))
+
+    @contextlib.contextmanager
+    def _copying(self) -> Iterator[bool]:
+        """Copying opens files, which the guard hears of and would fetch again."""
+        with self._lock:
+            was_copying, self._is_copying = self._is_copying, True
+            try:
+                yield not was_copying
+            finally:
+                self._is_copying = was_copying
+
+    def _copy(self, original: str, copy: str, contents: bool) -> None:
+        try:
+            status = os.stat(original)
+            if os.path.lexists(copy) or is_inside(original, self.folder):
+                return
+            is_folder = stat.S_ISDIR(status.st_mode)
+            self._count(original, status.st_size if contents and not is_folder else 0)
+            if is_folder:
+                os.mkdir(copy)
+            elif stat.S_ISREG(status.st_mode):
+                with open(original, "rb") as source, open(copy, "xb") as target:
+                    while contents and (block := source.read(2**20)):
+                        target.write(block)
+                os.chmod(copy, stat.S_IMODE(status.st_mode) | stat.S_IWUSR)
+                os.utime(copy, ns=(status.st_atime_ns, status.st_mtime_ns))
+        except OSError as error:
+            if error.errno == errno.ENOSPC:
+                raise TooLarge(f"There is no room in the scratch folder for {original}.") from None
+
+    def _count(self, original: str, size: int) -> None:
+        if self._files >= MAX_FILES or self._bytes + size > MAX_BYTES:
+            raise TooLarge(
+                f"With {original}, it uses more than the {MAX_BYTES >> 20} MB or "
+                f"{MAX_FILES:,} files that refq copies for a run."
+            )
+        self._files += 1
+        self._bytes += size
+
+
+def _entries(folder: str) -> Iterator[os.DirEntry[str]]:
+    """A tree's entries, level by level, without hidden folders and environments."""
+    folders, count = collections.deque([folder]), 0
+    while folders and count < FIRST_FILES:
+        with contextlib.suppress(OSError), os.scandir(folders.popleft()) as listing:
+            for entry in sorted(listing, key=lambda entry: entry.name):
+                if entry.name.startswith((".", "__pycache__")):
+                    continue
+                count += not entry.name.endswith((".py", ".ipynb"))
+                yield entry
+                is_folder = entry.is_dir(follow_symlinks=False)
+                if is_folder and not os.path.exists(os.path.join(entry.path, "pyvenv.cfg")):
+                    folders.append(entry.path)

@@ -1,0 +1,275 @@
+"""What a task is given in the child: the subject, and a way to speak to the parent."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import faulthandler
+import functools
+import importlib
+import importlib.util
+import linecache
+import os
+import pickle
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from types import CodeType, FrameType, ModuleType
+from typing import Any, NoReturn
+
+from refq.checker.run.child import failures, live, stand_ins
+from refq.checker.run.child.channel import Channel
+from refq.checker.run.child.failures import BadTarget
+from refq.checker.run.child.guard import Guard
+from refq.checker.run.child.importing import Finder
+from refq.checker.run.child.scratch import Scratch, is_inside
+from refq.checker.run.child.seeding import seed_everything
+
+_exit = os._exit
+
+
+class Session:
+    #: Raised in the main thread at the timeout, and again for as long as the subject goes on.
+    stop = failures.Stop
+
+    def __init__(self, folder: str, job: dict[str, Any]) -> None:
+        #: Applied to each of the subject's files and cells before it is compiled.
+        self.rewrite: Callable[[ast.Module, str], ast.Module] | None = None
+        #: Called at the timeout, before `stop` is raised, which a bare `except:` may swallow.
+        self.on_stop: Callable[[], None] | None = None
+        #: The namespace of the file or module, as far as it has run.
+        self.module: ModuleType | None = None
+        #: The name in `file.py:name`, if there is one.
+        self.name: str | None = job["name"]
+        self.seed: int = job["seed"]
+        self.python: str | None = job["python"]
+        self.scratch = Scratch(folder)
+        #: The copy of the subject's file, if it has one.
+        self.path: str | None = job["path"] and self.scratch.copy_of(job["path"])
+        self.finder = Finder(self, job["project"])
+        self.skipped_commands: list[str] = []
+        self._job = job
+        self._channel = Channel(os.path.join(folder, "records"))
+        self._own: set[str] = set()
+        self._noted: set[str] = set()
+        self._was_stopped = False
+
+    def send(self, message: Any) -> None:
+        """Hand plain data to the parent. In a process that the subject forked, it does nothing."""
+        self._channel.write("message", message)
+
+    def note(self, sentence: str) -> None:
+        """Say in the report what was stood in for."""
+        if sentence not in self._noted:
+            self._noted.add(sentence)
+            self._channel.write("stand-in", sentence)
+
+    def skip_command(self, command: str) -> None:
+        self.skipped_commands.append(command)
+        self.note("Shell commands were not run, and nothing was installed.")
+
+    def finish(self) -> NoReturn:
+        """End the child at once, as finished."""
+        self._end({"status": "finished"})
+
+    def describe(self, error: BaseException) -> dict[str, Any]:
+        """`status`, `reason`, `traceback`, `place` and `users_fault`, as in an `Ending`."""
+        return failures.describe(self, error)
+
+    def is_own(self, filename: str) -> bool:
+        return filename in self._own or is_inside(filename, self.scratch.root)
+
+    def shown(self, filename: str) -> str:
+        return self.scratch.original(filename)
+
+    def adopt(self, filename: str) -> None:
+        """Count a code file as the subject's."""
+        self._own.add(filename)
+
+    def after_import(self, name: str, adjust: Callable[[Any], None]) -> None:
+        """Call `adjust(module)` once a library is imported, or now if it has been."""
+        self.finder.after_import(name, adjust)
+
+    def compile(
+        self, source: str, filename: str, flags: int = 0, shown_source: str | None = None
+    ) -> CodeType:
+        """Compile the subject's code, rewritten."""
+        self.adopt(filename)
+        lines = [line + "\n" for line in (shown_source or source).split("\n")]
+        linecache.cache[filename] = (len(source), None, lines, filename)
+        tree = ast.parse(source, filename)
+        if self.rewrite:
+            try:
+                rewritten = ast.fix_missing_locations(self.rewrite(tree, filename))
+                return compile(rewritten, filename, "exec", flags, dont_inherit=True)
+            except Exception as error:
+                # Some syntax errors of its own, such as a stray `return`, show only on compiling.
+                compile(source, filename, "exec", flags, dont_inherit=True)
+                raise failures.RewriteFailed(f"{self.shown(filename)}: {error!r}") from error
+        return compile(tree, filename, "exec", flags, dont_inherit=True)
+
+    def execute(self, name: str = "__main__") -> ModuleType:
+        """Run the file as a script, or under another name as an import. Import a module target."""
+        try:
+            if self._job["module"]:
+                self._execute_module(self._job["module"])
+            else:
+                self._execute_file(name)
+        except SystemExit as exit:
+            if exit.code not in (None, 0):
+                raise
+        assert self.module
+        if name == "__main__":
+            _wait_for_threads()
+        return self.module
+
+    def load(self) -> Any:
+        """The live object, or the named one. Its file is imported first, unless it has been run."""
+        if self._job["pickled"] is not None:
+            return live.load_object(self, self._job["pickled"])
+        module = self.module or self.execute(self._import_name())
+        try:
+            return functools.reduce(getattr, str(self.name).split("."), module)
+        except AttributeError:
+            own = [
+                name
+                for name, value in vars(module).items()
+                if callable(value) and getattr(value, "__module__", "") == module.__name__
+            ]
+            defined = ", ".join(own) or "nothing"
+            raise BadTarget(f"there is no {self.name}. The file defines: {defined}") from None
+
+    def run_file(self, path: str, namespace: dict[str, Any]) -> None:
+        with open(path, "rb") as file:
+            data = file.read()
+        try:
+            source = importlib.util.decode_source(data)
+        except (SyntaxError, UnicodeError):
+            compile(data, path, "exec", dont_inherit=True)  # Python's own error names the line.
+            source = data.decode("utf-8", "replace")
+        if "get_ipython" in source and "get_ipython" not in namespace:
+            self._shell(namespace)
+        exec(self.compile(source, path), namespace)
+
+    def _shell(self, namespace: dict[str, Any]) -> Any:
+        from refq.checker.run.child.notebooks import Shell
+
+        shell = Shell(self, namespace)
+        shell.install()
+        return shell
+
+    def _package(self) -> str:
+        """The package that the file is in, by the folders from its root down to it."""
+        if self.path is None:
+            return ""
+        folder = os.path.relpath(os.path.dirname(self._job["path"]), self._job["package_root"])
+        return "" if folder == os.curdir else folder.replace(os.sep, ".")
+
+    def _import_name(self) -> str:
+        stem = os.path.splitext(os.path.basename(self.path or ""))[0].replace(".", "_")
+        name = f"{self._package()}.{stem}".lstrip(".")
+        return f"checked_{stem}" if name in sys.modules else name
+
+    def _execute_file(self, name: str) -> None:
+        assert self.path
+        self.module = sys.modules[name] = ModuleType(name)
+        namespace = vars(self.module)
+        namespace.update(__file__=self.path, __package__=self._package() or None)
+        if self.path.lower().endswith(".ipynb"):
+            self._shell(namespace).run_notebook(self.path)
+        else:
+            self.run_file(self.path, namespace)
+
+    def _execute_module(self, name: str) -> None:
+        try:
+            spec = importlib.util.find_spec(name)
+        except ModuleNotFoundError as error:
+            if not f"{name}.".startswith(f"{error.name}."):
+                raise
+            spec = None
+        if spec is None or spec.loader is None:
+            raise BadTarget(f"there is no file or module named {name}")
+        if name in sys.modules:
+            self.module = sys.modules[name]
+        else:
+            self.module = sys.modules[name] = importlib.util.module_from_spec(spec)
+            spec.loader.exec_module(self.module)
+
+    def _prepare(self) -> None:
+        job, scratch = self._job, self.scratch
+        self._channel.write("started")
+        faulthandler.enable()
+        if sys.platform != "win32":
+            import resource
+
+            signal.signal(signal.SIGUSR2, self._on_timeout)
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+            with contextlib.suppress(ValueError):  # The user's own limit is lower.
+                resource.setrlimit(resource.RLIMIT_FSIZE, (failures.MAX_FILE_BYTES,) * 2)
+        own, *above = (scratch.fetch(scratch.copy_of(folder)) for folder in job["folders"])
+        if self.path:
+            scratch.fetch(self.path)
+        scratch.fetch_first(job["folders"][0])
+        os.chdir(scratch.fetch(scratch.copy_of(job["working_folder"])))
+        home = scratch.copy_of(os.path.realpath(os.path.expanduser("~")))
+        os.makedirs(scratch.fetch(home), exist_ok=True)
+        os.environ.update(HOME=home, USERPROFILE=home, PWD=os.getcwd())
+        callers = [entry for entry in job["sys_path"] or [] if entry not in sys.path]
+        if job["pickled"] is None:
+            # Editors put the project's root on the path, so it is there too, last.
+            sys.path[:] = [own, *sys.path, *above, *callers]
+        else:
+            sys.path[:] = dict.fromkeys([*job["sys_path"], *sys.path, own])
+        sys.argv = [self.path or job["module"] or "", *job["args"]]
+        Guard(scratch, self.note).install()
+        sys.meta_path.insert(0, self.finder)
+        seed_everything(self.seed, self.finder)
+        stand_ins.install(self)
+
+    def _on_timeout(self, _number: int, frame: FrameType | None) -> None:
+        stack = list(_frames(frame))[::-1]
+        if not self._was_stopped:
+            self._was_stopped = True
+            self._channel.write("stopped", failures.locate(self, stack))
+            if self.on_stop:
+                self.on_stop()
+        elif not any(self.is_own(frame.f_code.co_filename) for frame, _ in stack):
+            return  # The task is sending what it saw.
+        raise self.stop
+
+    def _end(self, ending: dict[str, Any]) -> NoReturn:
+        self._channel.write("ending", ending)
+        for stream in (sys.__stdout__, sys.__stderr__):
+            with contextlib.suppress(Exception):
+                stream.flush()  # type: ignore[union-attr]
+        _exit(0)
+
+
+def _frames(frame: FrameType | None) -> Iterator[tuple[FrameType, int]]:
+    while frame:
+        yield frame, frame.f_lineno
+        frame = frame.f_back
+
+
+def _wait_for_threads() -> None:
+    """As Python does when a script reaches its last line. Idle pools are told to end first."""
+    if threading.active_count() > 1:
+        for shut_down in reversed(getattr(threading, "_threading_atexits", [])):
+            shut_down()
+        for thread in threading.enumerate():
+            if not thread.daemon and thread is not threading.current_thread():
+                thread.join()
+
+
+def main(folder: str) -> NoReturn:
+    with open(os.path.join(folder, "job"), "rb") as file:
+        job = pickle.load(file)
+    session = Session(folder, job)
+    try:
+        session._prepare()
+        module, _, function = job["task"].partition(":")
+        getattr(importlib.import_module(module), function)(session, **job["arguments"])
+    except BaseException as error:
+        session._end(session.describe(error))
+    session.finish()
