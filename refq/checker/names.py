@@ -1,5 +1,7 @@
 """What the usual names of arguments and variables mean."""
 
+from __future__ import annotations
+
 import itertools
 import re
 
@@ -68,6 +70,38 @@ _OTHER_THINGS = {
 }
 _LETTERS = {"y": "gamma", "g": "gamma", "a": "alpha", "e": "epsilon"}
 
+#: The names of a grid's sizes.
+GRID_SIDE = (
+    "(n|num)?(rows?|cols?|columns)|(grid|maze|world|board)?(width|height)|(grid|maze|board)size"
+)
+#: The roles that only an argument can have.
+_ARGUMENT_ROLES = {
+    "switched_on": "(is|in)?(train|training|learn|learning|explore|exploring)(mode)?",
+    "switched_off": "(is)?(eval(uate|uation)?|test(ing)?|greedy|exploit|render|verbose)(mode)?",
+    "grid_side": GRID_SIDE,
+    "terminals": "(terminal|term|absorbing|end)states|terminals",
+}
+_ARGUMENT_LETTERS = {"y": "gamma", "g": "gamma", "S": "n_states", "A": "n_actions", "N": "counts"}
+#: What names mean to a solver, where `eps` is a tolerance and `r` holds every reward.
+_SOLVER_ROLES = {
+    "transitions": "p|t|probs?|(state)?(trans(itions?)?|[pt])(prob(s|abilit(y|ies))?)?"
+    "(matri(x|ces)|mat|model|table|tensor|kernel|array|dict|sas?|ass)?|dynamics|probabilities"
+    "|(env|mdp)p",
+    "rewards": "(r|rew|rewards?)(matri(x|ces)|mat|model|table|tensor|vector|array|sas?)?",
+    "model": "mdp|model|table",
+    "gamma": "gamm?|g|beta|β|disc",
+    "tolerance": "(conv(ergence)?|stop(ping)?|err(or)?)?"
+    "(theta|θ|a?tol(erance)?|eps(ilon)?|ε|thresh(old)?)|delta|(max)?err(or)?|precision|accuracy",
+    "sweeps": "(max(imum)?|n|num)?(of)?(iter(s|ations?)?|its?|sweeps)(max|limit)?",
+    "states": "states|statespace",
+    "actions": "actions|actionspace",
+    "horizon": "(time)?horizon",
+    "policy": "policy|pi",
+    "values": "v|values?|value(function|table|func)",
+}
+#: The roles that mean the same to a solver as to a learner.
+_SHARED_ROLES = ("env", "gamma", "n_states", "n_actions", "terminals", "alpha", "episodes")
+
 #: From the earliest to the latest.
 _TIMES = (
     "prev|previous|last|old|tm1|from",
@@ -94,9 +128,29 @@ def role_of(name: str) -> str | None:
     return next(itertools.chain(exact, loose), None)
 
 
+def argument_role_of(name: str) -> str | None:
+    """The role of a learner's argument that is neither a state nor an action."""
+    return role_of(name) or _ARGUMENT_LETTERS.get(name) or _first_match(_ARGUMENT_ROLES, name)
+
+
+def solver_role_of(name: str) -> str | None:
+    """The role of a solver's argument or variable."""
+    shared = role_of(name) or _first_match(_ARGUMENT_ROLES, name)
+    if role := _first_match(_SOLVER_ROLES, name) or (shared if shared in _SHARED_ROLES else None):
+        return role
+    return moment[0] if (moment := moment_of(name)) else None
+
+
+def _first_match(patterns: dict[str, str], name: str) -> str | None:
+    squashed = squash(name)
+    return next((role for role in patterns if re.fullmatch(patterns[role], squashed)), None)
+
+
 def moment_of(name: str) -> tuple[str, int] | None:
     """Whether a name is that of a state or an action, and a rank that is higher for later ones."""
     squashed = re.sub("(idx|index|id)$", "", squash(name)) + "_" * name.endswith("_")
+    if squashed in ("previous", "prev"):
+        return "state", 0
     for kind, noun in _STATE_OR_ACTION.items():
         for rank, time in enumerate(_TIMES):
             if re.fullmatch(f"({time})({noun})|({noun})({time})", squashed):
