@@ -1,13 +1,49 @@
-"""Writing a file whole or not at all."""
+"""Writing a file whole or not at all, and never over an input or a file of another kind."""
 
 import os
+import re
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from refq.errors import InputError
+
+_HEAD_BYTES = 2048
+
+
+class Kind(NamedTuple):
+    """A kind of file that refq writes, and a pattern that matches how such a file begins."""
+
+    name: str
+    beginning: bytes
+
+
+MODEL = Kind("a saved model", rb'\s*\{\s*"format":\s*"refq-mdp"')
+VECTORS = Kind("a file of test vectors", rb'\s*\{\s*"format":\s*"refq-vectors"')
+PAGE = Kind("a report page of refq's", rb"<!doctype html>.*<title>refq")
+JUNIT = Kind("a JUnit report", rb"(<\?xml[^>]*>)?\s*<testsuite")
+PLOT = Kind("a picture", rb"\x89PNG|%PDF|\s*<(\?xml.*<)?svg")
+
+
+def check_output(
+    path: Path | None, option: str, kind: Kind, inputs: Iterable[str | Path | None] = ()
+) -> None:
+    """Refuse an output option that would replace one of `inputs`, or a file of another kind."""
+    if path is None or not os.path.isfile(path) or _is_printed_to(path):
+        return
+    for given in inputs:
+        if given and os.path.exists(given) and path.samefile(given):
+            raise InputError(f"{option} would replace {path}, which is an input: name another file")
+    with path.open("rb") as file:
+        head = file.read(_HEAD_BYTES)
+    if head and not re.match(kind.beginning, head, re.DOTALL):
+        raise InputError(
+            f"{option} would replace {path}, which is not {kind.name}: "
+            "name another file, or delete that one first"
+        )
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from refq.checker.options import DEFAULT_TIMEOUT, Options
 from refq.cli.model_options import option, read_number
 from refq.cli.progress import progress_bar
 from refq.errors import InputError
-from refq.files import replacing
+from refq.files import JUNIT, PAGE, check_output, replacing
 from refq.learners.algorithms import ALGORITHMS
 
 if TYPE_CHECKING:
@@ -72,6 +72,8 @@ def command(
         # Opened first, so that a mistyped path costs no run.
         junit_file = junit and files.enter_context(_report_file(junit, "--junit"))
         html_file = html and files.enter_context(_report_file(html, "--html"))
+        check_output(junit, "--junit", JUNIT, targets)
+        check_output(html, "--html", PAGE, targets)
         batch = _run(targets, options, jobs)
         _write(batch, junit_file, html_file)
     _print(batch, as_json)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from refq.cli.tables import plain
 from refq.errors import InputError
-from refq.files import replacing
+from refq.files import PLOT, check_output, replacing
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -30,6 +30,7 @@ def check_plot_path(path: Path | None) -> None:
         raise InputError(f"cannot plot to {path}: end the name in one of {', '.join(FORMATS)}")
     if path is not None and not path.parent.is_dir():
         raise InputError(f"cannot write {path}: the folder {path.parent} does not exist")
+    check_output(path, "--plot", PLOT)
 
 
 @contextmanager

@@ -19,6 +19,7 @@ from refq.cli.model_options import (
     read_number,
 )
 from refq.errors import InputError
+from refq.files import MODEL, check_output
 
 Reward = Literal["step-reward", "goal-reward", "hole-reward"]
 
@@ -62,6 +63,7 @@ def command(
     asked = {"tolerance": tolerance, "epsilon": epsilon, "horizon": horizon, "policy": policy}
     _check_options(gamma, symbolic, over, asked | {"max-steps": max_steps}, save and not plot)
     plots.check_plot_path(plot)
+    check_output(save, "--save", MODEL, [model, policy])
     options = {"step_reward": step_reward, "goal_reward": goal_reward, "hole_reward": hole_reward}
     options |= {"slip": slip, "start": start}
     mdp = load_model(model, **options)

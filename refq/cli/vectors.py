@@ -20,8 +20,9 @@ def command(
 ) -> None:
     """Write test vectors, as JSON, for a learner or solver in any language."""
     from refq.checker.vectors import build_vectors, to_json
-    from refq.files import replacing
+    from refq.files import VECTORS, check_output, replacing
 
+    check_output(output, "--output", VECTORS)
     text = to_json(build_vectors(algorithm))
     if output is None:
         print(text, end="")

@@ -162,7 +162,11 @@ def test_a_loose_file_named_like_a_library_disturbs_nobody(run_refq, tmp_path):
 @pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_leaves_no_process_and_no_half_written_page(tmp_path, number):
-    write(tmp_path, {f"class/{index}.py": ENDLESS for index in range(6)} | {"out.html": "old"})
+    write(
+        tmp_path,
+        {f"class/{index}.py": ENDLESS for index in range(6)}
+        | {"out.html": "<!doctype html><title>refq: old"},
+    )
     command = [sys.executable, "-m", "refq", "check", "class", "--jobs", "2", "--html", "out.html"]
     process = psutil.Popen(
         command,
@@ -181,7 +185,7 @@ def test_an_interrupt_leaves_no_process_and_no_half_written_page(tmp_path, numbe
     _, alive = psutil.wait_procs(family, timeout=0.2)
     assert [p for p in alive if p.status() != psutil.STATUS_ZOMBIE] == []
     assert sorted(path.name for path in tmp_path.iterdir()) == ["class", "out.html"]
-    assert (tmp_path / "out.html").read_text() == "old"
+    assert (tmp_path / "out.html").read_text() == "<!doctype html><title>refq: old"
 
 
 @pytest.mark.parametrize(

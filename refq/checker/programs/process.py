@@ -2,24 +2,18 @@
 
 import contextlib
 import math
-import os
-import signal
 import subprocess
-import threading
 import time
 from collections.abc import Callable, Sequence
 from typing import Any, Self, TypeVar
 
-import psutil
-
 from refq.checker.programs import protocol
 from refq.checker.programs.protocol import MAX_LINE_BYTES, BadLine, quote
+from refq.checker.run.supervision import TOO_MUCH_MEMORY, Supervised, how_it_ended
 
 Read = TypeVar("Read")
 
-_ERROR_TAIL_BYTES = 2000
 _EXIT_SECONDS = 0.5
-_WATCH_SECONDS = 0.1
 
 
 class ProtocolError(BaseException):
@@ -36,20 +30,15 @@ class Process:
     def __init__(self, command: Sequence[str], patience: float) -> None:
         self._patience = patience
         self._lines_read = 0
-        self._sent = self._errors = b""
-        self._deadline, self._was_silent, self._closed = math.inf, False, threading.Event()
-        pipe = subprocess.PIPE
+        self._sent = b""
         try:
-            self._child: Any = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe)
+            self._program = Supervised(command, talks=True)
         except OSError as error:
             raise ProtocolError(
                 f"Cannot start {command[0]}: {error.strerror}. "
                 "Build it first, or put its interpreter before it."
             ) from None
-        self._error_reader = threading.Thread(target=self._read_errors, daemon=True)
-        self._error_reader.start()
-        # Windows cannot wait for a pipe with a time limit, so a silent program is killed instead.
-        threading.Thread(target=self._watch, daemon=True).start()
+        self._child = self._program.process
         try:
             self.send("hello", protocol=protocol.VERSION)
             self.offer = self.receive(protocol.read_offer)
@@ -64,16 +53,14 @@ class Process:
         self.close()
 
     def close(self) -> None:
-        self._closed.set()
-        self._kill()
-        self._child.wait()
+        self._program.close()
         self._child.stdout.close()
         with contextlib.suppress(OSError):
             self._child.stdin.close()
 
     def send(self, type: str, **fields: Any) -> None:
         self._sent = protocol.encode(type, **fields)
-        self._deadline = time.monotonic() + self._patience
+        self._program.deadline = time.monotonic() + self._patience
         # If the program has gone, the next `receive` says how.
         with contextlib.suppress(OSError):
             self._child.stdin.write(self._sent)
@@ -84,7 +71,7 @@ class Process:
         line = self._next_line()
         while line.isspace():
             line = self._next_line()
-        self._deadline = math.inf
+        self._program.deadline = math.inf
         try:
             return read(line, *arguments)
         except BadLine as error:
@@ -93,7 +80,9 @@ class Process:
 
     def _next_line(self) -> bytes:
         line: bytes = self._child.stdout.readline(MAX_LINE_BYTES + 1)
-        if self._was_silent:
+        if self._program.passed == "memory":
+            raise self._error(TOO_MUCH_MEMORY)
+        if self._program.passed == "time":
             raise self._error(self._why_silent(line), silent=True)
         if not line:
             raise self._error(f"{self._how_it_ended()} without answering {quote(self._sent)}.")
@@ -114,31 +103,8 @@ class Process:
             status = self._child.wait(_EXIT_SECONDS)
         except subprocess.TimeoutExpired:
             return "It closed its standard output"
-        if status < 0:
-            return f"It was ended by signal {-status} ({signal.strsignal(-status)})"
-        return f"It exited with status {status}"
+        return f"It {how_it_ended(status)}"
 
     def _error(self, reason: str, *, silent: bool = False) -> ProtocolError:
         self.close()
-        self._error_reader.join(_EXIT_SECONDS)
-        printed = self._errors.decode("utf-8", "replace").strip()
-        return ProtocolError(reason, printed or None, silent=silent)
-
-    def _watch(self) -> None:
-        while not self._closed.wait(_WATCH_SECONDS):
-            if time.monotonic() > self._deadline:
-                self._was_silent = True
-                self._kill()
-
-    def _kill(self) -> None:
-        """A launcher's children hold the pipes too."""
-        if self._child.poll() is None:
-            with contextlib.suppress(psutil.Error):
-                for process in psutil.Process(self._child.pid).children(recursive=True):
-                    process.kill()
-            self._child.kill()
-
-    def _read_errors(self) -> None:
-        with self._child.stderr as errors:
-            while chunk := os.read(errors.fileno(), 2**16):
-                self._errors = (self._errors + chunk)[-_ERROR_TAIL_BYTES:]
+        return ProtocolError(reason, self._program.printed() or None, silent=silent)

@@ -16,7 +16,7 @@ from refq.checker.run.child.channel import read_records
 from refq.checker.run.ending import Ending
 from refq.checker.run.keeper import landlock_version
 from refq.checker.run.subject import Subject
-from refq.checker.run.supervision import MAX_MEMORY_BYTES, Supervised, how_it_ended
+from refq.checker.run.supervision import TOO_MUCH_MEMORY, Supervised, how_it_ended
 from refq.errors import InputError
 from refq.files import replacing
 
@@ -103,8 +103,7 @@ def _start(subject: Subject, scratch: Path) -> Supervised:
 
 def _ending(child: Supervised, records: dict[str, list[Any]], timeout: float) -> Ending:
     if child.passed == "memory":
-        reason = f"It used more than {MAX_MEMORY_BYTES >> 20} MB, and was stopped."
-        return Ending("limit passed", reason)
+        return Ending("limit passed", TOO_MUCH_MEMORY)
     if records["stopped"] or (child.passed and not records["ending"]):
         reason = (
             f"It was still running after {timeout:g} s, and was stopped. "

@@ -15,6 +15,7 @@ from typing import Any, Literal, Self
 import psutil
 
 MAX_MEMORY_BYTES = 2 * 2**30
+TOO_MUCH_MEMORY = f"It used more than {MAX_MEMORY_BYTES >> 20} MB, and was stopped."
 
 _KEEPER = Path(__file__).with_name("keeper.py")
 _TAIL_BYTES = 2000
