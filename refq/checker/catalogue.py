@@ -118,6 +118,30 @@ CATALOGUE: dict[str, Entry] = {
         "All states share one row, so each update changes every state.",
         "Build a new row for each state: [[0.0] * n_actions for _ in range(n_states)].",
     ),
+    "bootstraps-from-wrong-state": Entry(
+        "update-rule",
+        "The target looks at another state than the one that the step reached.",
+        "Index the table with the next state that step() returned, encoded as the state is.",
+        algorithms=(),
+    ),
+    "max-includes-unavailable-actions": Entry(
+        "update-rule",
+        "The best next value is that of an action which cannot be taken in the next state.",
+        "Take the maximum over the next state's legal actions only.",
+        algorithms=(),
+    ),
+    "step-size-out-of-range": Entry(
+        "update-rule",
+        "The step size is below 0, above 1, or 0 throughout.",
+        "Keep it above 0 and at most 1. Give a decay a floor: max(alpha - decay, min_alpha).",
+        algorithms=(),
+    ),
+    "returned-table-not-trained": Entry(
+        "update-rule",
+        "One table is trained, and another is returned.",
+        "Return the table that the updates write to, or copy it after training.",
+        algorithms=(),
+    ),
     "bootstraps-past-terminal": Entry(
         "termination",
         "A step that ends the episode still adds the next state's value, which is not 0.",
@@ -182,6 +206,11 @@ CATALOGUE: dict[str, Entry] = {
         "exploration-rate",
         "The learner explores at another rate than the epsilon it was given.",
         "Compare epsilon with one uniform draw from [0, 1), such as rng.random().",
+    ),
+    "never-explores": Entry(
+        "exploration-rate",
+        "It has an exploration rate above 0, and takes no exploring step.",
+        "Take a random action when a uniform draw is below epsilon, and pass that one to step().",
     ),
     "action-never-explored": Entry(
         "exploration-coverage",
@@ -261,8 +290,33 @@ CATALOGUE: dict[str, Entry] = {
     ),
     "rewards-reshaped": Entry(
         "update-rule",
-        "The script learns from other rewards than the environment's, so it solves another task.",
+        "It learns from other rewards than the world's, so it solves another task.",
         "Nothing, if that is meant.",
+        "note",
+    ),
+    "minimises-costs": Entry(
+        "update-rule",
+        "It takes minima throughout, so its rewards are taken to be costs.",
+        "Nothing, if that is meant.",
+        "note",
+    ),
+    "epsilon-is-greedy-rate": Entry(
+        "exploration-rate",
+        "Epsilon is the probability of acting greedily, where it is usually that of exploring.",
+        "Nothing, if that is meant. Another name would spare its readers a doubt.",
+        "note",
+    ),
+    "time-limit-hidden-in-done": Entry(
+        "truncation",
+        "The world reports its time limit and a true end with one flag, and the learner drops "
+        "the next value on both.",
+        "Have the world return terminated and truncated apart, and mask on terminated only.",
+        "note",
+    ),
+    "table-reset": Entry(
+        "update-rule",
+        "A trained table is thrown away in the middle of a run.",
+        "Make the table once, before the loop over episodes.",
         "note",
     ),
     "acts-before-updating": Entry(

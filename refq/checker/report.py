@@ -13,6 +13,7 @@ Verdict = Literal["pass", "fail", "inconclusive", "error"]
 Status = Literal["pass", "fail", "inconclusive", "not-exercised"]
 
 WORST_FIRST: tuple[Verdict, ...] = ("fail", "error", "inconclusive", "pass")
+WORST_STATUS_FIRST: tuple[Status, ...] = ("fail", "inconclusive", "not-exercised", "pass")
 #: Faults that can leave the rest of the updates unjudged.
 _BLINDING = ("update-mismatch", "updates-wrong-cell", "integer-table")
 
@@ -41,6 +42,8 @@ class Finding:
     counterexample: Counterexample | None = None
     #: `file:line` of the statement that wrote the value, or the row of a log.
     location: str | None = None
+    #: The source lines that made the value, each as its `place` and `code`.
+    lines: list[dict[str, str]] = field(default_factory=list)
     #: A test to paste, which fails until the fault is fixed.
     reproduction: str | None = None
     #: The user's reason for accepting this finding.
@@ -78,6 +81,9 @@ class Report:
     reason: str | None = None
     #: The subject's own traceback, if it crashed or hung.
     traceback: str | None = None
+    #: The update as it was read from the running code, in its own names, and the textbook's.
+    update: str | None = None
+    textbook: str | None = None
 
     @classmethod
     def from_checks(cls, checks: list[Check], findings: list[Finding], **fields: Any) -> Report:
@@ -129,6 +135,15 @@ class Report:
         """Plain data that is valid JSON: numbers that are not finite become text."""
         return _finite(asdict(self))
 
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Report:
+        """The report that `dataclasses.asdict` gave this data for."""
+        findings = [
+            Finding(**{**f, "counterexample": (c := f["counterexample"]) and Counterexample(**c)})
+            for f in data["findings"]
+        ]
+        return cls(**{**data, "findings": findings, "checks": [Check(**c) for c in data["checks"]]})
+
     def __bool__(self) -> bool:
         """True for a pass alone, so that `assert refq.check(train)` cannot pass by accident."""
         return self.verdict == "pass"
@@ -142,6 +157,6 @@ class Report:
 def _finite(data: Any) -> Any:
     if isinstance(data, dict):
         return {key: _finite(value) for key, value in data.items()}
-    if isinstance(data, list | tuple):
+    if isinstance(data, (list, tuple)):
         return [_finite(value) for value in data]
     return str(data) if isinstance(data, float) and not math.isfinite(data) else data

@@ -1,42 +1,141 @@
-"""What the updates of one run show, on the way to a report."""
+"""What the judge has found so far about one learner, on the way to a report."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
-from refq.checker.judge.fitting import Fit
-from refq.checker.report import Check, Finding
+from refq.checker.catalogue import CATALOGUE, LEARNER_CHECKS
+from refq.checker.history import History, Update
+from refq.checker.judge import evidence
+from refq.checker.judge.forms import REFERENCE, Form
+from refq.checker.judge.next_values import Q_LEARNING, NextValue, next_values_for, offered_row
+from refq.checker.report import WORST_STATUS_FIRST, Check, Finding, Report, Status
 
 
 @dataclass
 class Assessment:
-    """The first check is that of the update rule."""
-
-    checks: list[Check]
-    findings: list[Finding] = field(default_factory=list)
+    history: History
+    #: The algorithm that the user asked for.
+    asked: str | None
+    #: The formula and the next value that the updates follow, right or wrong, if one was found.
+    form: Form | None = None
+    next_value: NextValue | None = None
+    checks: dict[str, Check] = field(default_factory=dict)
+    findings: dict[str, Finding] = field(default_factory=dict)
     facts: list[str] = field(default_factory=list)
-    algorithm: str | None = None
-    #: The rule that the updates follow, right or wrong, if one was found.
-    fit: Fit | None = None
+    #: The update whose rule the report shows.
+    shown: Update | None = None
 
-    @classmethod
-    def failed(cls, findings: list[Finding], algorithm: str | None = None) -> Assessment:
-        return cls([Check("update-rule", "fail")], findings, algorithm=algorithm)
-
-    @classmethod
-    def undecided(cls, reason: str) -> Assessment:
-        return cls([Check("update-rule", "inconclusive", reason)])
-
-    @classmethod
-    def unexercised(cls, reason: str) -> Assessment:
-        return cls([Check("update-rule", "not-exercised", reason)])
+    @cached_property
+    def inner_updates(self) -> list[Update]:
+        """The updates inside episodes, where the next value is due and its row is known."""
+        return [
+            update
+            for update in self.history.updates
+            if update.next_row
+            and not (update.transition.terminated or update.transition.truncated)
+            and (update.transition.last is False or bootstraps(update))
+        ]
 
     @property
-    def badness(self) -> tuple[bool, bool, int]:
-        """Lower for the reading of a run that explains it better."""
-        ids = [finding.id for finding in self.findings if finding.severity == "fault"]
-        return self.fit is None, "update-mismatch" in ids, len(ids)
+    def algorithm(self) -> str | None:
+        return self.next_value and self.next_value.algorithm
 
-    def add(self, check: Check, findings: list[Finding]) -> None:
-        self.checks.append(check)
-        self.findings += findings
+    @property
+    def on_costs(self) -> bool:
+        return "minimises-costs" in self.findings
+
+    def mark(self, check: str, status: Status, detail: str = "") -> None:
+        """Record how a check went. The worst status stands."""
+        before = self.checks.get(check)
+        if not before or WORST_STATUS_FIRST.index(status) < WORST_STATUS_FIRST.index(before.status):
+            self.checks[check] = Check(check, status, detail)
+
+    def find(self, id: str, detail: str = "", check: str | None = None, **fields: Any) -> None:
+        finding = self.findings.setdefault(id, Finding.of(id, detail, **fields))
+        if finding.severity == "fault":
+            self.mark(check or CATALOGUE[id].check, "fail")
+
+    def find_in(
+        self,
+        id: str,
+        updates: Sequence[Update],
+        detail: str = "",
+        check: str | None = None,
+        right: dict[str, float] | None = None,
+        **fields: Any,
+    ) -> None:
+        """A finding, shown on the first of these updates that stored a wrong value.
+
+        `right` holds the settings that they should have had.
+        """
+        shown, example = updates[0], None
+        for update in updates:
+            reference = replace(update, **(right or {}))  # type: ignore[arg-type]
+            values = self.right_next_values(update)
+            errors = [abs(REFERENCE.new_value(reference, v) - update.new) for v in values]
+            if errors and min(errors) > 2 * update.tolerance:
+                algorithm = self._right_rule.algorithm or ""
+                example = evidence.wrong_value(reference, values[0], algorithm, self.history.table)
+                shown = update
+                break
+        if CATALOGUE[id].severity == "fault":
+            self.shown = self.shown or shown
+        self.find(id, detail, check, counterexample=example, **located(shown), **fields)
+
+    @property
+    def _right_rule(self) -> NextValue:
+        name = self.algorithm or self.asked
+        if self.next_value and self.next_value.finding in (None, "minimises-costs"):
+            return self.next_value
+        rules = self._rules
+        return next((rule for rule in rules if rule.algorithm == name), rules[0])
+
+    @cached_property
+    def _rules(self) -> list[NextValue]:
+        return next_values_for(self.history.updates)
+
+    def right_next_values(self, update: Update) -> list[float]:
+        """What the algorithm's own next value may be at this update. Empty if that is unknown."""
+        if update.transition.terminated:
+            return [0.0]
+        if not update.next_row:
+            return [0.0] if update.reading and not update.transition.truncated else []
+        plain, row = replace(update, reading=None), offered_row(self.history, update)
+        if update.reading and update.reading.how == "average" and self.next_value:
+            plain = plain if self.next_value.finding else update
+        return list(self._right_rule.values(plain, row)) or list(Q_LEARNING.values(plain, row))
+
+    def report(self) -> Report:
+        unseen = "An earlier finding left it unjudged."
+        checks = [self.checks.get(id, Check(id, "not-exercised", unseen)) for id in LEARNER_CHECKS]
+        return Report.from_checks(
+            checks,
+            list(self.findings.values()),
+            algorithm=self.algorithm or self.asked,
+            facts=self.facts,
+            update=self._rule_as_read(),
+            textbook=evidence.textbook_rule(self.asked or self._right_rule.algorithm),
+        )
+
+    def _rule_as_read(self) -> str | None:
+        if self.shown and self.shown.reading:
+            return self.shown.reading.text
+        updates = self.inner_updates or self.history.updates
+        texts = Counter(update.reading.text for update in updates if update.reading)
+        return texts.most_common(1)[0][0] if texts else None
+
+
+def bootstraps(update: Update) -> bool:
+    """Was a next value read in its target?"""
+    return update.reading is not None and update.reading.next_value is not None
+
+
+def located(update: Update) -> dict[str, Any]:
+    """The fields of a finding that say where an update was made."""
+    lines = update.reading.lines if update.reading else ()
+    return {"location": update.place, "lines": [{"place": p, "code": code} for p, code in lines]}

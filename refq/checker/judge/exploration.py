@@ -1,180 +1,127 @@
-"""What no right behaviour does, whatever its policy, schedule or tie rule.
+"""Does it explore: at all, among every action, and as often as its epsilon says?"""
 
-A right policy never makes a worse action likelier than a better one, except that spreading
-epsilon over the other actions may neglect the best.
-"""
+from __future__ import annotations
 
-import numpy as np
+import math
+from collections.abc import Hashable, Sequence
 
-from refq.checker.judge.choices import Choices
-from refq.checker.judge.confidence import LEVEL, at_least, at_most
-from refq.checker.judge.fitting import Fit
-from refq.checker.judge.hypotheses import right_rules
-from refq.checker.judge.references import reference_for
-from refq.checker.judge.updates import Updates
-from refq.checker.report import Check, Finding
-from refq.checker.trace import Flags, Ints
+from refq.checker.judge.assessment import Assessment
+from refq.checker.judge.choices import Ranked, ranked_steps
+from refq.checker.judge.confidence import LEVEL, above, below, rate_of, share
+from refq.checker.judge.evidence import show
+from refq.checker.judge.next_values import best_actions
 
-
-def share(trials: np.ndarray) -> str:
-    return f"{trials.sum() / max(len(trials), 1):.0%} of {len(trials)} steps"
+_RATE, _COVERAGE = "exploration-rate", "exploration-coverage"
+#: A rate within this share of epsilon is taken to be that epsilon.
+_MARGIN = 0.15
 
 
-def greedy_choice(choices: Choices) -> tuple[Check, list[Finding]]:
-    """Is some action favoured that should not be?"""
-    if detail := _wrongly_favoured(choices) or _neglected_best(choices) or _lags(choices):
-        return Check("greedy-choice", "fail"), [Finding.of("greedy-choice-wrong", detail)]
-    if at_most(choices.explored) >= 1 - 1 / choices.history.n_actions:
-        return Check("greedy-choice", "not-exercised", "It acted almost at random."), []
-    return Check("greedy-choice", "pass", f"on {share(~choices.explored)}"), []
+def check_exploration(assessment: Assessment) -> None:
+    steps = ranked_steps(assessment)
+    if not steps:
+        for check in (_RATE, _COVERAGE):
+            assessment.mark(check, "not-exercised", "refq saw it choose no action by its values.")
+    elif not _never_explores(assessment, steps):
+        _check_rate(assessment, steps)
+        _check_coverage(assessment, steps)
 
 
-def _has_epsilon(choices: Choices) -> bool:
-    setting = choices.history.trace.settings.get("epsilon")
-    return setting is not None and setting.source != "guessed"
-
-
-def _ceiling(choices: Choices) -> float:
-    """The highest probability that a right policy gives one action that is not the best."""
-    trace = choices.history.trace
-    epsilon = trace.settings.get("epsilon")
-    explores_little = epsilon is not None and np.nanmax(epsilon.value) <= 0.5
-    return 0.5 if choices.history.n_actions > 2 or explores_little else 1
-
-
-def _wrongly_favoured(choices: Choices) -> str | None:
-    ceiling, trace = _ceiling(choices), choices.history.trace
-    if at_least(choices.took_worst) > ceiling:
-        return f"It took the worst action on {share(choices.took_worst)}."
-    # A fixed behaviour policy may favour any action, so this needs greed elsewhere as a contrast.
-    is_negative = choices.rows.max(axis=(0, 2)) < 0
-    if at_least(~choices.explored[~is_negative[choices.ranked]]) > 0.5:
-        favourite = np.bincount(choices.action[choices.ranked & is_negative], minlength=1).argmax()
-        steps = choices.ranked & is_negative & ~choices.best[:, favourite]
-        if at_least(took := choices.action[steps] == favourite) > ceiling:
-            return (
-                f"Where all values are negative, it took action {trace.actions[int(favourite)]} "
-                f"on {share(took)} when another was best."
-            )
-    return None
-
-
-def _neglected_best(choices: Choices) -> str | None:
-    """Epsilon-greedy treats all actions alike, so it cannot forget that one of them is best."""
-    trace = choices.history.trace
-    if not _has_epsilon(choices):
-        return None
-    for action in range(min(choices.history.n_actions, 8)):
-        is_best = choices.best[choices.ranked, action]
-        here, elsewhere = ~choices.explored[is_best], ~choices.explored[~is_best]
-        if at_most(here) < 0.45 and at_least(elsewhere) > 0.6:
-            return (
-                f"Where action {trace.actions[action]} is best, it took it on only {share(here)}."
-            )
-    return None
-
-
-def _best_elsewhere(choices: Choices, states: Ints) -> tuple[Flags, Flags]:
-    """The best actions of other states, and the steps where that is one which is not best here."""
-    other = Choices.of(choices.history, states)
-    differs = (other.best.sum(axis=1) == 1) & ~(other.best & choices.best).any(axis=1)
-    return other.best, choices.known & other.known & differs
-
-
-def _lags(choices: Choices) -> str | None:
-    """Is the next action chosen from the row of the state just left?"""
-    trace = choices.history.trace
-    stale, steps = _best_elsewhere(choices, np.roll(trace.state, 1))
-    # A right policy may repeat its last action.
-    steps &= ~trace.first & (stale.argmax(axis=1) != np.roll(trace.action, 1))
-    if at_least(took := choices.took(stale)[steps]) > _ceiling(choices):
-        return f"It took the best action of the state that it had just left on {share(took)}."
-    return None
-
-
-def coverage(choices: Choices) -> tuple[Check, list[Finding]]:
-    """Is some action never explored, while others that are no better are?"""
-    trace, rows = choices.history.trace, choices.rows[0]
-    exploring = choices.history.training & ~trace.first & ~choices.took(choices.best)
-    never = np.setdiff1d(np.arange(rows.shape[1]), choices.action[exploring])
-    if not len(never):
-        return Check("exploration-coverage", "pass", f"{exploring.sum()} exploring steps"), []
-    for action in never[:8]:
-        # Epsilon-greedy explores the best and the worst of the other actions alike.
-        no_better = (rows <= rows[:, [action]]) | _has_epsilon(choices)
-        passed_over = exploring & ~choices.best[:, action] & choices.took(no_better)
-        rivals = (no_better & ~choices.best).sum(axis=1)[passed_over]
-        if np.prod(1 - 1 / rivals) <= LEVEL or _explores_one_way(choices, action):
-            detail = (
-                f"Of {exploring.sum()} exploring steps, none took action {trace.actions[action]}."
-            )
-            finding = Finding.of("action-never-explored", detail)
-            return Check("exploration-coverage", "fail"), [finding]
-    return Check("exploration-coverage", "not-exercised", "It explored too little to tell."), []
-
-
-def _explores_one_way(choices: Choices, action: int) -> bool:
-    """Of two actions neither has a rival, but epsilon-greedy leaves each as often as the other."""
-    if choices.history.n_actions > 2 or not _has_epsilon(choices):
+def _never_explores(assessment: Assessment, steps: Sequence[Ranked]) -> bool:
+    """Is every choice as a greedy learner's would be, though some should surely not have been?"""
+    given = assessment.history.settings.get("epsilon")
+    is_read = any(ranked.choice.epsilon is not None for ranked in steps)
+    # An epsilon that is given and compared with no draw may decay out of sight, so it counts less.
+    fallback = given.value / 4 if given and given.source == "given" and not is_read else 0.0
+    log_chance = 0.0
+    for ranked in steps:
+        rows = ranked.choice.rows
+        best = {action for row in rows for action in best_actions(row)} | ranked.best
+        if ranked.choice.explored and not ranked.took_best:
+            return False
+        if not ranked.took_best and not ranked.step.first:
+            return False
+        offered = ranked.choice.compared or rows[0]
+        worse = sum(action not in best for action in offered) / len(offered)
+        epsilon = fallback if ranked.choice.epsilon is None else ranked.choice.epsilon
+        log_chance += math.log(1 - min(epsilon, 0.99) * worse)
+    took_other = any(
+        r.step.action not in best_actions(r.choice.rows[0]) for r in steps if r.choice.explored
+    )
+    if log_chance > math.log(LEVEL) or took_other:
         return False
-    is_best = choices.best[choices.ranked, action]
-    return at_most(choices.explored[~is_best]) < at_least(choices.explored[is_best])
+    place = next((ranked.choice.place for ranked in steps if ranked.choice.place), None)
+    assessment.find("never-explores", f"All {len(steps):,} steps were greedy.", location=place)
+    return True
 
 
-def carried_action(choices: Choices) -> list[Finding]:
-    """Does an episode open with the action that was chosen for the last one's final state?"""
-    trace = choices.history.trace
-    stale, steps = _best_elsewhere(choices, np.roll(trace.next_state, 1))
-    # Epsilon-greedy shares what it does not give the best action among all the others.
-    others = max(choices.history.n_actions - 1, 2) if _has_epsilon(choices) else 2
-    if at_least(took := choices.took(stale)[steps & trace.first]) > _ceiling(choices) * 2 / others:
-        detail = (
-            f"It opened with the best action of the last episode's final state on {share(took)}."
-        )
-        return [Finding.of("episodes-leak", detail)]
-    return []
+def _check_rate(assessment: Assessment, steps: Sequence[Ranked]) -> None:
+    """Where the draws were read, `read.draws` has judged their comparison with epsilon."""
+    drawn = [r.choice for r in steps if r.choice.explored is not None]
+    given = assessment.history.settings.get("epsilon")
+    if drawn:
+        explored = [bool(choice.explored) for choice in drawn]
+        epsilon = sum(choice.epsilon or 0.0 for choice in drawn) / len(drawn)
+        if above(explored, epsilon * (1 + _MARGIN) + 1e-3) or below(
+            explored, epsilon * (1 - _MARGIN)
+        ):
+            detail = (
+                f"Epsilon averaged {show(round(epsilon, 3))}, and it explored on {share(explored)}."
+            )
+            assessment.find("exploration-rate-wrong", detail, location=drawn[0].place)
+        elif any(explored):
+            assessment.mark(_RATE, "pass", f"it explored on {share(explored)}")
+        else:
+            assessment.mark(_RATE, "not-exercised", "Epsilon was too small to tell.")
+        return
+    if not given or given.source != "given":
+        assessment.mark(_RATE, "not-exercised", "refq saw no draw compared with an epsilon.")
+        return
+    single = [ranked for ranked in steps if ranked.is_telling and len(ranked.best) == 1]
+    passed_over = [not ranked.took_best for ranked in single]
+    # An exploring draw among all actions lands on the best one at times.
+    least = given.value * (1 - 1 / len(steps[0].row))
+    if single and (1 - _MARGIN) * least <= rate_of(passed_over) <= (1 + _MARGIN) * given.value:
+        assessment.mark(_RATE, "pass", f"it passed over the best action on {share(passed_over)}")
+    else:
+        detail = f"At epsilon {show(given.value)} it passed over the best action on "
+        why = f"{detail}{share(passed_over)}. Decay, noise or a softmax may explain that."
+        assessment.mark(_RATE, "not-exercised", why)
 
 
-def first_of_ties(choices: Choices) -> list[Finding]:
-    all_tied = choices.history.training & (np.ptp(choices.rows, axis=2) == 0).all(axis=0)
-    took_first = choices.action[all_tied] == 0
-    # Where only some are tied, a fair rule takes the first of them no more often than the last.
-    rows = choices.rows[0]
-    first, last = rows.argmax(axis=1), rows.shape[1] - 1 - rows[:, ::-1].argmax(axis=1)
-    ends = choices.history.training & (first != last) & (choices.rows == rows).all(axis=(0, 2))
-    ends &= (choices.action == first) | (choices.action == last)
-    if at_least(took_first) > 1 / rows.shape[1] or at_least((choices.action == first)[ends]) > 0.5:
-        return [Finding.of("ties-favour-first-action")]
-    return []
+def _check_coverage(assessment: Assessment, steps: Sequence[Ranked]) -> None:
+    """Is some action never explored, while others that are no better are?"""
+    is_read = any(ranked.choice.explored is not None for ranked in steps)
+    is_uniform = is_read or "epsilon" in assessment.history.settings
+    exploring = [
+        r for r in steps if (r.choice.explored if is_read else not (r.took_best or r.step.first))
+    ]
+    taken = {ranked.step.action for ranked in exploring}
+    # An action that is never taken at all may be unavailable, unless the learner compares it.
+    offered: dict[Hashable, None] = {}
+    for ranked in steps:
+        is_open = assessment.history.world == "probe" and not is_read
+        offered.update(dict.fromkeys(ranked.choice.compared or (ranked.row if is_open else ())))
+    for action in [action for action in offered if action not in taken][:8]:
+        log_chance = 0.0
+        for ranked in exploring:
+            row = ranked.choice.rows[0]
+            if action not in row or not _is_offered(assessment, ranked, action):
+                continue
+            rivals = [a for a in row if is_uniform or row[a] <= row[action]]
+            rivals = rivals if is_read else [a for a in rivals if a not in ranked.best]
+            if action in rivals and ranked.step.action in rivals and len(rivals) > 1:
+                log_chance += math.log(1 - 1 / len(rivals))
+        if log_chance <= math.log(LEVEL):
+            detail = f"Of {len(exploring):,} exploring steps, none took action {action}."
+            assessment.find("action-never-explored", detail, location=exploring[0].choice.place)
+            return
+    if exploring and taken >= set(offered):
+        assessment.mark(_COVERAGE, "pass", f"{len(exploring):,} exploring steps")
+    else:
+        assessment.mark(_COVERAGE, "not-exercised", "It explored too little to tell.")
 
 
-def acts_on_stale_row(choices: Choices) -> bool:
-    """Where an update changes the best action of the state it stays in, is the old one taken?"""
-    now, before = choices.rows[0].argmax(axis=1), choices.rows[1].argmax(axis=1)
-    steps = choices.known & ~choices.history.trace.first & (choices.best.sum(axis=1) == 2)
-    steps &= (now != before) & ((choices.action == now) | (choices.action == before))
-    is_greedy = at_least(~choices.explored) > 0.5
-    return is_greedy and at_least(choices.action[steps] == before[steps]) > 0.5
-
-
-def resampled_actions(updates: Updates, fit: Fit) -> list[Finding]:
-    """SARSA that draws its next action afresh must draw it from the policy that it follows."""
-    if "sarsa-resamples-action" not in fit.rule.findings:
-        return []
-    trace, rows, every = updates.trace, updates.next_row, np.arange(len(updates.old))
-    predicted = fit.alpha.middle[:, None] * fit.rule.errors(updates, fit.gamma)
-    used = rows[every, np.abs(predicted - updates.change[:, None]).argmin(axis=1)]
-    steps = updates.interior & ~updates.sparse & (np.ptp(rows, axis=1) > 100 * updates.tolerance)
-    used_best = used == rows.max(axis=1)
-    took_best = rows[every, trace.next_action] == rows.max(axis=1)
-    # Over all steps, and then where each action is the best, since a slip may favour one.
-    for among in (steps, *(steps & (rows.argmax(axis=1) == a) for a in range(rows.shape[1])[:8])):
-        in_target, in_play = used_best[among], took_best[among]
-        gaps = (at_least(in_target) - at_most(in_play), at_least(in_play) - at_most(in_target))
-        is_neglected = at_most(in_target) < 0.5 / rows.shape[1]
-        # The margin allows for an epsilon that decays between the two draws.
-        if is_neglected or (trace.chose_actions and max(gaps) > 0.02):
-            detail = "The target uses one of the next values, but not as the policy picks them."
-            greedy = reference_for(updates, right_rules(updates)[0], fit.gamma, fit.alpha.middle)
-            return [greedy.finding("update-mismatch", steps & ~used_best, detail)]
-    return []
+def _is_offered(assessment: Assessment, ranked: Ranked, action: Hashable) -> bool:
+    """A table may have a column to spare, which is no action of a world of the subject's own."""
+    history = assessment.history
+    return history.world != "own" or action in history.actions_taken[ranked.step.state]

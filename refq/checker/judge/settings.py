@@ -1,114 +1,136 @@
-"""Compare the fitted step size and discount with those the subject was meant to use.
+"""Are the step size and the discount in range, and the ones that were meant?"""
 
-Some faults are right code with other settings. They are named only where the setting is known.
-"""
+from __future__ import annotations
 
-from dataclasses import dataclass, field
+import math
+from collections.abc import Sequence
 
-import numpy as np
-
+from refq.checker.history import Setting, Update
+from refq.checker.judge.assessment import Assessment, bootstraps, located
 from refq.checker.judge.evidence import show
-from refq.checker.trace import Setting, Trace
+from refq.checker.judge.forms import FACTOR_ROUNDING
 
 
-@dataclass
-class Comparison:
-    """The settings that a right update would have used, and what follows from the difference."""
-
-    alpha: float | None
-    gamma: float
-    #: Details by fault id.
-    faults: dict[str, str] = field(default_factory=dict)
-    doubts: list[str] = field(default_factory=list)
-
-
-def close(first: float | None, second: float | None) -> bool:
-    return first is not None and second is not None and abs(first - second) <= 2e-4 * abs(second)
-
-
-def compare(trace: Trace, alpha: float | None, gamma: float, algorithm: str | None) -> Comparison:
-    """`alpha` is the fitted step size, or None if it changes."""
-    result = Comparison(alpha, gamma)
-    meant_alpha = _meant(trace.settings.get("alpha"), alpha)
-    meant_gamma = _meant(trace.settings.get("gamma"), gamma)
-    if meant_gamma is None:
-        _doubt_discount(result)
-    elif not close(gamma, meant_gamma):
-        _judge_discount(trace, result, meant_gamma, meant_alpha, algorithm)
-    if meant_alpha is None and close(alpha, 1):
-        result.doubts.append(
-            "The updates fit a step size of 1. That is right if it is meant, and "
-            "step-size-ignored if not. Say which with --alpha."
-        )
-    elif alpha is not None and meant_alpha is not None and not close(alpha, meant_alpha):
-        _judge_step_size(trace, result, alpha, meant_alpha)
-    return result
+def check_settings(assessment: Assessment) -> None:
+    inner = [u for u in assessment.inner_updates if bootstraps(u) or not u.reading]
+    if assessment.form is None or not inner:
+        return
+    alpha, gamma = map(assessment.history.settings.get, ("alpha", "gamma"))
+    # Code may call its one factor by either name.
+    if alpha and alpha.source == "found" and _all(inner, "gamma", alpha.value) and not gamma:
+        alpha = None
+    _check_step_size(assessment, inner, alpha)
+    _check_discount(assessment, inner, gamma)
+    assessment.facts.append(
+        f"The step size is {_span([u.alpha for u in inner])}, "
+        f"and the discount {_span([u.gamma for u in inner])}."
+    )
 
 
-def _meant(setting: Setting | None, fitted: float | None) -> float | None:
-    """Of the values held under a setting's names, the fitted one if it is there."""
-    if setting is None:
-        return None
-    values = np.atleast_1d(setting.value)
-    values = values[np.isfinite(values)]
-    if any(close(fitted, value) for value in (*setting.namesakes, *values[-1:])):
-        return fitted
-    return float(values[0]) if len(values) else None
-
-
-def _doubt_discount(result: Comparison) -> None:
-    if result.gamma == 0:
-        result.faults["missing-bootstrap"] = "The updates fit a discount of 0."
-        result.gamma = 1
-    elif close(result.gamma, 1) or close(result.gamma, result.alpha):
-        fault = "missing-discount" if close(result.gamma, 1) else "step-size-used-as-discount"
-        result.doubts.append(
-            f"The updates fit a discount of {show(result.gamma)}. That is right if it is meant, "
-            f"and {fault} if not. Say which with --gamma."
-        )
-
-
-def _judge_discount(
-    trace: Trace, result: Comparison, meant: float, meant_alpha: float | None, algorithm: str | None
+def _check_step_size(
+    assessment: Assessment, inner: Sequence[Update], meant: Setting | None
 ) -> None:
-    fitted, setting = result.gamma, trace.settings["gamma"]
-    if fitted == 0:
-        fault = "missing-bootstrap"
-    elif close(fitted, 1):
-        fault = "missing-discount"
-    elif close(fitted, result.alpha) or close(fitted, meant_alpha):
-        fault = "step-size-used-as-discount"
-    elif setting.source == "guessed" or (setting.source == "found" and _is_held(trace, fitted)):
-        return  # The variable that was found is not the discount.
+    updates = assessment.history.updates
+    if wild := [u for u in updates if not -1e-12 <= u.alpha <= 1 + FACTOR_ROUNDING]:
+        detail = f"It reached {show(max((update.alpha for update in wild), key=abs))}."
+        assessment.shown = wild[0]
+        assessment.find("step-size-out-of-range", detail, **located(wild[0]))
+    elif not any(update.alpha for update in updates):
+        assessment.find("step-size-out-of-range", "It is 0 throughout.", **located(updates[0]))
+    elif _all(inner, "alpha", 1) and not (inner[0].reading and inner[0].reading.alpha_name):
+        if meant is None:
+            _unknown(assessment, "step-size-ignored", "a step size of 1", "--alpha")
+        elif meant.value != 1:
+            right = {"alpha": meant.value}
+            assessment.find_in("step-size-ignored", inner, _told(meant, "alpha"), right=right)
+    elif meant and meant.value != 0.5 and _all(inner, "alpha", 1 - meant.value):
+        detail = f"The weights of the old value and the target are swapped. {_told(meant, 'alpha')}"
+        assessment.find_in("update-mismatch", inner, detail, right={"alpha": meant.value})
+
+
+def _check_discount(assessment: Assessment, inner: Sequence[Update], meant: Setting | None) -> None:
+    gamma, reading = inner[0].gamma, inner[0].reading
+    name = reading and reading.gamma_name
+    right = {"gamma": meant.value} if meant else None
+    told = _told(meant, "gamma") if meant else ""
+    is_other = meant is not None and not _all(inner, "gamma", meant.value)
+    is_given = meant is not None and meant.source == "given"
+    is_alpha = all(_close(update.gamma, update.alpha) for update in inner)
+    if wild := [u for u in inner if not -1e-12 <= u.gamma <= 1 + FACTOR_ROUNDING]:
+        if wild[0].gamma < 0 and _may_have_two_players(assessment):
+            doubt = "The next value is subtracted, as in a game of two players."
+            assessment.mark("update-rule", "inconclusive", doubt)
+        else:
+            detail = f"The next value's factor is {show(wild[0].gamma)}, which is no discount."
+            right = right or {"gamma": min(abs(wild[0].gamma), 1)}
+            assessment.find_in("update-mismatch", wild, detail, right=right)
+    elif _all(inner, "gamma", 1) and (is_given or not name):
+        if is_other:
+            assessment.find_in("missing-discount", inner, told, right=right)
+        elif meant is None:
+            _unknown(assessment, "missing-discount", "a discount of 1", "--gamma")
+    elif is_alpha and is_other and (is_given or not reading or name == reading.alpha_name):
+        assessment.find_in("step-size-used-as-discount", inner, told, right=right)
+    elif is_alpha and meant is None and not (reading and name != reading.alpha_name):
+        _unknown(assessment, "step-size-used-as-discount", "one factor used twice", "--gamma")
+    elif is_other and meant and (is_given or _close(gamma, meant.value**2)):
+        detail = f"The next value's factor is {_span([u.gamma for u in inner])}. {told}"
+        assessment.find_in("update-mismatch", inner, detail, right=right)
     else:
-        fault = "expectation-weights-wrong" if algorithm == "expected-sarsa" else "update-mismatch"
-    result.faults[fault] = (
-        f"{setting.name or 'gamma'} is {show(meant)}, and the updates fit {show(fitted)}."
-    )
-    result.gamma = meant
+        _check_steady(assessment, inner)
 
 
-def _judge_step_size(trace: Trace, result: Comparison, fitted: float, meant: float) -> None:
-    setting = trace.settings["alpha"]
-    detail = f"{setting.name or 'alpha'} is {show(meant)}, and the updates fit {show(fitted)}."
-    if close(fitted, 1):
-        result.faults["step-size-ignored"] = detail
-    elif "step-size-used-as-discount" in result.faults:
-        pass  # The two were swapped.
-    elif close(fitted, 1 - meant) and setting.source != "guessed":
-        result.faults["update-mismatch"] = f"{detail} The weights of old and new look swapped."
-    elif _is_held(trace, fitted) or setting.source == "guessed":
-        return  # A floor, or another variable.
-    elif setting.source == "given":
-        result.faults["update-mismatch"] = detail
-    else:
-        result.doubts.append(f"{detail} If that is meant, say so with --alpha.")
-    result.alpha = meant
+def _check_steady(assessment: Assessment, inner: Sequence[Update]) -> None:
+    """A discount may change between episodes, and not with the steps of one."""
+    pairs = [
+        (before.update, update)
+        for update in inner
+        if (before := update.transition.previous)
+        and before.update
+        and not update.transition.first
+        and (bootstraps(before.update) or not update.reading)
+    ]
+    changed = [(a, b) for a, b in pairs if not _close(a.gamma, b.gamma)]
+    if not changed:
+        return
+    ratios = sorted(b.gamma / a.gamma if a.gamma else 0.0 for a, b in changed)
+    ratio = ratios[len(ratios) // 2]
+    restarts = sum(b.gamma > a.gamma for a, b in zip(inner, inner[1:]))
+    if restarts > 1 and sum(_close(r, ratio) for r in ratios) > 0.8 * len(pairs):
+        detail = f"The discount is multiplied by {show(ratio)} at each step of an episode."
+        wrong = [update for _, update in changed]
+        assessment.find_in("update-mismatch", wrong, detail, right={"gamma": ratio})
+    elif len(changed) > 0.05 * len(pairs):
+        assessment.mark("update-rule", "inconclusive", "The discount changes from step to step.")
 
 
-def _is_held(trace: Trace, value: float) -> bool:
-    """Does a variable that is no other setting hold this value?"""
-    settings = [np.atleast_1d(setting.value)[0] for setting in trace.settings.values()]
-    return any(close(value, c) for c in trace.constants) and not any(
-        close(value, s) for s in settings
-    )
+def _may_have_two_players(assessment: Assessment) -> bool:
+    """Where players take turns, no move leaves the state as it was."""
+    history = assessment.history
+    return history.world == "own" and all(t.state != t.next_state for t in history.transitions)
+
+
+def _unknown(assessment: Assessment, fault: str, seen: str, option: str) -> None:
+    """A program's own settings are its business. A part or a log may have lost one."""
+    if assessment.history.world == "probe" or not assessment.history.updates[0].reading:
+        reason = f"The updates fit {seen}, which may be meant or {fault}. State it with {option}."
+        assessment.mark("update-rule", "inconclusive", reason)
+
+
+def _told(setting: Setting, role: str) -> str:
+    if setting.source == "given":
+        return f"It was given {role} = {show(setting.value)}."
+    return f"The code has {setting.name} = {show(setting.value)}."
+
+
+def _all(updates: Sequence[Update], setting: str, value: float) -> bool:
+    return all(_close(getattr(update, setting), value) for update in updates)
+
+
+def _close(a: float, b: float) -> bool:
+    return math.isclose(a, b, rel_tol=10 * FACTOR_ROUNDING, abs_tol=1e-12)
+
+
+def _span(values: Sequence[float]) -> str:
+    low, high = min(values), max(values)
+    return f"{low:.4g}" if _close(low, high) else f"from {low:.4g} to {high:.4g}"

@@ -1,0 +1,151 @@
+"""What one learner did: its transitions, and its updates with the settings of each.
+
+Python code, ports and logs are all reduced to a `History`, so that there is one judge. States and
+actions are the learner's own labels.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+#: One state's values, by action. A table of state values has the one action `None`.
+Row = Mapping[Hashable, float]
+
+
+@dataclass(eq=False)
+class Transition:
+    """One step in the world."""
+
+    state: Hashable
+    action: Hashable
+    #: As the world paid it, or None if no call stands for the world.
+    reward: float | None
+    next_state: Hashable | None
+    #: None where the world does not say, or its one flag may mean a time limit.
+    terminated: bool | None = False
+    truncated: bool = False
+    #: The step before, also across a reset. None after a gap.
+    previous: Transition | None = field(default=None, repr=False)
+    #: Does it open, or close, an episode? None if that was not seen.
+    first: bool | None = False
+    last: bool | None = False
+    next_action: Hashable | None = None
+    choice: Choice | None = None
+    #: The update that learned from it first.
+    update: Update | None = field(default=None, repr=False)
+    #: It has no update, in an episode of training, and the time for one has passed.
+    is_skipped: bool = False
+    #: A probe's ending that the learner may never meet, so a wrong value here is only a note.
+    is_contrived: bool = False
+
+
+@dataclass
+class Choice:
+    """How a transition's action came about. All but `rows` is known only by reading the code."""
+
+    #: The rows that a right learner may have acted on. The current one is first.
+    rows: Sequence[Row]
+    #: Did a random draw tell it to explore, and with what probability?
+    explored: bool | None = None
+    epsilon: float | None = None
+    #: The actions whose values it compared, as they stood, with no noise or bonus.
+    compared: frozenset[Hashable] | None = None
+    #: Did it make a further random draw, as for a tie?
+    drew: bool = True
+    place: str | None = None
+
+
+@dataclass
+class Reading:
+    """An update's make-up, as read from the running code."""
+
+    #: The rule in the code's own names, and the lines that made it, each with its place.
+    text: str
+    lines: Sequence[tuple[str, str]]
+    #: The factor on the old value.
+    kept: float
+    #: The code's names for the factors. None if there is no factor.
+    alpha_name: str | None = None
+    gamma_name: str | None = None
+    #: None if the target has no next value.
+    next_value: float | None = None
+    next_state: Hashable | None = None
+    #: How the next value was made: `max`, `min`, `argmax`, `cell`, `average` or `other`.
+    how: str = "other"
+    #: The next state's actions that went into it, with their weights.
+    weights: Row = field(default_factory=dict)
+    #: In Double Q, the next value came from the table being updated.
+    is_own_table: bool = True
+    #: A random draw was made between the step and the update.
+    drew: bool = False
+    #: The value before the table rounded it to its own type.
+    computed: float | None = None
+
+
+@dataclass(eq=False)
+class Update:
+    """One write to the table, and the settings that it is to be replayed with."""
+
+    transition: Transition = field(repr=False)
+    #: The cell that was written.
+    state: Hashable
+    action: Hashable
+    old: float
+    new: float
+    #: The reward that it learned from, which the code may have reshaped.
+    reward: float
+    alpha: float
+    gamma: float
+    #: The rows of the transition's two states just before, or None if they are not known.
+    row: Row | None
+    next_row: Row | None
+    #: How far `new` may be from the exact result, by rounding in it and in the values read.
+    tolerance: float
+    #: Double Q: the next state's row in the table that is not being updated.
+    other_row: Row | None = None
+    #: Expected SARSA: the epsilon of the policy that it averages over.
+    epsilon: float | None = None
+    #: The actions of `next_row` that a sparse table does not hold yet.
+    unstored: frozenset[Hashable] = frozenset()
+    #: `file:line`, or the row of a log.
+    place: str | None = None
+    reading: Reading | None = None
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A step size, discount or epsilon that is known from outside the updates."""
+
+    value: float
+    #: `given` by refq or the user, or `found` among the subject's variables.
+    source: Literal["given", "found"] = "given"
+    name: str = ""
+
+
+@dataclass
+class History:
+    """One learner's run, or the parts of it that were seen."""
+
+    transitions: list[Transition]
+    #: In order. A planning update has a transition that is not among `transitions`.
+    updates: list[Update]
+    #: `probe` is refq's. A `known` world says truly what its states and endings are, as Gymnasium
+    #: and a log do. Of the subject's `own`, refq knows only what it could work out.
+    world: Literal["probe", "known", "own"]
+    #: Under `alpha`, `gamma` and `epsilon`.
+    settings: dict[str, Setting] = field(default_factory=dict)
+    #: The world reports a time limit and a termination with the same flag.
+    has_one_flag: bool = False
+    #: The table's name in the code.
+    table: str = "Q"
+
+    @cached_property
+    def actions_taken(self) -> dict[Hashable, set[Hashable]]:
+        """For each state, the actions that are certainly available there."""
+        taken: dict[Hashable, set[Hashable]] = {}
+        for transition in self.transitions:
+            taken.setdefault(transition.state, set()).add(transition.action)
+        return taken

@@ -1,0 +1,96 @@
+"""Does each update land on the pair just taken, and look at the state just reached?"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+
+from refq.checker.history import Transition, Update
+from refq.checker.judge import evidence
+from refq.checker.judge.assessment import Assessment, bootstraps, located
+
+#: The fewest updates on which a pattern in a world of the subject's own is taken for a fault.
+MIN_PATTERN = 10
+
+
+def check_cells(assessment: Assessment) -> bool:
+    """False if the updates are too far off for their values to be judged."""
+    updates = assessment.history.updates
+    if not updates:
+        assessment.mark("update-rule", "not-exercised", "The table never changed.")
+        return False
+    strays = [
+        update
+        for update in updates
+        if (update.state, update.action) != (update.transition.state, update.transition.action)
+    ]
+    if strays:
+        _name_strays(assessment, strays)
+        return False
+    if any(update.transition.first and update.transition.previous for update in updates):
+        assessment.mark("episode-start", "pass")
+    else:
+        assessment.mark("episode-start", "not-exercised", "refq saw no second episode begin.")
+    return _check_next_states(assessment)
+
+
+def _name_strays(assessment: Assessment, strays: Sequence[Update]) -> None:
+    history = assessment.history
+
+    def all_(test: Callable[[Update, Transition], object]) -> bool:
+        return all(test(update, update.transition) for update in strays)
+
+    if all_(lambda u, t: u.action == t.action and u.state == t.next_state):
+        id = "updates-wrong-cell"
+    elif all_(lambda _, t: t.first):
+        id = "episodes-leak"
+    elif all_(lambda u, t: t.first or u.state == _state_updated(t.previous, u.state)):
+        id = "state-not-advanced"
+    elif history.world != "own" or all_(lambda u, t: t.next_action in (None, u.action)):
+        id = "updates-wrong-cell"
+    else:
+        id = ""
+    if not id or (history.world == "own" and len(strays) < MIN_PATTERN):
+        doubt = "Some updates land on another pair than the one that refq took to be due."
+        assessment.mark("update-rule", "inconclusive", doubt)
+        return
+    shown = next((update for update in strays if update.new != update.old), strays[0])
+    example = evidence.wrong_cell(shown, history.table) if shown.new != shown.old else None
+    assessment.shown = shown
+    assessment.find(id, counterexample=example, **located(shown))
+
+
+def _state_updated(transition: Transition | None, default: Hashable) -> Hashable:
+    return transition.update.state if transition and transition.update else default
+
+
+def _check_next_states(assessment: Assessment) -> bool:
+    """Only a reading shows which row the next value came from."""
+    inner = [
+        (update, update.reading.next_state)
+        for update in assessment.history.updates
+        if update.reading
+        and bootstraps(update)
+        and update.transition.next_state is not None
+        and not update.transition.terminated
+    ]
+    wrong = [update for update, state in inner if state != update.transition.next_state]
+    if not wrong:
+        return True
+    is_enough = assessment.history.world != "own" or len(wrong) >= MIN_PATTERN
+    if is_enough and all(state == update.state for update, state in inner):
+        assessment.find_in("bootstraps-from-current-state", wrong)
+    elif assessment.history.world != "own":
+        first, reading = wrong[0].transition, wrong[0].reading
+        assert reading
+        detail = (
+            f"The step led to state {first.next_state}, and the target looks at "
+            f"{reading.next_state}."
+        )
+        assessment.find_in("bootstraps-from-wrong-state", wrong, detail)
+    else:
+        doubt = (
+            f"At {len(wrong):,} of {len(inner):,} updates, the target looks at another state "
+            "than the one that is updated next."
+        )
+        assessment.mark("update-rule", "inconclusive", doubt)
+    return False

@@ -1,0 +1,185 @@
+"""The steps that end an episode: by termination, by a time limit, or with no update at all."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+
+from refq.checker.history import Transition, Update
+from refq.checker.judge import evidence
+from refq.checker.judge.assessment import Assessment, bootstraps, located
+from refq.checker.judge.cells import MIN_PATTERN
+from refq.checker.judge.forms import REFERENCE
+from refq.checker.judge.next_values import offered_row
+
+
+def check_endings(assessment: Assessment) -> None:
+    updates = assessment.history.updates
+    _check_skipped(assessment)
+    if assessment.form is None or "missing-bootstrap" in assessment.findings:
+        return
+    _check_terminations(assessment, [u for u in updates if u.transition.terminated])
+    _check_whole_steps(assessment)
+    cut = [u for u in updates if u.transition.truncated and not u.transition.terminated]
+    _check_truncations(assessment, cut)
+
+
+def _is_masked(assessment: Assessment, update: Update) -> bool:
+    if update.reading:
+        return not bootstraps(update)
+    return any(form.uses(update, 0.0) for form in (REFERENCE, assessment.form) if form)
+
+
+def _own_next_values(assessment: Assessment, update: Update) -> list[float]:
+    """What the learner's rule, right or wrong, gives for this update's next state."""
+    assert assessment.next_value
+    if not update.next_row:
+        return []
+    return list(assessment.next_value.values(update, offered_row(assessment.history, update)))
+
+
+def _follows_its_rule(assessment: Assessment, update: Update) -> bool:
+    assert assessment.form
+    return any(assessment.form.uses(update, v) for v in _own_next_values(assessment, update))
+
+
+def _check_terminations(assessment: Assessment, updates: Sequence[Update]) -> None:
+    if not updates:
+        says = any(step.terminated is not None for step in assessment.history.transitions)
+        why = "No step that was seen terminated." if says else "The world gives no flag for it."
+        assessment.mark("termination", "not-exercised", why)
+        return
+    unmasked = [update for update in updates if not _is_masked(assessment, update)]
+    if odd := [u for u in unmasked if not u.reading and not _follows_its_rule(assessment, u)]:
+        assessment.find_in("update-mismatch", odd, check="termination")
+        return
+    wrong = [
+        update
+        for update in unmasked
+        if not update.transition.is_contrived and (not update.reading or update.reading.next_value)
+    ]
+    if wrong and _pays_through_the_table(assessment, wrong):
+        assessment.facts.append("Its terminal states hold a value, which counts as a last reward.")
+    elif wrong:
+        assessment.find_in("bootstraps-past-terminal", wrong)
+    elif unmasked:
+        assessment.find("relies-on-zero-terminal-rows", **located(unmasked[0]))
+    assessment.mark("termination", "pass", f"{len(updates):,} steps")
+
+
+def _pays_through_the_table(assessment: Assessment, updates: Sequence[Update]) -> bool:
+    """Were the terminal rows set on purpose, in a table that starts at 0 elsewhere?"""
+    history = assessment.history
+    return (
+        history.world != "probe"
+        and all(update.old == 0 for update in history.updates[:1])
+        and all(
+            update.reading
+            and update.transition.next_state not in history.actions_taken
+            and len(set((update.next_row or {}).values())) == 1
+            and update.reading.next_value == first.reading.next_value
+            for firsts in [{u.transition.next_state: u for u in reversed(updates)}]
+            for update in updates
+            if (first := firsts[update.transition.next_state]).reading
+        )
+        and all(update.reading for update in updates)
+    )
+
+
+def _check_whole_steps(assessment: Assessment) -> None:
+    """A last step that overwrites its value is right only if the pair has no other outcome."""
+    history = assessment.history
+    if not any(u.reading and u.reading.alpha_name for u in assessment.inner_updates):
+        return
+    outcomes: dict[Hashable, set[tuple[float, bool]]] = {}
+    for update in history.updates:
+        outcome = update.reward, bootstraps(update)
+        outcomes.setdefault((update.state, update.action), set()).add(outcome)
+    wrong = [
+        update
+        for update in history.updates
+        if update.reading
+        and not (update.reading.alpha_name or update.reading.kept or bootstraps(update))
+        and len(outcomes[update.state, update.action]) > 1
+        and update.new != update.old
+    ]
+    if wrong:
+        detail = "The last step overwrites the value of a pair that has other outcomes too."
+        right = {"alpha": assessment.inner_updates[0].alpha}
+        assessment.find_in("step-size-ignored", wrong, detail, "termination", right)
+
+
+def _check_truncations(assessment: Assessment, updates: Sequence[Update]) -> None:
+    history = assessment.history
+    telling = [u for u in updates if u.reading or any((u.next_row or {}).values())]
+    if not telling:
+        assessment.mark("truncation", "not-exercised", "No step that was seen met a time limit.")
+        return
+    masked = [u for u in telling if _is_masked(assessment, u)]
+    has_values = any(update.old for update in history.updates)
+    wrong = [
+        update
+        for update in masked
+        if (not _follows_its_rule(assessment, update) if update.next_row else has_values)
+    ]
+    odd = [
+        u
+        for u in telling
+        if not (u.reading or _is_masked(assessment, u) or _follows_its_rule(assessment, u))
+    ]
+    if odd:
+        assessment.find_in("update-mismatch", odd, check="truncation")
+    elif wrong and history.has_one_flag:
+        assessment.find("time-limit-hidden-in-done", **located(wrong[0]))
+        assessment.mark("truncation", "not-exercised", "The world has one flag for both endings.")
+    elif met := [update for update in wrong if not update.transition.is_contrived]:
+        assessment.find_in("truncation-treated-as-terminal", met)
+    elif wrong:
+        assessment.find_in("truncation-treated-as-terminal", wrong, severity="note")
+        assessment.mark("truncation", "not-exercised", "Its own world has no time limit.")
+    elif all(update.reading and _is_masked(assessment, update) for update in telling):
+        why = "It dropped the next value at a time limit, but that value was 0."
+        assessment.mark("truncation", "not-exercised", why)
+    else:
+        assessment.mark("truncation", "pass", f"{len(updates):,} steps")
+
+
+def _check_skipped(assessment: Assessment) -> None:
+    history = assessment.history
+    skipped = [step for step in history.transitions if step.is_skipped]
+    inner = [step for step in skipped if not (step.terminated or step.truncated or step.last)]
+    if inner and history.world != "own":
+        _name_skipped_steps(assessment, inner)
+    elif not inner and (lost := [step for step in skipped if _changes_a_value(assessment, step)]):
+        lost.sort(key=lambda step: not step.terminated)
+        example = evidence.skipped_step(lost[0], history.updates[0].alpha, history.table)
+        assessment.find(
+            "last-transition-dropped",
+            check="termination" if lost[0].terminated else "truncation",
+            counterexample=example,
+            **located(history.updates[0]),
+        )
+
+
+def _changes_a_value(assessment: Assessment, step: Transition) -> bool:
+    """A step that a time limit cuts is one sample like any other, and a program may waste it."""
+    if assessment.history.world == "probe":
+        return True
+    old = step.choice.rows[0].get(step.action, 0.0) if step.choice else 0.0
+    return bool(step.terminated) and step.reward is not None and step.reward != old
+
+
+def _name_skipped_steps(assessment: Assessment, skipped: Sequence[Transition]) -> None:
+    """Leaving out steps by what they paid biases the values. Other thinning may be harmless."""
+    history = assessment.history
+    learned = [step.reward for step in history.transitions if step.update]
+    rewards = {step.reward for step in skipped}
+    if len(skipped) >= MIN_PATTERN and rewards.isdisjoint(learned):
+        shown = evidence.show(skipped[0].reward or 0.0)
+        detail = f"Whether a step is learned depends on its reward: one of {shown} never is."
+        ending = next((s for s in history.transitions if s.is_skipped and s.terminated), skipped[0])
+        example = evidence.skipped_step(ending, history.updates[0].alpha, history.table)
+        where = located(history.updates[0])
+        assessment.find("update-mismatch", detail, counterexample=example, **where)
+    else:
+        doubt = f"{len(skipped):,} steps inside episodes of training have no update."
+        assessment.mark("update-rule", "inconclusive", doubt)

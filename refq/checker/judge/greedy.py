@@ -1,0 +1,209 @@
+"""Is the favoured action a best one?
+
+A right policy never makes a worse action likelier than a better one, except that spreading
+epsilon over the other actions may neglect the best. Where the code was read, the steps on which
+a draw told it to explore are left out, and the rest must be greedy.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+
+from refq.checker.history import Row, Transition
+from refq.checker.judge.assessment import Assessment
+from refq.checker.judge.cells import MIN_PATTERN
+from refq.checker.judge.choices import Ranked, ranked_steps
+from refq.checker.judge.confidence import above, below, differ, rate_of, share
+from refq.checker.judge.evidence import show_row
+from refq.checker.judge.next_values import best_actions
+
+_CHECK = "greedy-choice"
+
+
+def check_greedy(assessment: Assessment) -> None:
+    if _minimises(assessment):
+        assessment.find("minimises-costs")
+        assessment.findings.pop("rewards-reshaped", None)
+    every = [ranked for ranked in ranked_steps(assessment) if not ranked.choice.explored]
+    steps = [ranked for ranked in every if ranked.is_telling]
+    if not every:
+        assessment.mark(_CHECK, "not-exercised", "refq saw it choose no action by its values.")
+        return
+    took_best = [ranked.took_best for ranked in steps]
+    ceiling = _ceiling(assessment, every)
+    if detail := next(_faults(assessment, steps, ceiling), None):
+        _report(assessment, steps, detail)
+    elif above(took_best, rate_of([True, False]) if all(took_best) else _by_chance(steps)) or (
+        len(steps) >= MIN_PATTERN and all(r.took_best and r.choice.compared for r in steps)
+    ):
+        assessment.mark(_CHECK, "pass", f"on {share(took_best)}")
+    else:
+        assessment.mark(_CHECK, "not-exercised", "Too few of its choices followed its values.")
+    if assessment.on_costs and _maximises_the_worlds_reward_away(assessment):
+        assessment.find("greedy-choice-wrong", "It minimises rewards that it has not negated.")
+    _check_carried_action(assessment, every, ceiling)
+    _note_ties(assessment, every)
+    _note_stale_rows(assessment, every)
+
+
+def _by_chance(steps: Sequence[Ranked]) -> float:
+    return sum(len(r.best) / len(r.row) for r in steps) / len(steps)
+
+
+def _ceiling(assessment: Assessment, steps: Sequence[Ranked]) -> float:
+    """The highest probability that a right policy gives one action that is not the best."""
+    epsilon = assessment.history.settings.get("epsilon")
+    is_told = any(ranked.choice.explored is not None for ranked in steps)
+    has_many = max(len(ranked.row) for ranked in steps) > 2
+    return 0.5 if has_many or is_told or (epsilon and epsilon.value <= 0.5) else 1.0
+
+
+def _worst(row: Row) -> Hashable | None:
+    lowest = [action for action, value in row.items() if value == min(row.values())]
+    return lowest[0] if len(lowest) == 1 else None
+
+
+def _took_worst(steps: Sequence[Ranked]) -> list[bool]:
+    return [r.row[r.step.action] == min(r.row.values()) for r in steps if _worst(r.row) is not None]
+
+
+def _minimises(assessment: Assessment) -> bool:
+    """SARSA on costs has no minimum in its target, and shows only in its choices."""
+    updates = assessment.history.updates
+    paid = [(u.reward, u.transition.reward) for u in updates if u.transition.reward]
+    if assessment.algorithm != "sarsa" or not paid or any(a * b > 0 for a, b in paid):
+        return False
+    return above(_took_worst([r for r in ranked_steps(assessment) if r.is_telling]), 0.5)
+
+
+def _maximises_the_worlds_reward_away(assessment: Assessment) -> bool:
+    updates = assessment.history.updates
+    is_plain = all(update.reward == update.transition.reward for update in updates)
+    return assessment.history.world != "own" and is_plain
+
+
+def _faults(assessment: Assessment, steps: Sequence[Ranked], ceiling: float) -> Iterator[str]:
+    """Each way in which it favours an action that it should not."""
+    if above(worst := _took_worst(steps), ceiling):
+        yield f"It took the worst action on {share(worst)}."
+    # A fixed behaviour policy may favour any action, so these need greed elsewhere as a contrast.
+    negative = [r for r in steps if max(r.row.values()) < 0]
+    positive = [r.took_best for r in steps if max(r.row.values()) > 0]
+    if above(positive, 0.5) and negative:
+        favourite = Counter(r.step.action for r in negative).most_common(1)[0][0]
+        took = [r.step.action == favourite for r in negative if favourite not in r.best]
+        if above(took, ceiling):
+            yield f"Where all values are negative, it took action {favourite} on {share(took)}."
+    if _has_epsilon(assessment, steps):
+        yield from _neglected(steps)
+    if above(took := _lagging(steps), ceiling):
+        yield f"It took the best action of the state that it had just left on {share(took)}."
+    repeats = [r.step.action == r.step.previous.action for r in steps if r.step.previous]
+    openings = {step.action for step in assessment.history.transitions if step.first}
+    missed = [r for r in steps if not r.took_best]
+    if len(missed) >= MIN_PATTERN and all(repeats) and len(openings) > 1:
+        yield "It chooses once an episode, and repeats that action whatever the state."
+    certain = [r for r in missed if r.choice.compared and not r.choice.drew]
+    if len(certain) >= MIN_PATTERN:
+        yield f"With no draw to tell it so, it passed over the best action on {len(certain)} steps."
+
+
+def _has_epsilon(assessment: Assessment, steps: Sequence[Ranked]) -> bool:
+    is_read = any(ranked.choice.epsilon is not None for ranked in steps)
+    return is_read or "epsilon" in assessment.history.settings
+
+
+def _neglected(steps: Sequence[Ranked]) -> Iterator[str]:
+    """Epsilon-greedy treats all actions and signs alike, so it cannot forget some that are best."""
+    single = [ranked for ranked in steps if len(ranked.best) == 1]
+    groups = {"all values are negative": [max(r.row.values()) < 0 for r in single]}
+    for action in list(dict.fromkeys(a for ranked in single for a in ranked.best))[:8]:
+        groups[f"action {action} is best"] = [action in ranked.best for ranked in single]
+    for name, members in groups.items():
+        here = [r.took_best for r, is_member in zip(single, members) if is_member]
+        elsewhere = [r.took_best for r, is_member in zip(single, members) if not is_member]
+        is_read = all(ranked.choice.explored is False for ranked in single)
+        if (
+            (differ(elsewhere, here) and rate_of(here) < 0.6)
+            if is_read
+            else (below(here, 0.45) and above(elsewhere, 0.6))
+        ):
+            yield f"Where {name}, it took the best action on only {share(here)}."
+
+
+def _best_of(row: Row | None) -> Hashable | None:
+    best = best_actions(row) if row else []
+    return best[0] if len(best) == 1 else None
+
+
+def _lagging(steps: Sequence[Ranked]) -> list[bool]:
+    """Where the state just left has another best action than this one, was that taken?"""
+    took = []
+    for ranked in steps:
+        before = ranked.step.previous
+        stale = _best_of(before.choice.rows[0]) if before and before.choice else None
+        # A right policy may repeat its last action.
+        if before and stale is not None and stale not in ranked.best and stale != before.action:
+            took.append(ranked.step.action == stale)
+    return took
+
+
+def _report(assessment: Assessment, steps: Sequence[Ranked], detail: str) -> None:
+    history = assessment.history
+    # In a world of its own, numbers that SARSA only ever minimises may well be costs.
+    if "worst" in detail and history.world == "own" and assessment.algorithm == "sarsa":
+        doubt = f"{detail} That is right only if its rewards are costs."
+        assessment.mark(_CHECK, "inconclusive", doubt)
+        return
+    missed = [ranked for ranked in steps if not ranked.took_best]
+    first = next((ranked for ranked in missed if ranked.choice.explored is False), None)
+    if first:
+        detail += (
+            f" In state {first.step.state}, with values {show_row(first.choice.rows[0])}, "
+            f"it took action {first.step.action}."
+        )
+    place = next((ranked.choice.place for ranked in missed if ranked.choice.place), None)
+    assessment.find("greedy-choice-wrong", detail, location=place)
+
+
+def _check_carried_action(assessment: Assessment, steps: Sequence[Ranked], ceiling: float) -> None:
+    """Does an episode open with the action that was chosen for the last one's final state?"""
+    took = []
+    for ranked in steps:
+        before: Transition | None = ranked.step.previous
+        if ranked.step.first and before and before.update:
+            stale = _best_of(before.update.next_row)
+            if stale is not None and stale not in ranked.best:
+                took.append(ranked.step.action == stale)
+    # Epsilon-greedy shares what it does not give the best action among all the others.
+    others = max(len(steps[0].row) - 1, 2) if _has_epsilon(assessment, steps) else 2
+    if above(took, ceiling * 2 / others):
+        detail = "It opened with the best action of the last episode's final state"
+        assessment.find("episodes-leak", f"{detail} on {share(took)}.")
+
+
+def _note_ties(assessment: Assessment, steps: Sequence[Ranked]) -> None:
+    """A fair rule takes the first of the tied actions no more often than the last."""
+    ends = [
+        ranked.step.action == tied[0]
+        for ranked in steps
+        if len(tied := best_actions(ranked.row)) > 1
+        and len(tied) == len(ranked.best)
+        and ranked.step.action in (tied[0], tied[-1])
+    ]
+    if above(ends, 0.5):
+        assessment.find("ties-favour-first-action")
+
+
+def _note_stale_rows(assessment: Assessment, steps: Sequence[Ranked]) -> None:
+    """Where an update changes the best action of the state it stays in, is the old one taken?"""
+    if assessment.algorithm != "q-learning":
+        return
+    took_old = [
+        ranked.step.action != now
+        for ranked in steps
+        if len(ranked.best) == 2 and ranked.took_best and (now := _best_of(ranked.row)) is not None
+    ]
+    if above(took_old, 0.5):
+        assessment.find("acts-before-updating")

@@ -1,0 +1,37 @@
+"""Does each update use its own step's reward? What the code makes of that is its own business."""
+
+from __future__ import annotations
+
+from refq.checker.judge.assessment import Assessment
+from refq.checker.judge.cells import MIN_PATTERN
+from refq.checker.judge.evidence import show
+
+_MAPPINGS_SHOWN = 4
+
+
+def check_rewards(assessment: Assessment) -> None:
+    paid = [(u, u.transition.reward) for u in assessment.history.updates]
+    changed = [
+        (update, reward)
+        for update, reward in paid
+        if reward is not None and abs(update.reward - reward) > 1e-6 * abs(reward)
+    ]
+    if not changed:
+        return
+    inner = [
+        (update, update.transition.previous.reward)
+        for update, _ in changed
+        if update.transition.previous and not update.transition.first
+    ]
+    if len(inner) >= MIN_PATTERN and all(update.reward == before for update, before in inner):
+        update = inner[0][0]
+        right = {"reward": update.transition.reward or 0.0}
+        assessment.find_in("reward-off-by-one-step", [update], right=right)
+        return
+    is_negated = all(reward is None or update.reward == -reward for update, reward in paid)
+    if is_negated and assessment.on_costs:
+        return
+    mappings = dict.fromkeys(f"{show(reward)} as {show(u.reward)}" for u, reward in changed)
+    shown = ", ".join(list(mappings)[:_MAPPINGS_SHOWN])
+    more = ", and more" if len(mappings) > _MAPPINGS_SHOWN else ""
+    assessment.find("rewards-reshaped", f"It learns {shown}{more}.", location=changed[0][0].place)
