@@ -16,6 +16,8 @@ nav:
       - derivations/reinforce.md
       - derivations/scale.md
   - Algorithms:
+      - algorithms/value-iteration.md
+      - algorithms/policy-iteration.md
       - algorithms/q-learning.md
       - algorithms/sarsa.md
       - algorithms/expected-sarsa.md

@@ -41,6 +41,9 @@ def command(
     max_steps: Annotated[
         int | None, option("Add the policy's expected undiscounted return in N steps.", "N", min=1)
     ] = None,
+    sweeps: Annotated[
+        int | None, option("Show the first N sweeps of value iteration.", "N", min=1)
+    ] = None,
     symbolic: Annotated[
         bool, option("Solve for every discount at once, in formulas.", None, "--symbolic")
     ] = False,
@@ -61,7 +64,8 @@ def command(
     For example: refq solve line --gamma 0.9 --exact
     """
     asked = {"tolerance": tolerance, "epsilon": epsilon, "horizon": horizon, "policy": policy}
-    _check_options(gamma, symbolic, over, asked | {"max-steps": max_steps}, save and not plot)
+    asked |= {"max-steps": max_steps, "sweeps": sweeps}
+    _check_options(gamma, symbolic, over, asked, save and not plot)
     plots.check_plot_path(plot)
     check_output(save, "--save", MODEL, [model, policy])
     options = {"step_reward": step_reward, "goal_reward": goal_reward, "hole_reward": hole_reward}
@@ -76,6 +80,10 @@ def command(
         from refq.cli.partition_view import PartitionView
 
         view = PartitionView(model, mdp, options, over, gamma)
+    elif gamma is not None and sweeps:
+        from refq.cli.sweeps_view import SweepsView
+
+        view = SweepsView(model, mdp, read_number(gamma, "gamma"), sweeps, exact)
     elif gamma is not None:
         from refq.cli.solution_view import Question, SolutionView
 
@@ -100,6 +108,11 @@ def _check_options(
     given = [name for name, value in numeric.items() if value is not None]
     if (symbolic or over) and given:
         raise InputError(f"--{given[0]} does not go with --symbolic; leave out one of them")
+    if "sweeps" in given[1:]:
+        raise InputError(
+            f"--{given[0]} does not go with --sweeps; leave it out, "
+            "or use --horizon N, which gives the values after N sweeps"
+        )
     if over and gamma is None:
         raise InputError(f"--over {over} needs a fixed discount; add --gamma G")
     if symbolic and not over and gamma is not None:

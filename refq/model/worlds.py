@@ -61,7 +61,7 @@ def line(
     """States 0 to `length - 1`. Arriving at the last pays `goal_reward` and ends the episode.
 
     A move goes the other way with probability `slip`. Episodes start at 0; with a `left_reward`,
-    state 0 is a second goal, and they start anywhere between the goals. They are cut after
+    state 0 is a second goal, and they start anywhere between the goals. They are truncated after
     `max_episode_steps`, by default four times the length.
     """
     rewards = {"step_reward": step_reward, "goal_reward": goal_reward, "left_reward": left_reward}

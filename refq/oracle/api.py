@@ -74,8 +74,8 @@ def expected_return(
 ) -> Any:
     """A policy's mean return from the start distribution: a float, or a `Fraction` when exact.
 
-    Episodes are cut after `max_steps`; the model's own `max_episode_steps` applies only if it is
-    passed here. The other options are those of `evaluate`.
+    Episodes are truncated after `max_steps`; the model's own `max_episode_steps` applies only if
+    it is passed here. The other options are those of `evaluate`.
     """
     steps = arguments.read_steps("max_steps", max_steps)
     problem = Problem.read(mdp, gamma, epsilon, steps, policy, from_start=True)

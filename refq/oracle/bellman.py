@@ -99,6 +99,14 @@ class BellmanEquation:
         """A fraction in the equation's own kind of number."""
         return rationals([fraction])[0] if self.is_exact else float(fraction)
 
+    def zeros(self) -> Array:
+        """A value of 0 for each state."""
+        return np.full(self.n_states, self.number(Fraction(0)))
+
+    def rounding(self, v: Array) -> Any:
+        """The largest difference between values like these that rounding alone tends to make."""
+        return 0 if self.is_exact else 4 * np.spacing(np.abs(v).max())
+
     def per_pair(self, operation: np.ufunc, by_outcome: Array) -> Array:
         """Reduce each pair's outcomes. Unavailable pairs get 0 or False."""
         result = np.zeros(self.available.shape, by_outcome.dtype)
@@ -186,7 +194,7 @@ class BellmanEquation:
         return np.array([self.number(epsilon)]) / choices.astype(self.probability.dtype)
 
     def _select(self, kept: Array, counts: Array, probability: Array) -> BellmanEquation:
-        # Ctrl-C is heard after each call, but not between one subscript and the next.
+        # `take` is a call, after which Python handles Ctrl-C. It does not after a subscript.
         return replace(
             self,
             offsets=np.concatenate([[0], np.cumsum(counts)]),

@@ -25,6 +25,8 @@ _DENSE_WORK = 1e12
 def values(rows: Rows, reward: Array, undiscounted: bool, budget: Budget) -> list[Array]:
     """The values as the terms that `verifier.exact_backup` takes."""
     n = len(rows)
+    if not all(isinstance(p, fmpq) for row in rows for p in row.values()):  # They are formulas.
+        return [_Eliminated(rows, _plan(rows, 0, budget, math.inf) or [], budget).total(reward)[0]]
     bits = max(math.lcm(*(int(p.q) for p in row.values())).bit_length() for row in rows)
     # At gamma 1 a second solve starts from the first one's long numbers, and takes twice as long.
     dense = n**3 * (bits + 25) ** 2 * (1 + undiscounted) <= _DENSE_WORK
@@ -70,7 +72,7 @@ def _plan(rows: Rows, bits: int, budget: Budget, give_up: float) -> Plan | None:
             continue
         if (operations := operations + cost) > give_up:
             return None
-        if cost > 100:  # So tangled, the numbers gain a good part of a row's bits from each state.
+        if cost > 100:  # With this much fill-in, each state eliminated lengthens the numbers.
             budget.foresee(operations, len(plan) * bits / 4)
         plan[s] = before[s]
         for t in before[s]:

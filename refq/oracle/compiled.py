@@ -20,7 +20,7 @@ Loop = Callable[..., Any]
 
 #: Less work than this, in outcomes, does not repay waking a thread. More is cut into parts.
 _PART_WORK = 500_000
-#: More work than this could keep Ctrl-C waiting.
+#: More work than this runs in another thread, so that Ctrl-C is handled at once.
 _LONG_WORK = 4_000_000
 
 
@@ -57,7 +57,7 @@ def run(loop: Loop, work: int, *arguments: Any) -> Any:
 def in_parts(loop: Loop, first: int, last: int, work: int, *arguments: Any) -> list[Any]:
     """Call a compiled `loop(first, last, ...)` on parts of the range, with results in any order.
 
-    This thread and its helpers each take the next part, so a busy core holds nobody up.
+    This thread and the workers each take the next part, so a busy core holds nobody up.
     """
     count = 1 if work < _PART_WORK else max(4, work // _PART_WORK)
     ends = sorted({first + (last - first) * part // count for part in range(count + 1)})
@@ -66,16 +66,16 @@ def in_parts(loop: Loop, first: int, last: int, work: int, *arguments: Any) -> l
     def take_parts() -> list[Any]:
         return [run_part(*part, *arguments) for part in parts]
 
-    helpers = [_helpers(os.getpid()).submit(take_parts) for _ in range(min(count, cores()) - 1)]
+    workers = [_workers(os.getpid()).submit(take_parts) for _ in range(min(count, cores()) - 1)]
     try:
         results = take_parts()
     finally:
-        deque(parts, 0)  # After Ctrl-C, leave the helpers nothing to start.
-    return results + [x for helper in helpers if not helper.cancel() for x in helper.result()]
+        deque(parts, 0)  # After Ctrl-C, leave the workers nothing to start.
+    return results + [x for worker in workers if not worker.cancel() for x in worker.result()]
 
 
 @cache
-def _helpers(process: int) -> ThreadPoolExecutor:
+def _workers(process: int) -> ThreadPoolExecutor:
     """A pool for each process, since a forked one has none of its parent's threads."""
     return ThreadPoolExecutor(cores())
 

@@ -2,16 +2,40 @@
 
 from __future__ import annotations
 
+from collections import deque
+from itertools import islice
+
 import numpy as np
 
 from refq.oracle import verifier
 from refq.oracle.bellman import Array, BellmanEquation
-from refq.oracle.fast import methods, small
+from refq.oracle.fast import methods
+from refq.oracle.policy_evaluation import policy_values
+from refq.oracle.policy_iteration import improvable
 from refq.oracle.results import Answer
+from refq.oracle.value_iteration import value_iteration
 from refq.oracle.verifier import EPS, Backup
 
 #: Up to this many outcomes, full accuracy costs little, and it tells close actions apart.
 _CHEAP_OUTCOMES = 200_000
+#: Rounding could keep the iteration going. The verifier judges whatever it has by then.
+_MAX_POLICIES = 300
+
+
+def solve_small(equation: BellmanEquation) -> Array:
+    """Value iteration. Where it is slow, a step of policy iteration follows each run of sweeps."""
+    # This many sweeps cost about as much as one linear solve.
+    sweeps = 1 + equation.n_states // 8 if equation.n_actions > 1 else 1
+    v = equation.zeros()
+    for _ in range(_MAX_POLICIES):
+        [(v, q)] = deque(islice(value_iteration(equation, v, theta=0), sweeps), maxlen=1)
+        if (equation.best(equation.backup(v)) == v).all():
+            break
+        policy = equation.greedy(q)
+        v = policy_values(equation, policy)
+        if not improvable(equation, policy, v, equation.backup(v)).any():
+            break
+    return v
 
 
 def search(equation: BellmanEquation, target: float, polish: bool = False) -> tuple[Array, Backup]:
@@ -20,7 +44,7 @@ def search(equation: BellmanEquation, target: float, polish: bool = False) -> tu
     With `polish`, each method goes on for as long as it gains.
     """
     if equation.is_small or equation.n_outcomes == 0:
-        v = small.policy_iteration(equation) if equation.n_outcomes else np.zeros(equation.n_states)
+        v = solve_small(equation) if equation.n_outcomes else np.zeros(equation.n_states)
         return v, verifier.backup(equation, v)
     for v in methods.candidates(equation, 0 if polish else target / 2):
         step = verifier.backup(equation, v)

@@ -14,6 +14,7 @@ from refq.oracle import discounted, verifier
 from refq.oracle.bellman import Array, BellmanEquation, Mask
 from refq.oracle.budget import Budget
 from refq.oracle.graphs import Graph
+from refq.oracle.policy_evaluation import exact_terms
 
 
 def solve(equation: BellmanEquation, budget: Budget) -> tuple[list[Array], list[Array], Mask]:
@@ -24,7 +25,7 @@ def solve(equation: BellmanEquation, budget: Budget) -> tuple[list[Array], list[
     """
     policy = _first_policy(equation)
     while True:
-        terms = _evaluate(equation, policy, budget)
+        terms = exact_terms(equation, policy, budget)
         for term in terms:
             budget.spend(equation.n_outcomes, *term)
         backed_up = verifier.exact_backup(equation, terms)
@@ -50,22 +51,6 @@ def _first_policy(equation: BellmanEquation) -> Array:
     )
     # Rewards too large for floats leave NaN here, which must still give an available action.
     return rough.greedy(np.nan_to_num(discounted.search(rough, math.inf, polish=True)[1].q))
-
-
-def _evaluate(equation: BellmanEquation, policy: Array, budget: Budget) -> list[Array]:
-    from refq.oracle import chains
-
-    states = np.arange(equation.n_states)
-    outcomes, counts = equation.outcomes_of(states * equation.n_actions + policy)
-    rows: chains.Rows = [{} for _ in states]
-    sources, targets = np.repeat(states, counts).tolist(), equation.next_state[outcomes].tolist()
-    for s, t, p in zip(
-        sources, targets, equation.discount * equation.onward[outcomes], strict=True
-    ):
-        if p:
-            rows[s][t] = rows[s].get(t, 0) + p
-    reward = equation.expected_reward[states, policy] + equation.number(Fraction(0))
-    return chains.values(rows, reward, equation.gamma == 1, budget)
 
 
 def _attaining(equation: BellmanEquation, gain: Array, ties: list[Mask]) -> Mask:

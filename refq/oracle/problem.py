@@ -1,4 +1,4 @@
-"""Each problem becomes one Bellman optimality equation, and its solution becomes the answer."""
+"""Each request becomes one Bellman optimality equation, and its solution becomes the answer."""
 
 from __future__ import annotations
 

@@ -41,6 +41,27 @@ class Solution(Values):
         return [list(compress(self.actions, row)) for row in self.optimal.tolist()]
 
 
+class Step(NamedTuple):
+    """One sweep of value iteration, or one policy of policy iteration."""
+
+    #: Shaped (states,): the values after the sweep, or those of the policy.
+    v: Array
+    #: Shaped (states,): the first action that attains each value, or the policy.
+    policy: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Iteration(Values):
+    """Where value iteration or policy iteration ended. The error is that from the optimum."""
+
+    #: Shaped (states,): the index of a greedy action, or 0 in a terminal state.
+    policy: Array
+    #: The number of sweeps, or of policies evaluated.
+    iterations: int
+    #: Each policy's `v` and `policy`, or each sweep's where `sweeps` was given.
+    history: list[Step] = field(repr=False)
+
+
 class Answer(NamedTuple):
     """What a method proved. Without `optimal`, the optimal actions are those that tie."""
 

@@ -167,3 +167,18 @@ def test_compare_passes_what_solve_prints_and_fails_its_opposite(refq, tmp_path)
     assert (report["verdict"], len(report["wrong_states"])) == ("fail", 11)
     assert report["value_lost"] == pytest.approx(result["start_value"] + 10)
     assert "not optimal" in (tmp_path / "p.svg").read_text()
+
+
+def test_the_first_sweeps(refq, tmp_path):
+    result = refq("solve line --gamma 0.9 --sweeps 2 --exact --json")
+    assert result["sweeps"] == [["-1", "-1", "-1", "10", "0"], ["-19/10", "-19/10", "8", "10", "0"]]
+    assert result["v"] == result["sweeps"][-1]
+    text = refq("solve line --gamma 0.9 --sweeps 40 --plot sweeps.png")
+    assert "-1  -1.9  -2.71  4.58" in text and "V40" in text and "V10" not in text
+    assert (tmp_path / "sweeps.png").exists()
+
+
+@pytest.mark.parametrize("other", ["--horizon 2", "--policy uniform", "--symbolic"])
+def test_sweeps_take_no_option_that_they_would_ignore(refq, other):
+    with pytest.raises(InputError, match="does not go with"):
+        refq(f"solve line --gamma 0.9 --sweeps 2 {other}")

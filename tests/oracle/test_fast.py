@@ -11,7 +11,7 @@ import refq
 from refq import MDP, RefusalError, worlds
 from refq.oracle import bellman, compiled, horizon
 from refq.oracle.bellman import BellmanEquation
-from refq.oracle.fast import methods
+from refq.oracle.fast import direct, methods
 from tests.benchmarks import oracle_families as families
 from tests.oracle.brute_force import loopy_model
 from tests.oracle.helpers import assert_bounded, maze
@@ -49,16 +49,16 @@ def test_plain_value_iteration_agrees(family):
 @pytest.mark.parametrize(
     ("family", "size", "method"),
     [
-        ("garnet", 3000, "_mix"),
-        ("grid", 200, "_slide"),
-        ("goalless_grid", 150, "_sweep"),
+        ("garnet", 3000, "_jacobi"),
+        ("grid", 200, "_sliding_window"),
+        ("goalless_grid", 150, "_gauss_seidel"),
         ("queue", 20_000, "_solve_directly"),
     ],
 )
 def test_each_method_settles_the_models_that_it_is_for(monkeypatch, family, size, method):
     """The verifier hides a broken method, since a slower one takes over."""
     used = []
-    for name in ("_mix", "_slide", "_sweep", "_solve_directly"):
+    for name in ("_jacobi", "_sliding_window", "_gauss_seidel", "_solve_directly"):
 
         def spy(*given, name=name, real=getattr(methods, name), **options):  # noqa: B008
             used.append(name)
@@ -93,7 +93,7 @@ def test_a_random_walk_is_too_slow_for_sweeps_and_is_solved_directly():
 
 
 def test_a_tangled_model_that_sweeps_cannot_settle_is_refused(monkeypatch):
-    monkeypatch.setattr(methods, "_TANGLED", -1)
+    monkeypatch.setattr(direct, "MAX_FILL", -1)
     monkeypatch.setattr(methods, "_NARROW", 0)
     monkeypatch.setattr(methods, "MAX_SWEEPS", 16)
     monkeypatch.setattr(methods, "_MAX_ROUNDS", 1)

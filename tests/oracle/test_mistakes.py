@@ -8,14 +8,14 @@ import pytest
 
 import refq
 from refq import MDP, InputError, RefusalError, worlds
-from refq.oracle.fast import small
+from refq.oracle import discounted
 from tests.oracle.helpers import assert_bounded, certain, maze
 
 both = pytest.mark.parametrize("exact", [False, True])
 
 
 def test_an_iteration_cap_is_a_refusal_and_never_a_result(monkeypatch, floats_alone):
-    monkeypatch.setattr(small, "_MAX_ROUNDS", 1)
+    monkeypatch.setattr(discounted, "_MAX_POLICIES", 1)
     with pytest.raises(RefusalError, match="above the tolerance"):
         refq.solve(refq.load("gym:FrozenLake8x8-v1"), 0.999)
 

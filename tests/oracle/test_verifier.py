@@ -9,9 +9,8 @@ from hypothesis import strategies as st
 
 import refq
 from refq import MDP, RefusalError, strategies, worlds
-from refq.oracle import verifier
+from refq.oracle import discounted, verifier
 from refq.oracle.bellman import BellmanEquation, rationals
-from refq.oracle.fast import small
 from tests.oracle.helpers import certain
 
 LINE = np.array([7.0, 8, 9, 10, 0])
@@ -68,7 +67,7 @@ def test_long_sums_get_a_wider_bound():
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf, 1e308])
 @pytest.mark.parametrize("gamma", [0, 0.9, 1])
 def test_a_candidate_that_overflowed_is_rejected(monkeypatch, floats_alone, value, gamma):
-    monkeypatch.setattr(small, "policy_iteration", lambda _: np.array([7, value, 9, 10, 0]))
+    monkeypatch.setattr(discounted, "solve_small", lambda _: np.array([7, value, 9, 10, 0]))
     with pytest.raises(RefusalError):
         refq.solve(worlds.line(), gamma)
 
@@ -76,8 +75,8 @@ def test_a_candidate_that_overflowed_is_rejected(monkeypatch, floats_alone, valu
 @pytest.mark.parametrize("gamma", [0.9, 1])
 @pytest.mark.parametrize("error", [1e-5, -1e-5])
 def test_a_slightly_wrong_method_gets_a_refusal(monkeypatch, floats_alone, gamma, error):
-    right = small.policy_iteration
-    monkeypatch.setattr(small, "policy_iteration", lambda equation: right(equation) + error * LIVE)
+    right = discounted.solve_small
+    monkeypatch.setattr(discounted, "solve_small", lambda equation: right(equation) + error * LIVE)
     with pytest.raises(RefusalError, match="tolerance"):
         refq.solve(worlds.line(), gamma)
 

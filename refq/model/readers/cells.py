@@ -29,7 +29,7 @@ _NON_FINITE = re.compile(r"[+-]?(nan|inf|infinity)", re.IGNORECASE | re.ASCII)
 _INTEGER = re.compile(
     r"(0|-?[1-9]\d{0,17})(\.(0|00|0{4,30}))?|-?\d(\.\d{1,30})?[eE]\+\d\d", re.ASCII
 )
-_EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
+_AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
 _MARKS = {".": ",", ",": "."}
 #: By decimal mark: a number with that mark, whose thousands may be set off by the other one.
 _STYLES = {
@@ -123,7 +123,7 @@ def plain_numbers(columns: Sequence[Column], delimiter: str) -> list[Column]:
     """
     if delimiter != ";" and not any(_UNUSUAL.search("".join(c.values)) for c in columns):
         return list(columns)
-    columns = [replace(c, values=[*map(_unadorned, c.values)]) for c in columns]
+    columns = [replace(c, values=[*map(_without_symbols, c.values)]) for c in columns]
     marks: dict[str, str] = {}
     for column in columns:
         for mark in ".,":
@@ -137,7 +137,7 @@ def plain_numbers(columns: Sequence[Column], delimiter: str) -> list[Column]:
         )
 
     def respell(text: str) -> str:
-        if not marks and _EITHER.fullmatch(text) and ("," in text or delimiter == ";"):
+        if not marks and _AMBIGUOUS.fullmatch(text) and ("," in text or delimiter == ";"):
             raise InputError(
                 f"{text!r} may be thousands or a decimal; "
                 "write it with no separator, or with a fourth decimal"
@@ -150,12 +150,12 @@ def plain_numbers(columns: Sequence[Column], delimiter: str) -> list[Column]:
     return [replace(column, values=column.convert(respell)) for column in columns]
 
 
-def _unadorned(text: str) -> str:
+def _without_symbols(text: str) -> str:
     text = text.replace("\u2212", "-")
     if "%" in text and (percent := _PERCENT.fullmatch(text)):
-        return text if _EITHER.fullmatch(percent[1]) else percent[1] + "e-2"
+        return text if _AMBIGUOUS.fullmatch(percent[1]) else percent[1] + "e-2"
     return text
 
 
 def _shows_mark(text: str, mark: str) -> bool:
-    return bool(_STYLES[mark].fullmatch(text)) and not _EITHER.fullmatch(text)
+    return bool(_STYLES[mark].fullmatch(text)) and not _AMBIGUOUS.fullmatch(text)

@@ -25,7 +25,7 @@ from refq.model.readers.cells import plain_numbers
 MAX_FILE_BYTES = 500_000_000
 _DELIMITERS = "\t;|, "
 _TITLE_LINES = 50
-# Rows are transposed a few at a time, so that their strings die young.
+# Rows are transposed a few at a time, so that their strings are freed early.
 _BATCH = 512
 
 #: A line's number and its cells.

@@ -9,6 +9,8 @@ import numpy as np
 from refq.oracle.bellman import Array
 from refq.oracle.fast.stopping import DAMPING
 
+#: With more fill than this in the mean row, a direct solve could exhaust the memory.
+MAX_FILL = 1500
 #: Up to this distance from the diagonal, a banded solve beats a general sparse one.
 _BAND = 16
 

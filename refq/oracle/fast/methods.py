@@ -1,7 +1,8 @@
 """Candidate values for large equations. Three methods are tried, the cheapest first.
 
-All are policy iteration, and differ in how they evaluate a policy: by Jacobi sweeps where states
-mix quickly, by Gauss-Seidel sweeps against the flow where they drift, and otherwise directly.
+All are modified policy iteration, and differ in how they evaluate a policy: by Jacobi sweeps where
+the chain mixes quickly, by Gauss-Seidel sweeps outwards from the goal where it drifts towards one,
+and otherwise by a direct linear solve.
 """
 
 from __future__ import annotations
@@ -20,12 +21,10 @@ from refq.oracle.fast.sweeps import RowSummary, Sweeper
 from refq.oracle.graphs import Graph
 from refq.oracle.verifier import EPS, LARGEST
 
-#: The most sweeps over a model that is too tangled for a direct solve.
+#: The most sweeps over a model that has too much fill-in for a direct solve.
 MAX_SWEEPS = 200_000
 #: With at most this many states at any one distance from the best, a direct solve is fastest.
 _NARROW = 4
-#: With more fill than this in the mean row, a direct solve could exhaust the memory.
-_TANGLED = 1500
 _SWEEPS_PER_ROUND = 16
 _MAX_ROUNDS = 200
 
@@ -34,13 +33,13 @@ def candidates(equation: BellmanEquation, target: float) -> Iterator[Array]:
     """Ever more costly attempts at values whose residual is below the target."""
     summary = RowSummary(equation)
     if not np.abs(summary.best_reward).max() < LARGEST:
-        yield summary.best_reward  # Past proving, as the verifier will say.
+        yield summary.best_reward  # The verifier will reject rewards this large.
         return
-    endless = equation.gamma < 1 and not equation.terminated.any()
-    if endless and (v := _mix(summary, target)) is not None:
+    continuing = equation.gamma < 1 and not equation.terminated.any()
+    if continuing and (v := _jacobi(summary, target)) is not None:
         yield v
     floor = _lower_bound(summary)
-    order, width = _against_the_flow(summary, floor)
+    order, width = _sweep_order(summary, floor)
     position = np.empty_like(order)
     position[order] = np.arange(len(order))
     v = np.where(equation.live[order], floor, 0.0)
@@ -49,20 +48,20 @@ def candidates(equation: BellmanEquation, target: float) -> Iterator[Array]:
         v *= np.linspace(1, 2, len(v))  # On a slope, the first policy heads for the best states.
     elif 2 * window < len(v):
         for _ in range(3):
-            if not _slide(summary, order, position, v, window, target / 4):
+            if not _sliding_window(summary, order, position, v, window, target / 4):
                 break
             yield v[position]
     sweeper = summary.copy(order, position)
-    if width > _NARROW and _sweep(sweeper, v, target, _MAX_ROUNDS, accelerate=True):
+    if width > _NARROW and _gauss_seidel(sweeper, v, target, _MAX_ROUNDS, accelerate=True):
         yield v[position]
-    if width <= _NARROW or direct.fill(*sweeper.chosen[:3]) <= _TANGLED:
+    if width <= _NARROW or direct.fill(*sweeper.chosen[:3]) <= direct.MAX_FILL:
         _solve_directly(sweeper, v, target)
     else:
-        _sweep(sweeper, v, target, MAX_SWEEPS // _SWEEPS_PER_ROUND, accelerate=False)
+        _gauss_seidel(sweeper, v, target, MAX_SWEEPS // _SWEEPS_PER_ROUND, accelerate=False)
     yield v[position]
 
 
-def _mix(summary: RowSummary, target: float) -> Array | None:
+def _jacobi(summary: RowSummary, target: float) -> Array | None:
     """Jacobi sweeps, or None as soon as they prove slow. No episode may end.
 
     Where states mix quickly, the change soon becomes the same everywhere. It then falls by gamma
@@ -71,7 +70,7 @@ def _mix(summary: RowSummary, target: float) -> Array | None:
     n, gamma = summary.equation.n_states, summary.equation.discount
     sweeper, states = Sweeper(summary.rows, summary.longest), range(n)
     # An action's value cannot have risen by more than the drift since it was last worked out, so
-    # hopeless actions can be skipped. That pays only if their rows are long.
+    # suboptimal actions can be skipped (action elimination). That pays only for long rows.
     ceiling = np.empty_like(summary.rows.constant) if summary.longest.mean() > 4 else None
     bar, drift = None, 0.0
     v, new, stopping = summary.best_reward.copy(), np.empty(n), Stopping(target)
@@ -101,36 +100,38 @@ def _mix(summary: RowSummary, target: float) -> Array | None:
 
 
 def _lower_bound(summary: RowSummary) -> float:
-    """A value that sweeps can only raise, so that good news spreads in one sweep."""
+    """A value that sweeps can only raise, so that one sweep carries a reward to all states."""
     equation = summary.equation
     steps = 1 / max(1 - equation.discount, 1e-12) if equation.gamma < 1 else 4 * equation.n_states
     return min(0.0, summary.best_reward.min()) * steps
 
 
-def _against_the_flow(summary: RowSummary, floor: float) -> tuple[Array, int]:
-    """The states by distance from the most promising ones, and the most at any one distance."""
+def _sweep_order(summary: RowSummary, floor: float) -> tuple[Array, int]:
+    """The states by distance from the most rewarding ones, and the most at any one distance."""
     equation = summary.equation
-    endings = np.flatnonzero(equation.terminated)
-    pairs, which = np.unique(equation.offsets.searchsorted(endings, "right") - 1, False, True)
-    chance = np.bincount(which, equation.probability[endings])
-    promise = np.where(equation.live, summary.best_reward, -np.inf)
-    ending_states = pairs // equation.n_actions
-    np.maximum.at(promise, ending_states, summary.rows.constant.ravel()[pairs] - floor * chance)
-    graph, best = Graph(equation), promise == promise.max()
-    if best.mean() > 0.5:  # Where nearly all states are alike, only an ending stands out.
+    terminations = np.flatnonzero(equation.terminated)
+    pairs, which = np.unique(equation.offsets.searchsorted(terminations, "right") - 1, False, True)
+    chance = np.bincount(which, equation.probability[terminations])
+    estimate = np.where(equation.live, summary.best_reward, -np.inf)
+    terminating_states = pairs // equation.n_actions
+    np.maximum.at(
+        estimate, terminating_states, summary.rows.constant.ravel()[pairs] - floor * chance
+    )
+    graph, best = Graph(equation), estimate == estimate.max()
+    if best.mean() > 0.5:  # Where nearly all states are alike, only a termination stands out.
         best[:] = False
-        best[ending_states if len(endings) else promise.argmax()] = True
+        best[terminating_states if len(terminations) else estimate.argmax()] = True
     order, distance = graph.search(best, equation.available)
     if len(order) < 0.9 * equation.live.sum():
-        others = promise == promise[distance < 0].max()
-        others[ending_states] = others[order[:1]] = True
+        others = estimate == estimate[distance < 0].max()
+        others[terminating_states] = others[order[:1]] = True
         order, distance = graph.search(others, equation.available)
     unreached = np.flatnonzero(distance < 0).astype(np.uint32)
     width = max(np.bincount(distance[order]).max(), equation.live[unreached].sum() // 16)
     return np.concatenate([order, unreached]), int(width)
 
 
-def _slide(
+def _sliding_window(
     summary: RowSummary, order: Array, position: Array, v: Array, window: int, target: float
 ) -> bool:
     """Sweep a window of states, and move it on as its first states settle. False if they do not.
@@ -155,12 +156,12 @@ def _slide(
             break
         for _ in range(6):
             sweeper.follow(v, v, span[settled:])
-        # The window keeps some settled states, and goes back if they are stirred up again.
+        # The window keeps some settled states, and goes back if they change again.
         first = max(first + settled - window // 8, 0)
     return first + settled == n
 
 
-def _sweep(sweeper: Sweeper, v: Array, target: float, rounds: int, accelerate: bool) -> bool:
+def _gauss_seidel(sweeper: Sweeper, v: Array, target: float, rounds: int, accelerate: bool) -> bool:
     """Gauss-Seidel sweeps over all states. False if the rounds run out."""
     states, stopping = range(len(v)), Stopping(target)
     last: Array | None = None
@@ -191,10 +192,10 @@ def _steady_ratio(last: Array, change: Array) -> float:
 def _solve_directly(sweeper: Sweeper, v: Array, target: float) -> None:
     """Policy iteration with exact evaluation."""
     states, stopping, new = range(len(v)), Stopping(target), np.empty(len(v))
-    endless = LONGEST * np.abs(sweeper.rows.constant[sweeper.rows.constant > -np.inf]).max()
+    diverged = LONGEST * np.abs(sweeper.rows.constant[sweeper.rows.constant > -np.inf]).max()
     for _ in range(_MAX_ROUNDS):
         least, greatest = sweeper.improve(v, v, states)
-        if stopping.reached(max(greatest, -least), v) or v.max() > endless:
+        if stopping.reached(max(greatest, -least), v) or v.max() > diverged:
             return
         sweeper.follow(v, new, states)
         v += compiled.in_background(partial(direct.solve, *sweeper.chosen[:3], new - v)).result()

@@ -10,7 +10,7 @@ from refq.oracle.verifier import EPS
 #: Direct solves discount by this much more, so that a policy that never ends has a value too.
 #: They solve for a correction to the values, so the fixed point does not move.
 DAMPING = 1 - 1e-12
-#: Values this many times the largest reward come from a loop that gains, or are past proving.
+#: Values this many times the largest reward come from a loop that gains, or cannot be verified.
 LONGEST = 1e10
 
 

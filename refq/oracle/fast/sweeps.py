@@ -25,7 +25,7 @@ class Rows(NamedTuple):
 
 
 class RowSummary:
-    """An equation's rows as they stand, and what every method needs to know of them."""
+    """An equation as sparse rows, with each state's best expected reward and longest row."""
 
     def __init__(self, equation: BellmanEquation) -> None:
         self.equation, n = equation, equation.n_states
@@ -47,7 +47,7 @@ class RowSummary:
         equation, longest = self.equation, self.longest[states]
         ends = equation.offsets[:: equation.n_actions]
         sizes, least = ends[1:][states] - ends[states], 0
-        # Rows of one length, padded with zeros, spare the processor its wrong guesses.
+        # Rows of one length, padded with zeros, avoid branch mispredictions.
         if int(longest.max()) * equation.n_actions <= 2 * sizes.mean():
             least = int(longest.max())
             sizes[:], longest[:] = least * equation.n_actions, least

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from refq.oracle.symbolic import rendering
 from refq.oracle.symbolic.choices import STOP
-from refq.oracle.symbolic.roots import Root, roots_between
+from refq.oracle.symbolic.roots import Root
 from refq.oracle.symbolic.sweep import Span
 
 if TYPE_CHECKING:
@@ -88,11 +88,7 @@ class Breakpoint(_Part):
     @cached_property
     def exact(self) -> sympy.Expr:
         """The number itself: a rational, a square root or a `CRootOf`."""
-        import sympy
-
-        index = len(list(roots_between(fmpq_poly(self._root.polynomial), None, self._root)))
-        polynomial = rendering.polynomial_expression(self._root.polynomial, sympy.Symbol("x"))
-        return sympy.CRootOf(polynomial, index, radicals=self._root.polynomial.degree() == 2)
+        return rendering.root_expression(self._root)
 
     def __repr__(self) -> str:
         return f"<Breakpoint at {self.value}>"

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 
 from flint import fmpq_poly, fmpz_poly
 
+from refq.oracle.symbolic.roots import Root, roots_between
+
 if TYPE_CHECKING:
     import sympy
 
@@ -54,6 +56,15 @@ def ratio_expression(
 ) -> sympy.Expr:
     top, bottom = (polynomial_expression(p, symbol) for p in lowest_terms(numerator, denominator))
     return top / bottom
+
+
+def root_expression(root: Root) -> sympy.Expr:
+    """A rational, a square root or a `CRootOf`."""
+    import sympy
+
+    index = len(list(roots_between(fmpq_poly(root.polynomial), None, root)))
+    polynomial = polynomial_expression(root.polynomial, sympy.Symbol("x"))
+    return sympy.CRootOf(polynomial, index, radicals=root.polynomial.degree() == 2)
 
 
 def label_latex(label: Hashable) -> str:
