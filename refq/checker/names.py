@@ -87,7 +87,7 @@ _SOLVER_ROLES = {
     "transitions": "p|t|probs?|(state)?(trans(itions?)?|[pt])(prob(s|abilit(y|ies))?)?"
     "(matri(x|ces)|mat|model|table|tensor|kernel|array|dict|sas?|ass)?|dynamics|probabilities"
     "|(env|mdp)p",
-    "rewards": "(r|rew|rewards?)(matri(x|ces)|mat|model|table|tensor|vector|array|sas?)?",
+    "rewards": "(r|rew|rewards?|c|costs?)(matri(x|ces)|mat|model|table|tensor|vector|array|sas?)?",
     "model": "mdp|model|table",
     "gamma": "gamm?|g|beta|β|disc",
     "tolerance": "(conv(ergence)?|stop(ping)?|err(or)?)?"

@@ -56,7 +56,7 @@ class Signature:
     def of_solver(cls, function: Any, *, skip_self: bool = False) -> Signature:
         """The arguments as a solver means them: it takes a whole model, and not one step."""
         parameters = _parameters(function, skip_self)
-        return cls(_name(function), parameters, _solver_roles([p.name for p in parameters]))
+        return cls(_name(function), parameters, _solver_roles(parameters))
 
     def takes(self, *roles: str) -> bool:
         return any(role in roles for role in self.roles.values())
@@ -119,9 +119,13 @@ def _name(function: Any) -> str:
     return name.rpartition("<locals>.")[2]
 
 
-def _solver_roles(names: list[str]) -> dict[str, str]:
+def _solver_roles(parameters: list[Parameter]) -> dict[str, str]:
     """Some letters take their meaning from the arguments beside them."""
+    names = [parameter.name for parameter in parameters]
     roles = {name: solver_role_of(name) for name in names}
+    for p in parameters:
+        if roles[p.name] in ("transitions", "rewards") and isinstance(p.default, Real):
+            roles[p.name] = "horizon" if p.name == "T" else None  # one number, such as `p=0.4`
     transitions = [name for name, role in roles.items() if role == "transitions"]
     if len(transitions) > 1:
         roles |= {name: "horizon" for name in transitions if name.lower() == "t"}

@@ -1,17 +1,23 @@
-"""Check a solver: code that is given a whole model and returns its values or a policy."""
+"""Check a solver: code that is given a whole model and returns its values or a policy.
 
-from typing import Any
+`checking` is the parent's side. The other modules run in the subject's interpreter, from `task`.
+"""
 
-from refq.checker.options import Options
-from refq.checker.report import Report
-from refq.checker.solvers.scripts import excuse_termination
-from refq.checker.solvers.signature import is_named_as_solver, is_solver
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from refq.checker.solvers.recognition import is_named_as_solver, is_solver
+
+if TYPE_CHECKING:
+    from refq.checker.solvers.checking import check_solver, excuse_termination
 
 __all__ = ["check_solver", "excuse_termination", "is_named_as_solver", "is_solver"]
 
 
-def check_solver(subject: Any, options: Options, method: str | None = None) -> Report:
-    """Try a function, class or method on small models, and compare it with the oracle."""
-    from refq.checker.solvers.examination import examine
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(name)
+    from refq.checker.solvers import checking
 
-    return examine(subject, options, method)
+    return getattr(checking, name)

@@ -1,56 +1,93 @@
-"""Find values and policies in whatever a solver returns."""
+"""Find values and policies in whatever a solver returns, and measure them."""
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Literal
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from refq.checker.names import squash
-from refq.checker.solvers.models import Floats, Model
-
-Kind = Literal["v", "q", "policy"]
+from refq.checker.solvers.models import INFINITE, Model, Table, one_hot
 
 _USUAL_NAME = re.compile(
     r"(opt(imal)?|best|greedy)?(state|action)?"
     r"(v|u|j|q|values?|utilit(y|ies)|pi|policy|sigma|actions)(table|function|func|values?|star|opt)?"
 )
-_MAX_PARTS = 8
+_MAX_MEMBERS = 8
+#: For each state: a collection of its best actions, one number, or a row or column of numbers.
+_FORMS = ("actions", "number", "row", "column")
 
 
-@dataclass(frozen=True)
-class Part:
+class Part(NamedTuple):
     """Where a solver's answer holds values or a policy."""
 
     #: An expression such as `result[0]` or `solver.V`.
     path: str
-    kind: Kind
-    #: Whether a policy gives each state a collection of actions.
-    lists_actions: bool = False
+    #: `V`, `Q`, `policy`, or `unknown` for what may be a policy with a slip in it.
+    kind: str
+    form: str
+    sign: int = 1
 
-    def read(self, parts: Mapping[str, Any], model: Model) -> Floats | None:
-        """V by state, or Q or a policy's probabilities by state and action."""
-        array = as_array(parts.get(self.path), model, self.lists_actions)
-        if array is None or self.kind == "policy":
-            return None if array is None else _weights(array, model)
-        return array if array.ndim == (1 if self.kind == "v" else 2) else None
+    @property
+    def name(self) -> str | None:
+        return name_of(self.path)
+
+    @property
+    def has_usual_name(self) -> bool:
+        return bool(_USUAL_NAME.fullmatch(self.name or ""))
+
+    def read(self, answer: Mapping[str, Any], model: Model) -> Table | None:
+        """For each live state: its value, its action values, or the probability of each action."""
+        table = _table(answer.get(self.path), self.form, model)
+        if table and self.kind == "policy":
+            return _probabilities(table, self.form, model)
+        return table and {state: [self.sign * x for x in row] for state, row in table.items()}
 
 
-def parts_of(value: Any, path: str) -> dict[str, Any]:
+class Entry(NamedTuple):
+    """One number of an answer. For a policy, it is what following the policy is worth."""
+
+    #: The state, and for Q the action.
+    place: tuple[int, ...]
+    expected: float
+    observed: float
+
+    @property
+    def error(self) -> float:
+        error = abs(self.expected - self.observed)
+        return math.inf if math.isnan(error) else error
+
+
+def entries(part: Part, table: Table, model: Model) -> list[Entry]:
+    if part.kind == "Q":
+        return [Entry((s, a), model.q[s][a], x) for s in table for a, x in enumerate(table[s])]
+    if part.kind == "V":
+        return [Entry((state,), model.v[state], value) for state, [value] in table.items()]
+    worth = {s: v if abs(v) < INFINITE else v * math.inf for s, v in model.evaluate(table).items()}
+    return [Entry((state,), model.v[state], value) for state, value in worth.items()]
+
+
+def worst_entry(part: Part, table: Table, model: Model) -> Entry:
+    return max(entries(part, table, model), key=lambda entry: entry.error)
+
+
+def distance(one: Table, other: Table) -> float:
+    return max(Entry((), x, y).error for s in one for x, y in zip(one[s], other[s]))
+
+
+def members(value: Any, path: str) -> dict[str, Any]:
     """The value and its members, each under the expression that reaches it."""
-    members: dict[str, Any] = {}
+    found: dict[str, Any] = {}
     if isinstance(value, Mapping):
-        members = {f"{path}[{key!r}]": item for key, item in value.items() if isinstance(key, str)}
-    elif isinstance(value, tuple | list):
-        if len(value) <= _MAX_PARTS:
-            members = {f"{path}[{index}]": item for index, item in enumerate(value)}
-    elif not isinstance(value, np.ndarray):
+        found = {f"{path}[{key!r}]": item for key, item in value.items() if isinstance(key, str)}
+    elif isinstance(value, (tuple, list)):
+        if len(value) <= _MAX_MEMBERS:
+            found = {f"{path}[{index}]": item for index, item in enumerate(value)}
+    elif not hasattr(value, "__array__"):
         names = [*getattr(value, "__dict__", ()), *getattr(value, "__slots__", ())]
-        members = {f"{path}.{n}": getattr(value, n, None) for n in names if n[:1] != "_"}
-    return {path: value} | members
+        found = {f"{path}.{n}": getattr(value, n, None) for n in names if n[:1] != "_"}
+    return {path: value, **found}
 
 
 def name_of(path: str) -> str | None:
@@ -59,88 +96,75 @@ def name_of(path: str) -> str | None:
     return match and squash(match[1])
 
 
-def has_usual_name(path: str) -> bool:
-    return bool(_USUAL_NAME.fullmatch(name_of(path) or ""))
+def recognise(path: str, value: Any, model: Model, sign: int) -> Part | None:
+    """What a member holds, on a model whose values cannot be taken for actions."""
+    for form in _FORMS:
+        table = _table(value, form, model)
+        if not table or (form == "actions" and all(map(all, table.values()))):
+            continue
+        # Zeros are a table that was never filled in, unless they can only be actions.
+        is_blank = "float" in str(getattr(value, "dtype", "")) and not any(map(any, table.values()))
+        if not is_blank and _probabilities(table, form, model):
+            return Part(path, "policy", form)
+        if form == "number":
+            counts_from_one = all(x in range(1, model.shape[1] + 1) for [x] in table.values())
+            return Part(path, "unknown" if counts_from_one else "V", form, sign)
+        return Part(path, "Q", form, sign)
+    # An action for each action is what `argmax` over the wrong axis gives.
+    is_slip = getattr(value, "shape", None) == model.shape[1:] and "int" in str(value.dtype)
+    return Part(path, "unknown", "number") if is_slip else None
 
 
-def recognise(path: str, value: Any, model: Model) -> Part | None:
-    """What a part holds, on a model whose values are all above its number of actions."""
-    is_flat = isinstance(value, np.ndarray) and value.dtype != object
-    lists_actions = not is_flat and _lists_actions(value, model)
-    array = as_array(value, model, lists_actions)
-    if array is None:
-        return None
-    live = array[model.live]
-    # Zeros are a table that was never filled in, unless they can only be actions.
-    is_blank = not live.any() and is_flat and value.dtype.kind == "f"
-    if _weights(array, model) is not None and not is_blank:
-        return Part(path, "policy", lists_actions)
-    if array.ndim == 2:
-        return Part(path, "q")
-    counts_from_one = np.isin(live, range(1, model.shape[1] + 1)).all()
-    return None if counts_from_one else Part(path, "v")
+def plain(value: Any) -> Any:
+    """Lists in place of arrays, tensors and data frames."""
+    if hasattr(value, "to_numpy"):
+        value = value.to_numpy()
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
-def as_array(value: Any, model: Model, lists_actions: bool = False) -> Floats | None:
-    """A number for each state, or for each state and action. None if it is neither."""
+def _table(value: Any, form: str, model: Model) -> Table | None:
     n_states, n_actions = model.shape
     try:
-        array = np.array(_nested(value, model, lists_actions), dtype=float)
+        value = plain(value)
+        if callable(value):
+            value = {state: value(state) for state in model.live}
+        elif not isinstance(value, Mapping):
+            if form == "column":
+                value = list(zip(*value))
+            elif form == "number" and len(value) != n_states:
+                value = [x for row in value for x in row]  # laid out as a grid
+            if len(value) != n_states or isinstance(value, str):
+                return None
+        elif value and all(isinstance(key, tuple) for key in value):
+            value = {s: [value.get((s, a), 0) for a in range(n_actions)] for s in model.live}
+        return {state: _row(plain(value[state]), form, n_actions) for state in model.live}
     except Exception:  # the solver's own callable or container may raise anything
         return None
-    if array.shape == (n_states, n_actions):
-        return array
-    if array.shape == (n_actions, n_states):
-        return array.T
-    return array.reshape(n_states) if array.size == n_states and array.ndim else None
 
 
-def _nested(value: Any, model: Model, lists_actions: bool) -> Any:
-    """Lists in place of a callable or of dictionaries, which may leave out terminal states."""
-    n_states, n_actions = model.shape
-    if callable(value):
-        value = {state: value(state) for state in range(n_states) if model.live[state]}
-    if isinstance(value, Mapping):
-        if value and all(isinstance(key, tuple) for key in value):
-            return [[value.get((s, a), 0) for a in range(n_actions)] for s in range(n_states)]
-        value = [value[s] if model.live[s] else value.get(s) for s in range(n_states)]
-    if not isinstance(value, list | tuple) or len(value) != n_states:
-        return value
-    rows = [row for row, is_live in zip(value, model.live, strict=True) if is_live]
-    if all(isinstance(row, Mapping) for row in rows):
-        return [[(row or {}).get(a, 0) for a in range(n_actions)] for row in value]
-    if lists_actions:
-        return [[a in (() if row is None else row) for a in range(n_actions)] for row in value]
-    blank = np.zeros_like(rows[0], dtype=float)
-    return [row if is_live else blank for row, is_live in zip(value, model.live, strict=True)]
+def _row(row: Any, form: str, n_actions: int) -> list[float]:
+    if form == "number":
+        [number] = row if isinstance(row, (list, tuple)) else [row]
+        return [float(number)]
+    if isinstance(row, Mapping):
+        row = [float(row.get(action, 0)) for action in range(n_actions)]
+    row = [plain(x) for x in row]
+    if form == "actions":
+        if (
+            row
+            and all(type(a) is int for a in row)
+            and len({*row} & {*range(n_actions)}) == len(row)
+        ):
+            return [float(action in row) for action in range(n_actions)]
+    elif len(row) == n_actions:
+        return [float(x) for x in row]
+    raise ValueError(form)
 
 
-def _lists_actions(value: Any, model: Model) -> bool:
-    """Whether each state has a collection of its best actions, and not a row of numbers."""
-    try:
-        rows = [
-            list(value(s) if callable(value) else value[s])
-            for s in np.flatnonzero(model.live).tolist()
-        ]
-    except Exception:  # the solver's own callable or container may raise anything
-        return False
-    are_actions = all(isinstance(a, int | np.integer) for row in rows for a in row)
-    return are_actions and any(0 < len(row) < model.shape[1] for row in rows)
-
-
-def _weights(array: Floats, model: Model) -> Floats | None:
-    """Probabilities from action numbers, probabilities or a mask of the best actions."""
-    n_actions = model.shape[1]
-    rows = array[:, None] == np.arange(n_actions) if array.ndim == 1 else array
-    weights = np.where(model.live[:, None], rows, 1.0)
-    if not ((weights >= 0) & (weights <= 1 + 1e-6)).all() or not weights.any(axis=1).all():
+def _probabilities(table: Table, form: str, model: Model) -> Table | None:
+    """From action numbers, probabilities or a mask of the best actions."""
+    if form == "number":
+        table = {state: one_hot(action, model.shape[1]) for state, [action] in table.items()}
+    if not all(any(row) and all(0 <= p <= 1 + 1e-6 for p in row) for row in table.values()):
         return None
-    return weights / weights.sum(axis=1, keepdims=True)
-
-
-def may_be_a_policy(value: Any, model: Model) -> bool:
-    """Whole numbers in the model's shape, as a policy with a slip in it would be."""
-    array = as_array(value, model)
-    if array is None and isinstance(value, np.ndarray) and value.shape == model.shape[1:]:
-        return value.dtype.kind in "iu"
-    return array is not None and bool((array == array.round()).all())
+    return {state: [p / sum(row) for p in row] for state, row in table.items()}

@@ -2,177 +2,163 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
-import numpy as np
+from refq.checker.solvers import answers, examples
+from refq.checker.solvers.answers import Part, worst_entry
+from refq.checker.solvers.calls import Call, call_solver
+from refq.checker.solvers.layouts import Layout, candidates
+from refq.checker.solvers.models import Model, Table
+from refq.checker.solvers.recognition import Solver
 
-from refq.checker.solvers import trials
-from refq.checker.solvers.answers import Part, has_usual_name, may_be_a_policy, name_of, recognise
-from refq.checker.solvers.calls import IDLE, Call, Caller
-from refq.checker.solvers.layouts import Layout, candidates, dense
-from refq.checker.solvers.misses import allowance, measure
-from refq.checker.solvers.models import Model
-
-_BISECTIONS = 14
-#: A wrong layout can hang a right solver, so one hang decides nothing. Each costs seconds.
-_MAX_ENDLESS = 2
+#: A solver may stop when a sweep changes values by less than this, or than the tolerance it states.
+LEAST_TOLERANCE = 0.01
 
 
 @dataclass(frozen=True)
 class Convention:
     """How to use one solver."""
 
+    solver: Solver
     layout: Layout
-    parts: list[Part]
     #: The one discount to try, or None for several.
     gamma: float | None
-    #: For each part, its error on the first model, as a multiple of what is allowed.
-    errors: list[float]
-    #: Where the answer may hold a policy that is not a valid one.
-    unread: list[str]
+    #: The parts to judge, values before the policy. If there are none, `first` shows why.
+    parts: tuple[Part, ...] = ()
+    #: Parts that may be wrong values or a broken policy, or may be something else.
+    unclear: tuple[Part, ...] = ()
+    first: Call = field(default_factory=Call)
+    #: Whether its answers show that it reads the model as this layout means it.
+    is_confirmed: bool = False
+
+    @property
+    def tolerance(self) -> float:
+        return max(self.solver.stated("tolerance") or 0, LEAST_TOLERANCE)
+
+    def allowance(self, model: Model) -> float:
+        """Stopping at a change of `tolerance` costs values and greedy policy at most this much."""
+        return 2 * self.tolerance * model.horizon
+
+    def call(self, model: Model, patience: float = 1.0) -> Call:
+        return call_solver(self.solver, self.layout, model, patience)
+
+    def is_right(self, part: Part, call: Call, model: Model) -> bool:
+        table = part.read(call.answer, model)
+        return bool(table and worst_entry(part, table, model).error <= self.allowance(model))
+
+    def introduction(self, extra_states: int = 0) -> Model:
+        model = examples.introduction(extra_states)
+        return self.layout.fitted(model if self.gamma is None else model.at(self.gamma))
 
 
-class NotUnderstood(Exception):
-    """refq found no way to use the solver."""
-
-    def __init__(self, reason: str, call: Call, layout: Layout) -> None:
-        self.reason, self.call, self.layout = reason, call, layout
-
-
-def find_convention(caller: Caller, gamma: float | None, tolerance: float) -> Convention:
-    """The first layout on which the solver is right, or else the likeliest on which it answers."""
-    failures: list[NotUnderstood] = []
-    answering: list[Convention] = []
-    for layout in candidates(caller.signature):
-        endless = [failure.layout for failure in failures if failure.call.is_endless]
-        ran = [convention.layout for convention in answering] + endless
-        if len(endless) == _MAX_ENDLESS or (ran and layout.size != ran[0].size):
+def find_convention(solver: Solver, gamma: float | None) -> Convention:
+    """The first layout on which the solver is right, or else the likeliest."""
+    tried: list[Convention] = []
+    for layout in candidates(solver):
+        # A wrong layout can hang a right solver, so one hang decides nothing. But each is slow.
+        endless = [c.layout for c in tried if c.first.is_endless]
+        if any(layout.size != ran.size for ran in endless + [c.layout for c in tried if c.parts]):
             break
         if any(layout.transitions == other.transitions for other in endless):
             continue
-        try:
-            convention = _try(caller, layout, gamma, tolerance)
-        except NotUnderstood as failure:
-            failures.append(failure)
-        else:
-            if max(convention.errors) <= 1:
-                return convention
-            answering.append(convention)
-    if answering:
-        # Right values with a wrong policy settle the layout too.
-        exact = [c for c in answering if c.parts[0].kind != "policy" and c.errors[0] <= 1]
-        return (exact or answering)[0]
-    raise min(failures, key=lambda f: (not f.call.is_endless, f.call.error is not None))
-
-
-def _try(caller: Caller, layout: Layout, gamma: float | None, tolerance: float) -> Convention:
-    models = [layout.fitted(trials.introduction(extra)) for extra in (0, 2)]
-    models = [model if gamma is None else model.at(gamma) for model in models]
-    calls, found = [], []
-    for model in models:
-        # Rows that are not probabilities diverge, and a loop that waits on NaN never ends.
-        with np.errstate(over="raise"):
-            call = caller(layout, model)
-        if call.error:
-            raise NotUnderstood("It raised an error on the first model.", call, layout)
-        calls.append(call)
-        found.append(_recognised(call, model))
-    # Two sizes, so that a history that happens to have an entry per state is not taken for values.
-    parts = [part for part in found[0] if part in found[1]]
-    if not parts:
-        raise NotUnderstood("Its answer holds no values or policy for each state.", call, layout)
-    model, call = models[0], calls[0]
-    if gamma is None and "gamma" not in caller.signature.roles:
-        gamma = _inner_gamma(caller, layout, parts, call, model)
-        model = model.at(gamma)
-    errors = {
-        part: measure(part, array, model).size / allowance(model, tolerance)
-        for part in parts
-        if (array := part.read(call.parts, model)) is not None
-    }
-    chosen = _chosen(errors)
-    if not chosen:
-        raise NotUnderstood("Its answer holds no values or policy by a usual name.", call, layout)
-    has_policy = any(part.kind == "policy" for part in chosen)
-    unread = [] if has_policy else _unread(calls, models, chosen)
-    return Convention(layout, chosen, gamma, [errors[part] for part in chosen], unread)
-
-
-def _unread(calls: list[Call], models: list[Model], chosen: list[Part]) -> list[str]:
-    paths = [
-        p for p in calls[0].parts if p.startswith("result") and p not in [c.path for c in chosen]
-    ]
-    answers = list(zip(calls, models, strict=True))
-    return [p for p in paths if all(may_be_a_policy(c.parts.get(p), m) for c, m in answers)]
-
-
-def _recognised(call: Call, model: Model) -> list[Part]:
-    paths = [path for path in call.parts if path not in (IDLE, *call.parts.get(IDLE, ()))]
-    parts = [part for path in paths if (part := recognise(path, call.parts[path], model))]
-    # What a method returns counts for more than what it leaves on its object.
-    returned = [part for part in parts if part.path.startswith("result")]
-    kinds = {part.kind == "policy" for part in returned}
-    left = [p for p in parts if p not in returned and (p.kind == "policy") not in kinds]
-    return returned + left
-
-
-def _chosen(errors: dict[Part, float]) -> list[Part]:
-    """The best part of each kind. A wrong one counts only if it can hardly be anything else."""
-    has_values = any(error <= 1 and part.kind != "policy" for part, error in errors.items())
-
-    def counts(part: Part) -> bool:
-        if name_of(part.path):
-            return has_usual_name(part.path) or (errors[part] <= 1 and part.kind != "policy")
-        return errors[part] <= 1 or part.kind == "policy" or not has_values
-
-    ranked = sorted(
-        filter(counts, errors), key=lambda p: (errors[p] > 1, not has_usual_name(p.path))
+        tried.append(found := _read_answer(Convention(solver, layout, gamma)))
+        right = [found.is_right(part, found.first, found.introduction()) for part in found.parts]
+        if right and all(right) and not found.unclear:
+            return replace(found, is_confirmed=True)
+    tried = [replace(found, is_confirmed=_is_confirmed(found)) for found in tried]
+    return max(
+        tried, key=lambda c: (c.is_confirmed, bool(c.parts), c.first.is_endless, not c.first.error)
     )
-    best = [next((p for p in ranked if p.kind == kind), None) for kind in ("v", "q", "policy")]
-    return [part for part in best if part]
 
 
-def _inner_gamma(
-    caller: Caller, layout: Layout, parts: list[Part], call: Call, model: Model
-) -> float:
+def _read_answer(convention: Convention) -> Convention:
+    """The convention with the parts of its answer, and with the solver's own discount."""
+    layout, found = convention.layout, []
+    # Two sizes, so that a history that happens to have an entry per state is not taken for values.
+    for model in (convention.introduction(2), convention.introduction()):
+        convention = replace(convention, first=(first := convention.call(model)))
+        if first.error:
+            return convention
+        paths = [path for path in first.answer if path not in first.unchanged]
+        found.append([answers.recognise(p, first.answer[p], model, layout.sign) for p in paths])
+    parts = [
+        p for p in found[1] if p and p in found[0] and (p.kind != "policy" or not layout.evaluates)
+    ]
+    tables = {p: t for p in parts if p.kind != "unknown" and (t := p.read(first.answer, model))}
+    if tables and convention.gamma is None and not convention.solver.takes("gamma"):
+        if (gamma := _own_gamma(convention, tables)) is None:
+            return convention
+        convention, model = replace(convention, gamma=gamma), model.at(gamma)
+    right = [part for part in tables if convention.is_right(part, first, model)]
+
+    def is_clear(part: Part) -> bool:
+        """A wrong part counts only if it can hardly be anything else."""
+        if part.name:
+            return part.has_usual_name or (part in right and part.kind != "policy")
+        if part.kind == "policy" or part in right or not right:
+            return True
+        # Most slips leave right the value of an action that ends the episode, or discount it.
+        found = answers.entries(part, tables[part], model)
+        ratios = [entry.observed / entry.expected for entry in found if entry.expected]
+        return any(abs(ratio - factor) < 1e-5 for ratio in ratios for factor in (1, model.gamma))
+
+    # What a method returns counts for more than what it leaves on its object.
+    ranked = sorted(
+        filter(is_clear, tables),
+        key=lambda p: (p.path.startswith("solver"), p not in right, not p.has_usual_name),
+    )
+    judged = [p for kind in ("V", "Q", "policy") for p in [p for p in ranked if p.kind == kind][:1]]
+    unclear = [p for p in parts if p not in judged + right and (not p.name or p.has_usual_name)]
+    return replace(convention, parts=tuple(judged), unclear=tuple(unclear))
+
+
+def _is_confirmed(convention: Convention) -> bool:
+    """Whether a wrong answer under this layout is the solver's mistake, and not refq's."""
+    solver, layout, model = convention.solver, convention.layout, convention.introduction()
+    if not (convention.parts or convention.first.is_endless):
+        return False
+    # Gymnasium's table has one meaning, unless a setting of the solver's own changes the problem.
+    has_setting = any(not role and type(p.default) is float for p, role in solver.arguments)
+    is_plain = not (has_setting or solver.is_helper or solver.speaks_of_costs or layout.policy)
+    if is_plain and layout.is_gymnasium and layout.sign > 0:
+        return True
+    # Values that are right with no discount, or where nothing is random, also show the layout.
+    certain = [[[pair[0]._replace(probability=1.0)] for pair in row] for row in model.rows]
+    models = [model, model.at(1), layout.fitted(replace(model, rows=certain))]
+    return any(
+        convention.is_right(part, convention.call(model), model)
+        for part in convention.parts[:1]
+        for model in models[: 1 if part.kind == "policy" else None]
+    )
+
+
+def _own_gamma(convention: Convention, tables: dict[Part, Table]) -> float | None:
     """The discount of a solver that takes none: what its answers imply, or else its variable."""
-    for part in parts:
-        array = part.read(call.parts, model)
-        if array is not None and part.kind != "policy":
-            gamma = _implied_by_values(array if array.ndim == 1 else array.max(axis=1), model)
-            if 0 < gamma <= 1 and measure(part, array, model.at(gamma)).size < 0.02:
-                return gamma
-    stated = caller.signature.stated("gamma")
+    model = convention.introduction()
+    part, table = min(tables.items(), key=lambda item: item[0].kind == "policy")
+
+    def waits(share: float) -> bool:
+        choice = convention.layout.fitted(examples.now_or_later(share))
+        policy = part.read(convention.call(choice).answer, choice)
+        return bool(policy and policy[0].index(max(policy[0])) % 2)
+
+    def exceeds(gamma: float) -> bool:
+        found = answers.entries(part, table, model.at(gamma))
+        return sum(entry.observed - entry.expected for entry in found) > 0
+
+    gamma = part.kind != "policy" and _bisect(exceeds)
+    if gamma and worst_entry(part, table, model.at(gamma)).error < 2 * LEAST_TOLERANCE:
+        return gamma
+    stated = convention.solver.stated("gamma")
     if stated is not None and 0 <= stated <= 1:
         return stated
-    if all(part.kind == "policy" for part in parts):
-        gamma = _implied_by_choices(caller, layout, parts[0])
-        if gamma > 0:
-            return gamma
-    reason = "It takes no discount, and none explains its answer. Give its own with --gamma."
-    raise NotUnderstood(reason, call, layout)
+    return (part.kind == "policy" and _bisect(waits)) or None
 
 
-def _implied_by_values(values: np.ndarray, model: Model) -> float:
-    """Solve state 0's Bellman equation for gamma."""
-    probability, weighted = dense(model)
-    with np.errstate(all="ignore"):
-        following = probability[0] @ np.where(model.live, values, 0)
-        return _rounded(float(((values[0] - weighted[0].sum(axis=1)) / following).min()))
-
-
-def _implied_by_choices(caller: Caller, layout: Layout, part: Part) -> float:
-    """Find the share of a reward that is worth as much as all of it one step later."""
+def _bisect(is_below_gamma: Callable[[float], bool]) -> float:
     low, high = 0.0, 1.0
-    for _ in range(_BISECTIONS):
-        share = (low + high) / 2
-        model = layout.fitted(trials.now_or_later(share))
-        policy = part.read(caller(layout, model).parts, model)
-        if policy is None:
-            return 0.0
-        low, high = (share, high) if policy[0].argmax() % 2 else (low, share)
-    return _rounded((low + high) / 2)
-
-
-def _rounded(gamma: float) -> float:
-    return round(gamma, 3 if abs(round(gamma, 3) - gamma) < 4e-5 else 5)
+    while high - low > 1e-6:
+        middle = (low + high) / 2
+        low, high = (middle, high) if is_below_gamma(middle) else (low, middle)
+    return round(high, 3 if abs(round(high, 3) - high) < 4e-5 else 5)

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import itertools
+import random
+import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from types import SimpleNamespace
 from typing import Any
 
-import numpy as np
-
 from refq.checker.solvers.models import Model
-from refq.checker.solvers.signature import Signature
+from refq.checker.solvers.recognition import Solver
 
 #: Axes: `s` is the state, `a` the action and `n` the next state. The commonest come first.
 _ARRAYS = ("asn", "san", "sna", "nsa", "ans", "nas")
@@ -22,10 +25,18 @@ _NAMED = {
     "mapping": "P[s][a] = {next state: probability}",
     "stacked": "P[s * n_actions + a, s']",
 }
+_POLICIES = {
+    "probabilities": "policy[s, a] = probability",
+    "actions": "policy[s] = action",
+    "mapping": "policy[s] = {action: probability}",
+    "function": "policy(s) = action",
+}
 FROZEN_LAKE_SIZES = ((16, 4), (64, 4))
 #: Sizes that code is often tied to: four moves, FrozenLake's two maps and CliffWalking.
 _SIZES = ((0, 0), (0, 4), *FROZEN_LAKE_SIZES, (48, 4))
 REQUESTED_TOLERANCE = 1e-8
+_TERMINAL_REWARD = 12.5
+_EPISODE_STEPS = 100
 
 
 @dataclass(frozen=True)
@@ -34,122 +45,185 @@ class Layout:
 
     transitions: str
     rewards: str | None = None
-    #: The numbers of states and actions that the solver is tied to, or 0.
-    size: tuple[int, int] = (0, 0)
+    #: Set if rewards belong to states and the solver is told which are terminal. Those then have
+    #: a reward too, and this is what they are worth: that reward, or 0.
+    terminal_value: float | None = None
+    policy: str | None = None
+    evaluates: bool = False
     #: Whether `S` and `A` are counts, and not lists.
     counts: bool = True
+    #: -1 for a solver that minimises. Its costs are the rewards negated, and so are its values.
+    sign: int = 1
+    #: The numbers of states and actions that the solver is tied to, or 0.
+    size: tuple[int, int] = (0, 0)
 
     @property
-    def has_flags(self) -> bool:
+    def is_gymnasium(self) -> bool:
         return self.transitions in ("env", "table")
 
-    @property
-    def is_transposed(self) -> bool:
-        """Whether it is a usual layout read backwards, which is more often a slip than a choice."""
-        return self.transitions in ("ans", "nas")
-
     def __str__(self) -> str:
-        text = _NAMED.get(self.transitions) or _indexed("P", self.transitions)
-        return f"{text} and {_indexed('R', self.rewards)}" if self.rewards else text
+        parts = [
+            _NAMED.get(self.transitions) or _indexed("P", self.transitions),
+            self.rewards and _indexed("R", self.rewards),
+            self.policy and _POLICIES[self.policy],
+        ]
+        return " and ".join(filter(None, parts))
+
+    def can_express(self, model: Model) -> bool:
+        marks_endings = self.is_gymnasium or self.terminal_value is not None
+        return (marks_endings or not model.needs_flags) and self.fitted(model).is_solvable
 
     def fitted(self, model: Model) -> Model:
         """The nearest model that this layout can express."""
-        if self.rewards in ("s", "n"):
-            paid = [max(o.reward for pair in row for o in pair) for row in model.rows]
-            by_state = self.rewards == "s"
-            model = model.changed(
-                lambda s, o: o._replace(reward=paid[s if by_state else o.next_state])
-            )
         n_states, n_actions = map(max, model.shape, self.size)
         # A solver that tells the layout from the shape cannot when the two sizes are equal.
-        if n_states == n_actions and self.rewards:
-            n_states += 1
-        return model if (n_states, n_actions) == model.shape else model.padded(n_states, n_actions)
+        model = model.padded(n_states + bool(n_states == n_actions and self.rewards), n_actions)
+        if self.rewards in ("s", "n"):
+            paid = [self._reward_of(state, model) for state in range(len(model.rows))]
+            by_state = self.rewards == "s"
+            model = model.changed(lambda s, o: o._replace(reward=paid[s if by_state else o[1]]))
+        is_stochastic = self.policy in ("probabilities", "mapping")
+        return Model(
+            model.rows, model.gamma, self.terminal_value or 0, self.evaluates, is_stochastic
+        )
 
-    def values(self, model: Model) -> dict[str, Any]:
+    def _reward_of(self, state: int, model: Model) -> float:
+        if self.terminal_value is not None and state not in model.live:
+            return _TERMINAL_REWARD
+        outcomes = [outcome for pair in model.rows[state] for outcome in pair]
+        own = [o.reward for o in outcomes if not (o.terminated and self.terminal_value)]
+        return max(own, default=0.0)
+
+    def arguments(self, model: Model) -> dict[str, Any]:
         """What to pass for each role."""
         n_states, n_actions = model.shape
         states, actions = list(range(n_states)), list(range(n_actions))
+        if self.sign < 0:
+            model = model.changed(lambda _, outcome: outcome._replace(reward=0 - outcome.reward))
         transitions = self._transitions(model)
         values = {
-            "env" if self.transitions == "env" else "transitions": transitions,
+            "transitions": transitions,
             "model": transitions,
             "gamma": float(model.gamma),
             "tolerance": REQUESTED_TOLERANCE,
             "sweeps": max(200, round(20 * model.horizon)),
             "n_states": n_states,
             "n_actions": n_actions,
-            "terminals": np.flatnonzero(~model.live).tolist(),
+            "terminals": [state for state in states if state not in model.live],
             "states": states,
             "actions": actions,
             "states_or_count": n_states if self.counts else states,
             "actions_or_count": n_actions if self.counts else actions,
+            "values": _array([0.0] * n_states),
         }
         if self.transitions == "env":
-            values["transitions"] = transitions.P
-        return values | ({"rewards": self._rewards(model)} if self.rewards else {})
+            values["env"] = values["model"] = Environment(transitions)
+        if self.rewards:
+            values["rewards"] = _dense(model, self.rewards, of_rewards=True)
+        if self.policy:
+            values["policy"] = self._policy(model)
+        return values
 
     def _transitions(self, model: Model) -> Any:
-        if self.transitions == "env":
-            env: Any = model.mdp.to_env()
-            env.P, env.env, (env.nS, env.nA) = model.table(), env, model.shape
-            env.n_states, env.n_actions = env.num_states, env.num_actions = model.shape
-            return env
-        if self.transitions in ("table", "triples"):
-            return model.table(4 if self.has_flags else 3)
-        probability, _ = dense(model)
         if self.transitions in _ARRAYS:
-            return np.einsum(f"san->{self.transitions}", probability).copy()
+            return _dense(model, self.transitions)
         if self.transitions == "stacked":
-            return probability.reshape(-1, len(probability))
-        return {
-            state: {action: self._successors(ps) for action, ps in enumerate(row)}
-            for state, row in enumerate(probability.tolist())
-        }
+            return _array([row for rows in _dense(model, "san") for row in rows])
+        return {s: dict(enumerate(map(self._listed, row))) for s, row in enumerate(model.rows)}
 
-    def _successors(self, probabilities: list[float]) -> Any:
-        successors = {state: p for state, p in enumerate(probabilities) if p}
+    def _listed(self, outcomes: list[Any]) -> Any:
+        if not self.rewards:
+            return [tuple(outcome)[: 4 if self.is_gymnasium else 3] for outcome in outcomes]
+        merged = {s: sum(o[0] for o in outcomes if o[1] == s) for _, s, _, _ in outcomes}
         if self.transitions == "mapping":
-            return successors
-        return [pair[:: -1 if self.transitions == "pairs" else 1] for pair in successors.items()]
+            return merged
+        return [pair[:: -1 if self.transitions == "pairs" else 1] for pair in merged.items()]
 
-    def _rewards(self, model: Model) -> Any:
-        probability, weighted = dense(model)
-        if self.rewards in ("sa", "as"):
-            return np.einsum(f"san->{self.rewards}", weighted).copy()
-        weight = np.einsum(f"san->{self.rewards}", probability)
-        return np.einsum(f"san->{self.rewards}", weighted) / np.where(weight, weight, 1)
-
-
-def dense(model: Model) -> tuple[Any, Any]:
-    """The probabilities, and the rewards times them, by state, action and next state."""
-    probability, weighted = np.zeros((2, *model.shape, len(model.rows)))
-    for state, action, outcome in model.outcomes():
-        probability[state, action, outcome.next_state] += outcome.probability
-        weighted[state, action, outcome.next_state] += outcome.probability * outcome.reward
-    return probability, weighted
+    def _policy(self, model: Model) -> Any:
+        rows = list(model.policy.values())
+        actions = [row.index(max(row)) for row in rows]
+        return {
+            "probabilities": _array(rows),
+            "actions": _array(actions),
+            "mapping": {state: dict(enumerate(row)) for state, row in enumerate(rows)},
+            "function": actions.__getitem__,
+        }[str(self.policy)]
 
 
-def candidates(signature: Signature) -> Iterator[Layout]:
-    """The layouts that a signature may mean. Those of any size come first."""
-    roles = signature.roles
-    if "env" in roles and not any(
-        a.is_required and a.role == "transitions" for a in signature.arguments
-    ):
+class Environment:
+    """A table, with the attributes that solvers read on Gym's and Gymnasium's environments."""
+
+    def __init__(self, table: dict[int, Any]) -> None:
+        self.P, self.env, self.unwrapped = table, self, self
+        self.nS = self.n_states = self.num_states = len(table)
+        self.nA = self.n_actions = self.num_actions = len(table[0])
+        self.observation_space, self.action_space = _discrete(self.nS), _discrete(self.nA)
+        self.render = self.close = lambda *_, **__: None
+        self.reset()
+
+    def reset(self, **_: Any) -> tuple[int, dict[str, Any]]:
+        self._state = self._steps = 0
+        return self._state, {}
+
+    def step(self, action: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
+        outcomes = self.P[self._state][action]
+        [(_, self._state, reward, terminated)] = random.choices(outcomes, [o[0] for o in outcomes])
+        self._steps += 1
+        return self._state, reward, terminated or self._steps >= _EPISODE_STEPS, False, {}
+
+
+def candidates(solver: Solver) -> Iterator[Layout]:
+    """The layouts that a solver may mean, the likeliest first."""
+    if solver.takes("env") and not solver.requires("transitions"):
         layouts = [Layout("env")]
-    elif "rewards" in roles:
+    elif solver.takes("rewards"):
+        worth: Any = {"s": [_TERMINAL_REWARD, 0], "n": [0]} if solver.takes("terminals") else {}
         layouts = [
-            Layout(transitions, rewards)
+            Layout(transitions, rewards, terminal_value)
             for transitions in (*_ARRAYS, "stacked", "pairs", "swapped pairs", "mapping")
             for rewards in ("sa", "as", transitions if transitions in _ARRAYS else "san", "s", "n")
+            for terminal_value in worth.get(rewards, [None])
         ]
     else:
-        forms = ("table", "triples", "env") if roles & {"model", "env"} else ("table", "triples")
+        forms = ["table", "triples"] + ["env"] * solver.takes("model", "env")
         layouts = [Layout(form) for form in forms]
-    if roles & {"states_or_count", "actions_or_count"}:
-        layouts += [replace(layout, counts=False) for layout in layouts]
-    for size in _SIZES:
-        yield from (replace(layout, size=size) for layout in layouts)
+    signs = (-1, 1) if solver.speaks_of_costs else (1, -1)
+    counts = [True] + [False] * solver.takes("states_or_count", "actions_or_count")
+    policies: Any = _POLICIES if solver.evaluates or solver.requires("policy") else [None]
+    for size, sign, count, policy in itertools.product(_SIZES, signs, counts, policies):
+        choices = {"size": size, "sign": sign, "counts": count, "policy": policy}
+        yield from (replace(layout, evaluates=solver.evaluates, **choices) for layout in layouts)
+
+
+def _dense(model: Model, axes: str, of_rewards: bool = False) -> Any:
+    """The probabilities, or the mean rewards, along these axes."""
+    probability: dict[Any, float] = defaultdict(float)
+    weighted: dict[Any, float] = defaultdict(float)
+    for state, action, (p, next_state, reward, _) in model.outcomes:
+        index = tuple({"s": state, "a": action, "n": next_state}[axis] for axis in axes)
+        probability[index] += p
+        weighted[index] += p * reward
+    sizes = [model.shape[axis == "a"] for axis in axes]
+    cells = {i: weighted[i] / p for i, p in probability.items()} if of_rewards else probability
+    nested: list[Any] = [cells.get(i, 0.0) for i in itertools.product(*map(range, sizes))]
+    for size in reversed(sizes[1:]):
+        nested = [nested[start : start + size] for start in range(0, len(nested), size)]
+    return _array(nested)
+
+
+def _array(nested: list[Any]) -> Any:
+    try:
+        import numpy
+    except ImportError:
+        return nested
+    return numpy.array(nested)
+
+
+def _discrete(n: int) -> Any:
+    gym = sys.modules.get("gym") or sys.modules.get("gymnasium")
+    return (
+        gym.spaces.Discrete(n) if gym else SimpleNamespace(n=n, sample=lambda: random.randrange(n))
+    )
 
 
 def _indexed(name: str, axes: str) -> str:

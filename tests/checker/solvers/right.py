@@ -190,6 +190,64 @@ def four_moves(P, gamma):
     return in_place({s: [P[s][a] for a in range(4)] for s in P}, gamma)
 
 
+def terminal_rewards(states, actions, transitions, rewards, terminal_states, gamma):
+    table = {
+        s: [[(1, s, rewards[s], True)]]
+        if s in terminal_states
+        else [[(p, n, rewards[s], False) for p, n in transitions[s][a]] for a in actions]
+        for s in states
+    }
+    return in_place(table, gamma)
+
+
+def arrival_at_terminals(P, R, gamma, terminals):
+    table = [[[(p, n, R[n], n in terminals) for n, p in enumerate(ps)] for ps in row] for row in P]
+    return in_place(table, gamma)
+
+
+def minimises_costs(P, costs, gamma):
+    V, policy = by_action(P, -costs, gamma)
+    return -V, policy
+
+
+def q_and_v(P, gamma):
+    V = in_place(P, gamma)
+    return np.array([lookahead(P, V, s, gamma) for s in P]).T, V
+
+
+def counts_its_sweeps(P, gamma):
+    V, sweep = np.zeros(len(P)), 0
+    while sweep < (25_000 if len(P) == 2 else 1_500):
+        V = [max(lookahead(P, V, s, gamma)) for s in P]
+        sweep = sweep + 1
+    return V
+
+
+def policy_evaluation(policy, env, discount_factor=1.0):
+    mixed = {
+        s: [[(w * p, n, r, d) for a, w in enumerate(policy[s]) for p, n, r, d in env.P[s][a]]]
+        for s in env.P
+    }
+    return in_place(mixed, discount_factor)
+
+
+def value_of(pi, P, gamma):
+    return in_place({s: [P[s][pi(s)]] for s in P}, gamma)
+
+
+def evaluate_exactly(P, R, gamma, policy=None):
+    states = np.arange(len(R))
+    return np.linalg.solve(np.eye(len(R)) - gamma * P[policy, states], R[states, policy])
+
+
+def policy_iteration_from(policy, P, gamma):
+    while True:
+        V = in_place({s: [P[s][policy[s]]] for s in P}, gamma)
+        if (improved := greedy(P, V, gamma)) == list(policy):
+            return V, improved
+        policy = improved
+
+
 @dataclass
 class Result:
     v: np.ndarray
@@ -231,5 +289,6 @@ RIGHT = [
     gamma_in_a_global, terminal_set, triples, by_action, single_precision, by_state, action_last,
     state_rewards, arrival_rewards, successor_lists, linear_algebra, raises_at_its_cap,
     says_it_hit_its_cap, undiscounted, told_the_ends, four_moves, Toolbox, TwoSteps,
-    Planner.sweep_until_still,
+    Planner.sweep_until_still, terminal_rewards, arrival_at_terminals, minimises_costs, q_and_v,
+    counts_its_sweeps, policy_evaluation, value_of, evaluate_exactly, policy_iteration_from,
 ]  # fmt: skip

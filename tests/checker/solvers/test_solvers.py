@@ -1,31 +1,48 @@
 """Right solvers pass, and wrong ones get the name of their fault."""
 
-import random
-import threading
-import time
+import textwrap
+import venv
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import refq
 from refq.checker.options import Options
-from refq.checker.solvers import calls, check_solver, is_named_as_solver, is_solver
+from refq.checker.run import Subject
+from refq.checker.solvers import (
+    check_solver,
+    examples,
+    excuse_termination,
+    is_named_as_solver,
+    is_solver,
+)
+from refq.checker.targets import Target
 from tests.checker.solvers import right, wrong
+
+FILES = Path(__file__).parent / "files"
 
 
 def name(subject):
     return subject.__name__
 
 
-def check(subject, **options):
-    return check_solver(subject, Options(**options))
+def check(subject, method=None, **options):
+    return check_solver(Subject.from_object(subject), Options(**options), method=method)
+
+
+def check_file(path, name, python=None):
+    return check_solver(Subject.from_target(Target.parse(str(path)), python), Options(), name)
 
 
 @pytest.fixture
-def impatient(monkeypatch):
-    monkeypatch.setattr(calls, "FIRST_CALL_SECONDS", 0.2)
-    monkeypatch.setattr(calls, "LATER_CALL_SECONDS", 0.2)
+def script(tmp_path):
+    def write(text):
+        (tmp_path / "planning.py").write_text(textwrap.dedent(text))
+        return tmp_path / "planning.py"
+
+    return write
 
 
 @pytest.mark.parametrize("solver", right.RIGHT, ids=name)
@@ -35,10 +52,8 @@ def test_right_solvers_pass(solver):
 
 
 @pytest.mark.parametrize("solver", wrong.WRONG, ids=name)
-def test_each_fault_is_named_and_shrunk(solver, request):
+def test_each_fault_is_named_and_shrunk(solver):
     is_endless = wrong.WRONG[solver] == ["solver-does-not-stop"]
-    if is_endless:
-        request.getfixturevalue("impatient")
     report = check(solver)
     assert (report.verdict, report.faults) == ("fail", wrong.WRONG[solver]), str(report)
     for finding in report.findings:
@@ -58,26 +73,87 @@ def test_the_counterexample_is_true_of_its_own_model(solver):
     assert abs(example.observed - example.expected) > 0.2
 
 
+@pytest.mark.parametrize("gamma", [None, 1])
+def test_the_exact_values_are_the_oracles(gamma):
+    models = [m for m in examples.all_models(gamma, True, True) if m.is_solvable]
+    assert len(models) > 25
+    for model in models:
+        table = {
+            s: {a: [*map(tuple, o)] for a, o in enumerate(row)} for s, row in enumerate(model.rows)
+        }
+        mdp, exact = refq.load(table), model.gamma == 1
+        q = np.array(refq.solve(mdp, model.gamma, exact=exact).q, dtype=float)
+        np.testing.assert_allclose([*model.q.values()], q[model.live], atol=1e-4)
+        policy = np.array([*model.policy.values()])
+        v = np.array(refq.evaluate(mdp, policy, model.gamma, exact=exact).v, dtype=float)
+        for state, value in model.evaluate(model.policy).items():
+            assert abs(value) > 1e6 if np.isinf(v[state]) else abs(value - v[state]) < 1e-4
+
+
 @pytest.mark.parametrize(
-    ("solver", "repaired"),
+    ("file", "name", "verdict", "faults"),
     [
-        (wrong.ignores_done, right.in_place),
-        (wrong.span_test, lambda P, R, gamma: wrong.iterate(P, R, gamma, lambda _: False)),
-        (wrong.own_discount, lambda env, gamma: right.in_place(env.P, gamma)),
-        (wrong.Minimises, lambda P, R, gamma: right.Toolbox(P, R, gamma)),
-        (wrong.undiscounted_policy, right.loose),
+        ("cost_solver", "min_cost_value_iteration", "pass", []),
+        ("gambler_solver", "value_iteration", "inconclusive", []),
+        ("solver_q_undiscounted", "value_iteration", "fail", ["solver-values-wrong"]),
+        ("solver_skips_terminal_change", "value_iteration", "fail", ["solver-values-wrong"]),
     ],
-    ids=name,
 )
-def test_the_reproduction_fails_until_the_fault_is_fixed(solver, repaired):
-    finding = check(solver).findings[0]
-    test = f"test_{finding.id.replace('-', '_')}"
-    scope = {name(solver): solver}
-    exec(finding.reproduction, scope)
-    with pytest.raises(AssertionError):
-        scope[test]()
-    scope[name(solver)] = repaired
-    scope[test]()
+def test_solvers_in_files(file, name, verdict, faults):
+    before = sorted(FILES.iterdir())
+    report = check_file(FILES / f"{file}.py", name)
+    assert (report.verdict, report.faults) == (verdict, faults), str(report)
+    assert sorted(FILES.iterdir()) == before
+
+
+LISTS = """
+    def value_iteration(P, R, gamma):
+        V = [0.0] * len(R)
+        while True:
+            old, V = V, [max(backups(P, R, gamma, V, s)) for s in range(len(R))]
+            if max(abs(x - y) for x, y in zip(old, V)) < THETA:
+                print(V, file=open("V.txt", "w"))
+                return V
+"""
+BACKUPS = """
+    def backups(P, R, gamma, V, s):
+        return [r + gamma * sum(p * v for p, v in zip(ps, V)) for r, ps in zip(R[s], P[s])]
+    THETA = 1e-6
+"""
+
+
+@pytest.mark.parametrize(
+    "rest", ["while True: pass", "for _ in range(10**12): pass", "input()", "exit(2)", "1 / 0"]
+)
+def test_what_else_a_script_does_is_passed_over(script, rest):
+    path = script(f"{LISTS}\n    {rest}\n{BACKUPS}")
+    report = check_file(path, "value_iteration")
+    assert report.verdict == "pass", str(report)
+    assert "On import" in " ".join(report.facts)
+    assert [*path.parent.iterdir()] == [path]
+
+
+def test_a_solver_runs_in_an_interpreter_with_nothing_installed(script, tmp_path_factory):
+    venv.create(bare := tmp_path_factory.mktemp("bare"), symlinks=True)
+    assert check_file(script(LISTS + BACKUPS), "value_iteration", bare).verdict == "pass"
+    slip = check_file(script(LISTS.replace("abs", "") + BACKUPS), "value_iteration", bare)
+    assert slip.faults == ["solver-stops-early"]
+    needs_numpy = check_file(FILES / "cost_solver.py", "min_cost_value_iteration", bare)
+    assert (needs_numpy.verdict, "needs the module numpy" in needs_numpy.reason) == (
+        "inconclusive",
+        True,
+    )
+
+
+def test_a_name_picks_a_method_and_a_missing_one_is_an_error():
+    assert check_file(right.__file__, "Planner.sweep_until_still").verdict == "pass"
+    report = check_file(right.__file__, "absent")
+    assert (report.verdict, report.reason[:18]) == ("error", "there is no absent")
+
+
+def test_ignoring_an_ending_can_be_excused_and_nothing_else():
+    assert excuse_termination(check(wrong.ignores_done)).verdict == "pass"
+    assert excuse_termination(check(wrong.cap_and_done)).verdict == "fail"
 
 
 def test_gamma_one_is_tried_only_when_claimed_or_asked_for():
@@ -104,7 +180,7 @@ def test_every_algorithm_of_a_class_is_checked():
             return wrong.silent_cap(self.P, gamma)
 
     assert check(Planner).faults == ["solver-stops-early"]
-    assert check_solver(Planner, Options(), "sweep_until_still").verdict == "pass"
+    assert check(Planner, "sweep_until_still").verdict == "pass"
 
 
 def test_helpers_are_told_from_solvers_by_name():
@@ -148,6 +224,36 @@ def too_loose(P, gamma, theta=5):
     return right.in_place(P, gamma, theta)
 
 
+def takes_the_least(P, R, gamma):
+    return right.minimises_costs(P, R, gamma)
+
+
+def pays_by_next_state_and_action(P, R, gamma):
+    return right.by_action(P, np.einsum("asn,na->sa", P, R), gamma)[0]
+
+
+def with_a_toll(P, gamma, toll=0.5):
+    return right.in_place(wrong.rewritten(P, lambda p, n, r, d: (p, n, r - toll, d)), gamma)
+
+
+def evaluate_uniform_policy(env, gamma):
+    return right.policy_evaluation(np.full((env.nS, env.nA), 1 / env.nA), env, gamma)
+
+
+def evaluate_briefly(policy, P, gamma):
+    return wrong.silent_cap({s: [P[s][policy[s]]] for s in P}, gamma, max_iter=5)[1]
+
+
+def with_advantages(P, gamma):
+    Q, V = right.q_and_v(P, gamma)
+    return V, (Q - V).T
+
+
+def hangs_on_arrays(P, R, gamma):
+    while True:
+        pass
+
+
 @pytest.mark.parametrize(
     ("solver", "reason"),
     [
@@ -155,6 +261,14 @@ def too_loose(P, gamma, theta=5):
         (sampled, "random seed"),
         (transposed, "next state before the state"),
         (too_loose, "tolerance is so loose"),
+        (takes_the_least, "It minimises"),
+        (pays_by_next_state_and_action, "wrong on the first model"),
+        (with_a_toll, "wrong on the first model"),
+        (evaluate_uniform_policy, "wrong on the first model"),
+        (evaluate_briefly, "modified policy iteration"),
+        (with_advantages, "result[1] may be"),
+        (hangs_on_arrays, "wrong on the first model"),
+        (lambda P, gamma: P["start"], "each form of model"),
         (lambda P, gamma, walls: None, "what to pass for walls"),
         (lambda P, R, gamma, horizon=10: None, "horizon"),
         (lambda P, gamma: "done", "no values or policy"),
@@ -172,35 +286,28 @@ def test_a_crash_is_an_error_with_the_solvers_own_traceback(threshold):
     report = check(lambda P, gamma: right.in_place(P, gamma) if gamma < threshold else 1 / 0)
     assert report.verdict == "error"
     assert "ZeroDivisionError" in report.traceback
-    assert "watchdog" not in report.traceback
+    assert "refq/checker" not in report.traceback
 
 
-def sleeps(P, gamma):
-    while True:
-        time.sleep(0.01)
+def test_slowness_is_no_fault():
+    def solver(P, gamma):
+        for _ in range(10**9):
+            right.lookahead(P, [0] * len(P), 0, gamma)
 
-
-def sweeps_a_billion_times(P, gamma):
-    for _ in range(10**9):
-        right.lookahead(P, [0] * len(P), 0, gamma)
-
-
-@pytest.mark.parametrize("solver", [sleeps, sweeps_a_billion_times])
-def test_slowness_is_no_fault(solver, monkeypatch):
-    monkeypatch.setattr(calls, "FIRST_CALL_SECONDS", 0.05)
-    report = check(solver, timeout=0.6)
+    report = check(solver, timeout=1)
     assert report.verdict == "inconclusive"
     assert "--timeout" in report.reason
 
 
-def test_an_endless_solver_is_stopped_in_any_thread_and_leaves_no_trace(impatient, capsys):
-    before, reports = (random.getstate(), threading.active_count()), []
-    thread = threading.Thread(target=lambda: reports.append(check(wrong.never_returns)))
-    thread.start()
-    thread.join()
-    assert reports[0].faults == ["solver-does-not-stop"]
-    assert (random.getstate(), threading.active_count()) == before
-    assert capsys.readouterr().out == ""
+def test_a_fault_is_kept_when_the_time_runs_out():
+    def solver(P, gamma):
+        for _ in range(10**12 if gamma == 0.99 else 0):
+            pass
+        return wrong.ignores_done(P, gamma)
+
+    report = check(solver, timeout=3)
+    assert (report.verdict, report.faults) == ("fail", ["solver-ignores-terminated"])
+    assert "--timeout" in report.reason
 
 
 @pytest.mark.parametrize(
@@ -209,7 +316,6 @@ def test_an_endless_solver_is_stopped_in_any_thread_and_leaves_no_trace(impatien
         lambda env, gamma: None,
         lambda Q, s, a, r, s2, gamma: None,
         lambda Q, state, action, reward, next_state, t, gamma: None,
-        lambda policy, P, gamma: None,
         lambda P, R, V, gamma: None,
         lambda mdp, episodes, gamma: None,
         lambda Q, s, p: None,
@@ -225,14 +331,13 @@ def test_learners_and_helpers_are_not_solvers(other):
     assert not is_solver(other)
 
 
-def test_the_public_entry_points_reach_solvers():
-    assert all(map(is_solver, [right.in_place, right.Toolbox, right.Planner.sweep_until_still]))
-    assert refq.check(right.policy_iteration).verdict == "pass"
-    assert refq.check(wrong.span_test).faults == ["solver-stops-early"]
+def test_what_takes_a_whole_model_is_a_solver():
+    solvers = [right.in_place, right.Toolbox, right.Planner.sweep_until_still, right.value_of]
+    assert all(map(is_solver, solvers))
 
 
 def optimal_q(P, gamma):
-    return np.nan_to_num(refq.solve(refq.load(P), gamma).q)
+    return right.q_and_v(P, gamma)[0].T
 
 
 @pytest.mark.parametrize(

@@ -115,12 +115,29 @@ def wrong_q(P, gamma):
     return {"V": V, "Q": [lookahead(P, V, s, gamma**2) for s in P]}
 
 
-class Minimises:
-    def __init__(self, P, R, gamma):
-        self.model = P, -R, gamma
+class LeavesAWrongQ:
+    def __init__(self, P, gamma):
+        self.model = P, gamma
 
     def run(self):
-        self.V = -by_action(*self.model)[0]
+        V, self.Q = wrong_q(*self.model).values()
+        return V
+
+
+def arrays_without_discount(P, R, gamma):
+    return iterate(P, R, 1, lambda change: abs(change).max() < 1e-6, limit=200)
+
+
+def returns_inside_its_loop(P, R, gamma):
+    return iterate(P, R, gamma, lambda change: True)
+
+
+def min_cost_with_a_cap(P, C, gamma):
+    return -iterate(P, -C, gamma, lambda change: False, limit=50)
+
+
+def evaluates_past_the_end(policy, P, gamma):
+    return ignores_done({s: {0: P[s][policy[s]]} for s in P}, gamma)
 
 
 WRONG = {
@@ -142,5 +159,9 @@ WRONG = {
     overwrites_repeats: ["solver-values-wrong"],
     max_from_zero: ["solver-values-wrong"],
     wrong_q: ["solver-values-wrong"],
-    Minimises: ["solver-values-wrong"],
+    LeavesAWrongQ: ["solver-values-wrong"],
+    arrays_without_discount: ["solver-values-wrong"],
+    returns_inside_its_loop: ["solver-stops-early"],
+    min_cost_with_a_cap: ["solver-stops-early"],
+    evaluates_past_the_end: ["solver-ignores-terminated"],
 }

@@ -5,11 +5,11 @@ identical, so that rounding cannot make a right policy iteration alternate betwe
 either every policy ends or all rewards share a sign: there, value iteration from zero is right.
 """
 
+from __future__ import annotations
+
 import random
 from collections.abc import Iterator, Sequence
 from typing import Any
-
-import numpy as np
 
 from refq.checker.solvers.models import Model, Outcome, terminal_row
 
@@ -56,10 +56,27 @@ def now_or_later(share: float) -> Model:
     return _model(0.5, [(1, 0), (2, 0)], now, [(3, 0)] * 2, later)
 
 
-def hostile() -> Iterator[Model]:
+def all_models(gamma: float | None, any_size: bool, undiscounted: bool) -> Iterator[Model]:
+    """The models of a whole check, at this discount or at several."""
+    for model in (introduction(), *_hostile()):
+        yield model if gamma is None else model.at(gamma)
+    yield from _generated(gamma)
+    if any_size:
+        # A policy that is redrawn among the best actions does not repeat here.
+        yield _model(0.5 if gamma is None else gamma, *[[(_END, 1)] * 4] * 11)
+    if undiscounted:
+        # Staying for nothing ties with leaving, and never collects.
+        yield _model(1, [(0, 0), (_END, 5)], [(_END, 5), (1, 0)])
+        # A policy that stays has no finite value. The loop is the first action, or the last.
+        yield _model(1, *[[(s, -1), (_END, -3)][:: (-1) ** s] for s in range(6)])
+
+
+def _hostile() -> Iterator[Model]:
     """Each model is there for one kind of mistake."""
     # The discount decides the choice.
     yield _model(0.5, [(1, 0), (_END, 7)], [(_END, 10), (_END, 3)])
+    # Only the goal pays, so a first sweep may change nothing but a terminal state.
+    yield _model(0.9, [(0, 0), (1, 0)], [(_END, 10), (0, 0)])
     # The goal has moves of its own, as in CliffWalking and Taxi.
     yield _model(0.9, [(1, 1), (_END, 4)], [(_END, 10)] * 2, goal=1)
     # Every value falls, which a change without `abs` takes for convergence. Every action ties.
@@ -74,21 +91,8 @@ def hostile() -> Iterator[Model]:
     yield _model(0.99, [(1, 0), (2, 0)], [[(0.875, 1, 9), (0.125, _END, 9)]] * 2, [(2, 1)] * 2)
 
 
-def many_ties() -> Model:
-    """A policy that is redrawn among the best actions does not repeat here."""
-    return _model(0.5, *[[(_END, 1)] * 4] * 11)
-
-
-def undiscounted() -> Iterator[Model]:
-    """The two traps of gamma 1, with the loop as the first action and as the last."""
-    # Staying for nothing ties with leaving, and never collects.
-    yield _model(1, [(0, 0), (_END, 5)], [(_END, 5), (1, 0)])
-    # A policy that stays has no finite value.
-    yield _model(1, *[[(s, -1), (_END, -3)][:: (-1) ** s] for s in range(6)])
-
-
-def generated(gamma: float | None) -> Iterator[Model]:
-    """The same random models on every run, at this discount or at several."""
+def _generated(gamma: float | None) -> Iterator[Model]:
+    """The same random models on every run."""
     draw = random.Random(0)
     for index in range(GENERATED_MODELS):
         discount = (0.5, 0.9, 0.8, 0.95)[index % 4] if gamma is None else gamma
@@ -108,12 +112,11 @@ def _random_model(draw: random.Random, gamma: float) -> Model:
         targets = [*draw.choices(places, k=len(split) - 1), draw.choice(places)]
         if gamma == 1:
             targets[-1] = _END
-        return [(p, s, draw.randint(low, high)) for p, s in zip(split, targets, strict=True)]
+        return [(p, s, draw.randint(low, high)) for p, s in zip(split, targets)]
 
     rows = [[action() for _ in range(n_actions)] for _ in range(n_states)]
     return _model(gamma, *rows, goal=goal)
 
 
 def _has_clear_choices(model: Model) -> bool:
-    best = np.sort(model.q[model.live])
-    return bool((best[:, -1] - best[:, -2] > _ACTION_GAP).all())
+    return all(row[-1] - row[-2] > _ACTION_GAP for row in map(sorted, model.q.values()))
