@@ -27,7 +27,8 @@ Model = Annotated[
     typer.Argument(
         metavar="MODEL",
         help="A .csv, .json, .npz or .txt file, gym:ID, or a built-in world: line, two-goal-line, "
-        "three-states, maze, 4x3, 4x4, 5x5, windy, cliff, maximization-bias, puterman, forest.",
+        "three-states, maze, 4x3, 4x4, 5x5, windy, cliff, maximization-bias, random-walk, "
+        "gambler, car-rental, blackjack, dyna-maze, puterman, forest.",
     ),
 ]
 Slip = Annotated[str | None, _option("Maps and lines: the chance that a move goes astray.")]

@@ -9,9 +9,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import partial
+from numbers import Integral
 from typing import Any
 
 from refq.errors import InputError
+from refq.model import blackjack as cards
+from refq.model import car_rental as rentals
 from refq.model.grids import grid_fields, parse_map, read_slip
 from refq.model.layout import MOVES, Cells, Layout
 from refq.model.mdp import MDP
@@ -188,6 +191,72 @@ def maximization_bias(n_bets: int = 10) -> MDP:
     return MDP.from_table(table)
 
 
+def random_walk(length: int = 5, *, left_reward: Number = 0, goal_reward: Number = 1) -> MDP:
+    """Sutton and Barto's random walk (example 6.2), over states 1 to `length` from the middle.
+
+    The one action steps left or right with equal chance. Arriving at 0 pays `left_reward`, and at
+    `length + 1` `goal_reward`. Example 7.1 is `random_walk(19, left_reward=-1)`.
+    """
+    _check_count("length", length, 1)
+    check_size(length + 2, 1)
+    ends = {0: left_reward, length + 1: goal_reward}
+    table: PlainTable = {s: {} for s in range(length + 2)}
+    for s in range(1, length + 1):
+        table[s]["walk"] = [("1/2", to, ends.get(to, 0), to in ends) for to in (s - 1, s + 1)]
+    return MDP.from_table(table, {(length + 1) // 2: 1})
+
+
+def gambler(goal: int = 100, *, heads: Number = "2/5") -> MDP:
+    """Sutton and Barto's gambler (example 4.3). A state is the capital, and an action the stake.
+
+    The stake is won with probability `heads`. Reaching `goal` pays 1. It starts half way there.
+    """
+    _check_count("goal", goal, 2)
+    check_size(goal + 1, goal // 2, goal * goal // 2)
+    if not 0 <= (win := to_fraction(heads)) <= 1:
+        raise InputError(f"heads is {heads}; give a probability from 0 to 1")
+
+    def outcomes(capital: int, stake: int) -> list[Any]:
+        results = (win, capital + stake), (1 - win, capital - stake)
+        return [(p, to, int(to == goal), to in (0, goal)) for p, to in results]
+
+    table = {
+        s: {stake: outcomes(s, stake) for stake in range(1, min(s, goal - s) + 1)}
+        for s in range(goal + 1)
+    }
+    return MDP.from_table(table, {goal // 2: 1})
+
+
+def car_rental(max_cars: int = 20, *, max_move: int = 5) -> MDP:
+    """Sutton and Barto's car rental (example 4.2). A state is the cars at the two sites at night.
+
+    An action is the net number moved to the second site. Each outcome pays the action's expected
+    reward, which changes no value. It starts with both sites half full, and never ends.
+    """
+    _check_count("max_cars", max_cars, 1)
+    _check_count("max_move", max_move, 0)
+    return MDP(**rentals.fields(max_cars, max_move))
+
+
+def blackjack() -> MDP:
+    """Sutton and Barto's blackjack (example 5.1), where a natural counts as any other 21.
+
+    A state is (player's sum from 12, dealer's card with an ace as 1, usable ace).
+    """
+    return MDP.from_table(cards.table(), cards.start())
+
+
+def dyna_maze(*, slip: Number = 0, step_reward: Number = 0, goal_reward: Number = 1) -> MDP:
+    """Sutton and Barto's Dyna maze (example 8.1), where only the goal pays."""
+    rows = [".......#G", "..#....#.", "S.#....#.", "..#......", ".....#...", "........."]
+    return grid(rows, slip=slip, step_reward=step_reward, goal_reward=goal_reward)
+
+
+def _check_count(name: str, count: Any, least: int) -> None:
+    if not isinstance(count, Integral) or int(count) < least:
+        raise InputError(f"{name} is {count!r}; give a whole number from {least}")
+
+
 def puterman() -> MDP:
     """Puterman's two-state example 6.2.1."""
     table: PlainTable = {
@@ -225,6 +294,11 @@ WORLDS: dict[str, Callable[..., MDP]] = {
     "windy": windy,
     "cliff": cliff,
     "maximization-bias": maximization_bias,
+    "random-walk": random_walk,
+    "gambler": gambler,
+    "car-rental": car_rental,
+    "blackjack": blackjack,
+    "dyna-maze": dyna_maze,
     "puterman": puterman,
     "forest": forest,
 }

@@ -1,5 +1,7 @@
 import numpy as np
 
+from refq import load
+
 
 def assert_same_model(first, second):
     assert list(first.states) == list(second.states)
@@ -14,3 +16,8 @@ def written(folder, name, content):
     path = folder / name
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
     return path
+
+
+def small_world(name):
+    """Comparing the two million outcomes of the full car rental as fractions takes a minute."""
+    return load(name, max_cars=4) if name == "car-rental" else load(name)

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 
 from refq import MDP, InputError, RefusalError, load, save, strategies, worlds
-from tests.model.helpers import assert_same_model, written
+from tests.model.helpers import assert_same_model, small_world, written
 
 STORED = Path(__file__).with_name("stored") / "version-1.json"
 
@@ -22,7 +22,7 @@ def round_trip(mdp, folder):
 
 @pytest.mark.parametrize("name", [*worlds.WORLDS, "gym:FrozenLake-v1"])
 def test_every_world_is_read_back_unchanged(name, tmp_path):
-    round_trip(load(name), tmp_path)
+    round_trip(small_world(name), tmp_path)
 
 
 @given(mdp=strategies.mdps())

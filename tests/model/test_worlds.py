@@ -9,7 +9,7 @@ from gymnasium.utils.env_checker import check_env
 import refq
 from refq import InputError, RefusalError, load, worlds
 from refq.model.states import acting, reachable, starting_in
-from tests.model.helpers import assert_same_model
+from tests.model.helpers import assert_same_model, small_world
 
 
 def test_the_line():
@@ -124,7 +124,7 @@ def test_dynamics_that_the_table_does_not_show_are_refused():
 
 @pytest.mark.parametrize("name", [*worlds.WORLDS, "gym:FrozenLake-v1"])
 def test_every_world_is_a_gymnasium_environment(name):
-    mdp = load(name)
+    mdp = small_world(name)
     check_env(mdp.to_env(), skip_render_check=True)
     assert_same_model(load(mdp.to_env()), mdp)
 
