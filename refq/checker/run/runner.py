@@ -65,6 +65,7 @@ def _job(task: str, subject: Subject, arguments: dict[str, Any]) -> dict[str, An
         "project": str(subject.project),
         "package_root": str(subject.package_root),
         "folders": [str(folder) for folder in subject.folders],
+        "sources": [str(folder) for folder in subject.source_folders],
         "working_folder": str(subject.working_folder),
         "sys_path": None if subject.python else [os.path.abspath(entry) for entry in sys.path],
         "python": subject.python and str(subject.python),
@@ -77,6 +78,7 @@ def _start(subject: Subject, scratch: Path) -> Supervised:
         "TMPDIR": str(scratch / "tmp"),
         "XDG_CACHE_HOME": str(scratch / "cache"),
         "MPLCONFIGDIR": str(scratch / "matplotlib"),
+        "WANDB_MODE": "disabled",
         "MPLBACKEND": "agg",
         "QT_QPA_PLATFORM": "offscreen",
         "SDL_VIDEODRIVER": "dummy",
@@ -93,7 +95,7 @@ def _start(subject: Subject, scratch: Path) -> Supervised:
         return Supervised(
             [str(subject.interpreter), str(_START), str(scratch)],
             environment=environment,
-            writable=[scratch],
+            writable=[scratch] if landlock_version() else [],
             warning=getattr(signal, "SIGUSR2", None),
             grace=GRACE_SECONDS,
         )

@@ -67,8 +67,11 @@ class Subject:
     def package_root(self) -> Path:
         """The folder from which it is imported: its own, or the one above its packages."""
         folder = self.path.parent if self.path else self.folder
-        while self.path and (folder / "__init__.py").is_file() and folder.name.isidentifier():
-            folder = folder.parent
+        for above in self.path.parents[:_MAX_DEPTH] if self.path else ():
+            if not above.name.isidentifier():
+                break
+            if os.path.isfile(above / "__init__.py"):
+                folder = above.parent
         return folder
 
     @property
@@ -88,6 +91,14 @@ class Subject:
         if self.path is None:
             return [self.folder]
         return [folder for folder in self.path.parents if folder.is_relative_to(self.project)]
+
+    @property
+    def source_folders(self) -> list[Path]:
+        """Where its author may have installed its packages from."""
+        marks = ("*/pyproject.toml", "*/setup.py")
+        inner = sorted(file.parent for mark in marks for file in self.folders[0].glob(mark))
+        folders = [*inner, *(folder / "src" for folder in [self.project, *inner])]
+        return [folder for folder in folders if folder.is_dir()]
 
     @property
     def working_folder(self) -> Path:

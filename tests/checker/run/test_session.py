@@ -185,3 +185,11 @@ def test_an_object_that_cannot_be_sent_gets_a_clear_error(project):
     numbers = (n for n in range(3))
     with pytest.raises(InputError, match=r"cannot be sent.*generator"):
         project.call(lambda: next(numbers))
+
+
+def test_a_broken_library_is_not_the_users_crash(project):
+    library = project.root.parent / "tasks" / "site-packages"
+    library.mkdir()
+    (library / "broken.py").write_text("1 / 0")
+    ending = project.script(f"import sys; sys.path.append({str(library)!r}); import broken")
+    assert (ending.status, ending.users_fault) == ("missing module", False)

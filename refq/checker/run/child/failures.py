@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import errno
+import os
+import re
 from collections.abc import Iterable, Iterator
 from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 from refq.checker.run.child.channel import NotPlainData
 from refq.checker.run.child.guard import BlockedWrite
-from refq.checker.run.child.scratch import TooLarge
+from refq.checker.run.child.scratch import FIRST_BYTES, FIRST_FILES, TooLarge
 
 if TYPE_CHECKING:
     from refq.checker.run.child.session import Session
@@ -23,8 +25,12 @@ class BadTarget(Exception):
     """The target names nothing that can be run. The message is for the user."""
 
 
-class Unsupported(Exception):
-    """The subject needs more of a stand-in than it can give. The message is for the user."""
+class Unsupported(BaseException):
+    """The subject needs more of a stand-in than it can give, and must not go on without it."""
+
+
+class NeedsInput(EOFError):
+    """The subject waits for a key, a click or an answer."""
 
 
 class RewriteFailed(BaseException):
@@ -117,8 +123,72 @@ def _excuse(session: Session, error: BaseException) -> tuple[str, str] | None:
     if isinstance(error, ModuleNotFoundError):
         name = error.name or _message(error)
         return "missing module", f"It needs the module {name}. {_use_python(session)}"
-    if isinstance(error, EOFError) and "when reading a line" in _message(error):
+    message = session.scratch.in_own_paths(_message(error))[:300]
+    if isinstance(error, NeedsInput) or (isinstance(error, EOFError) and "a line" in message):
         return "needs input", "It asked for input, and there is none to give."
+    is_from_stand_in = isinstance(error, ImportError) and error.name in session.stood_in
+    if (
+        is_from_stand_in
+        or _is_raised_by_stand_in(error)
+        or "stand-in" in message
+        or "StandIn" in message
+    ):
+        return "missing module", f"It needs more than a stand-in: {message}. {_use_python(session)}"
+    if library := _library_being_imported(session, error):
+        return "missing module", f"{library} fails to import: {message}. {_use_python(session)}"
+    if isinstance(error, NameError) and (starred := _starred_stand_in(session)):
+        return "missing module", (
+            f"{message}, perhaps as {starred} is a stand-in. {_use_python(session)}"
+        )
+    if isinstance(error, OSError) and (session.skipped_commands and _is_missing_file(error)):
+        return "crashed", (
+            f"It lacks a file ({message}), which may come from a shell command that refq does not "
+            f"run, such as `{session.skipped_commands[-1]:.80}`. Put the file beside it."
+        )
+    return _excuse_for_compiled_code(session, message)
+
+
+def _is_raised_by_stand_in(error: BaseException) -> bool:
+    """A name or an argument that a stand-in lacks may be one that the real thing has."""
+    last = error.__traceback__
+    while last and last.tb_next:
+        last = last.tb_next
+    module = last.tb_frame.f_globals.get("__name__", "") if last else ""
+    return isinstance(error, (AttributeError, TypeError)) and ".stand_ins." in module
+
+
+def _library_being_imported(session: Session, error: BaseException) -> str | None:
+    import traceback
+
+    library = None
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        if session.is_own(frame.f_code.co_filename):
+            library = None
+        elif frame.f_code.co_name == "<module>" and session.is_a_librarys(frame):
+            library = library or frame.f_globals.get("__name__")
+    return library
+
+
+def _is_missing_file(error: OSError) -> bool:
+    return isinstance(error, FileNotFoundError) or error.errno is None
+
+
+def _starred_stand_in(session: Session) -> str | None:
+    """`from turtle import *` cannot bring in names that the stand-in makes up on request."""
+    text = "\n".join(session.sources())
+    return next((name for name in session.stood_in if f"from {name} import *" in text), None)
+
+
+def _excuse_for_compiled_code(session: Session, message: str) -> tuple[str, str] | None:
+    """The guard does not hear of the files that such code opens, so only its message tells."""
+    if session.is_confined and re.search("permission denied|readonly database", message, re.I):
+        return "blocked write", f"It may write only to its scratch copy, and was refused: {message}"
+    for name in re.findall(r"[\w./-]+\.\w+", message):
+        if session.scratch.was_left_out(os.path.abspath(name)):
+            return "limit passed", (
+                f"It opens {name} from compiled code, which sees only the nearest {FIRST_FILES} "
+                f"files or {FIRST_BYTES >> 20} MB of its own folder, and what Python has opened."
+            )
     return None
 
 

@@ -13,7 +13,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from refq.checker.run.child.scratch import Scratch, is_inside
+from refq.checker.run.child.scratch import Need, Scratch, is_inside
 
 _WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 #: For each audit event that changes files: where its paths are, each with its folder's handle.
@@ -47,7 +47,7 @@ class Guard:
         self._scratch, self._note = scratch, note
         self._handlers: dict[str, Callable[..., None]] = {
             "open": self._open,
-            "os.chdir": self._fetch,
+            "os.chdir": self._enter,
             "os.listdir": self._list,
             "os.scandir": self._list,
             "sqlite3.connect": self._connect,
@@ -74,16 +74,21 @@ class Guard:
 
     def _fetch_and_call(self, real: Any, /, path: Any, *arguments: Any, **options: Any) -> Any:
         if options.get("dir_fd") is None:
-            self._fetch(path)
+            self._fetch(path, "name")
         return real(path, *arguments, **options)
 
-    def _fetch(self, name: Any, *, contents: bool = True) -> None:
+    def _fetch(self, name: Any, need: Need = "contents") -> None:
         if path := _absolute(name):
             # In `a/../b`, the folder `a` must be there too.
             steps = path.split(os.sep)
             for at in (at for at, step in enumerate(steps) if step == os.pardir):
                 self._scratch.fetch(os.path.normpath(os.sep.join(steps[:at])))
-            self._scratch.fetch(os.path.normpath(path), contents=contents)
+            self._scratch.fetch(os.path.normpath(path), need)
+
+    def _enter(self, name: Any) -> None:
+        self._fetch(name)
+        if path := _absolute(name):
+            self._scratch.make_on_colab(os.path.normpath(path))
 
     def _list(self, name: Any) -> None:
         # An import lists whole folders to find one module, which `importing.py` has fetched.
@@ -92,9 +97,10 @@ class Guard:
             self._scratch.fetch_entries(os.path.normpath(path))
 
     def _open(self, name: Any, _mode: Any, flags: int) -> None:
-        self._fetch(name, contents=not flags & os.O_TRUNC)
+        self._fetch(name, "place" if flags & os.O_TRUNC else "contents")
         if flags & _WRITE_FLAGS and (path := _absolute(name)) and not _is_stream(path):
             self._check(os.path.realpath(path))
+            self._scratch.make_on_colab(os.path.dirname(os.path.normpath(path)))
 
     def _connect(self, name: Any) -> None:
         file, _, query = os.fsdecode(name).removeprefix("file:").partition("?")
@@ -106,7 +112,8 @@ class Guard:
             handle = -1 if handle_at is None else arguments[handle_at]
             if not (path := _absolute(arguments[at], handle)):
                 continue
-            self._fetch(path)
+            self._fetch(path, "place" if event == "os.remove" else "contents")
+            self._scratch.make_on_colab(os.path.dirname(os.path.normpath(path)))
             if event in _ON_THE_TREE:
                 self._scratch.fetch_tree(os.path.normpath(path))
             if event in _ON_THE_LINK:

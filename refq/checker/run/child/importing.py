@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import re
+import symtable
 import sys
 from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader, all_suffixes
@@ -16,8 +18,6 @@ if TYPE_CHECKING:
     from refq.checker.run.child.session import Session
 
 Adjust = Callable[[Any], None]
-
-_FOR_THE_SUBJECT = ("_execute_module", "find_class")
 
 
 class OwnLoader(SourceFileLoader):
@@ -35,8 +35,10 @@ class Finder:
     def __init__(self, session: Session, project: str) -> None:
         self._session, self._scratch, self._project = session, session.scratch, project
         self._adjustments: dict[str, list[Adjust]] = {}
-        #: Asked, in turn, for a module that is not installed.
-        self.fallbacks: list[Callable[[str], ModuleSpec | None]] = []
+        #: The packages that refq itself imports as the subject.
+        self.targets: set[str] = set()
+        #: Given a module's name and whether it is installed, it may answer with a stand-in.
+        self.stand_in: Callable[[str, bool], ModuleSpec | None] = lambda *_: None
 
     def after_import(self, name: str, adjust: Adjust) -> None:
         if name in sys.modules:
@@ -54,16 +56,17 @@ class Finder:
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        spec = None
-        if path is None and self._is_for_a_library():
-            # A library that imports `numbers` does not mean a `numbers.py` beside the subject.
-            spec = self._find(name, [entry for entry in sys.path if not self._is_copy(entry)])
-        if spec is None:
-            self._fetch(name, sys.path if path is None else path)
-            spec = self._find(name, path)
-        if spec is None or spec.loader is None:
-            return next(filter(None, (find(name) for find in self.fallbacks)), spec)
-        file = spec.origin or ""
+        importer = self.importer()
+        is_for_a_library = self._session.is_a_librarys(importer)
+        spec = self._choose(name, importer) if path is None else self._find(name, path)
+        # An optional import in a library must fail as it would have.
+        may_stand_in = not is_for_a_library or name.partition(".")[0] in self._session.stood_in
+        is_installed = spec is not None and spec.loader is not None
+        if may_stand_in and not (spec and self._is_copy(spec.origin)):
+            spec = self.stand_in(name, is_installed) or spec
+        if spec is None or spec.loader is None or not spec.origin:
+            return spec
+        file = spec.origin
         is_the_projects = self._is_copy(file) or is_inside(file, self._project)
         if file.endswith(".py") and is_the_projects and not is_library(file):
             return self.own_spec(name, file)
@@ -71,12 +74,51 @@ class Finder:
             spec.loader = _Adjusting(spec.loader, self._adjustments[name])  # type: ignore[assignment]
         return spec
 
-    def _is_for_a_library(self) -> bool:
-        """refq's own imports count as a library's, but for those of the subject itself."""
-        frame = importer()
-        return is_library(frame.f_code.co_filename) and frame.f_code.co_name not in _FOR_THE_SUBJECT
+    def importer(self) -> FrameType:
+        """The frame whose import is under way."""
+        machinery = (
+            "<frozen importlib",
+            __file__,
+            os.path.join(os.path.dirname(__file__), "stand_ins"),
+            sys.modules["importlib"].__path__[0],
+        )
+        frame = sys._getframe()
+        while frame.f_back and frame.f_code.co_filename.startswith(machinery):
+            frame = frame.f_back
+        return frame
 
-    def _find(self, name: str, path: Sequence[str] | None) -> ModuleSpec | None:
+    def _choose(self, name: str, importer: FrameType) -> ModuleSpec | None:
+        """A file beside the subject hides a library only from code that uses what it defines.
+
+        So a classmate's `numbers.py` disturbs nobody, and a project's own `statistics.py` works.
+        """
+        nearest = self._find(name, sys.path)
+        if nearest and self._is_copy(nearest.origin) and name not in self.targets:
+            library = self._find(name, [entry for entry in sys.path if not self._is_copy(entry)])
+            is_own = self._session.is_own(importer.f_code.co_filename)
+            is_there = library and library.origin and not is_inside(library.origin, self._project)
+            if is_there and not (is_own and self._is_meant(nearest)):
+                return library
+        return nearest
+
+    def _is_meant(self, spec: ModuleSpec) -> bool:
+        if spec.submodule_search_locations:
+            return True
+        try:
+            with open(str(spec.origin), "rb") as file:
+                table = symtable.symtable(decode_source(file.read()), spec.name, "exec")
+        except (SyntaxError, ValueError):
+            return False
+        defined = {s.get_name() for s in table.get_symbols() if s.is_assigned()} | {"*"}
+        text = "\n".join(self._session.sources())
+        aliases = "|".join([spec.name, *re.findall(rf"\bimport {spec.name} as (\w+)", text)])
+        used = re.findall(rf"\b(?:{aliases})\.(\w+)", text)
+        for names in re.findall(rf"\bfrom {spec.name} import (\([^)]*|.*)", text):
+            used += re.findall(r"\w+|\*", names)
+        return not defined.isdisjoint(used)
+
+    def _find(self, name: str, path: Sequence[str]) -> ModuleSpec | None:
+        self._fetch(name, path)
         for finder in sys.meta_path:
             if finder is not self and hasattr(finder, "find_spec"):
                 is_told = finder is PathFinder or "." in name
@@ -110,12 +152,3 @@ class _Adjusting:
         self._loader.exec_module(module)
         for adjust in self._adjustments:
             adjust(module)
-
-
-def importer() -> FrameType:
-    """The frame whose import is under way."""
-    machinery = ("<frozen importlib", __file__, sys.modules["importlib"].__path__[0])
-    frame = sys._getframe()
-    while frame.f_back and frame.f_code.co_filename.startswith(machinery):
-        frame = frame.f_back
-    return frame

@@ -53,6 +53,7 @@ class _Unpickler(pickle.Unpickler):
             return self._rebuild_code
         if module.startswith("cloudpickle") and name == "_make_function":
             return self._make_function(super().find_class(module, name))
+        self._session.finder.targets.add(module.partition(".")[0])
         return super().find_class(module, name)
 
     def _make_function(self, make: Any) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+import contextlib
 import json
 import os
 import re
@@ -94,6 +95,7 @@ class Shell:
 
     def __init__(self, session: Session, namespace: dict[str, Any]) -> None:
         self._session, self.user_ns = session, namespace
+        self.config: dict[str, Any] = {}
         self._cells = 0
         self._loop: Any = None
 
@@ -105,8 +107,11 @@ class Shell:
     def run_notebook(self, path: str) -> None:
         # A kernel imports from wherever it has moved to.
         sys.path.insert(0, "")
-        for number, source in read_cells(path):
-            self._run(source, f"{path}, cell {number}")
+        cells = {f"{path}, cell {number}": source for number, source in read_cells(path)}
+        for name, source in cells.items():
+            self._session.adopt(name, to_python(source))
+        for name, source in cells.items():
+            self._run(source, name)
 
     def _run(self, source: str, name: str) -> None:
         code = self._session.compile(to_python(source), name, TOP_LEVEL_AWAIT, shown_source=source)
@@ -182,7 +187,7 @@ class Shell:
     def _change_folder(self, folder: str) -> None:
         """Like IPython, it goes on if the folder is not there."""
         copy = self._session.scratch.copy_of(os.path.abspath(folder))
-        if os.path.isdir(copy):
+        with contextlib.suppress(OSError):
             os.chdir(copy)
 
     def _run_file(self, words: list[str]) -> None:

@@ -14,12 +14,20 @@ import os
 import stat
 import threading
 from collections.abc import Iterator
+from typing import Literal
 
 #: What is copied at the start, for code that opens files without Python's knowledge.
 FIRST_FILES, FIRST_BYTES = 500, 32 * 2**20
 #: The most that is copied in all.
 MAX_FILES, MAX_BYTES = 50_000, 2**30
+#: A larger file that is only listed gets a hollow copy, which is filled when Python opens it.
+_SMALL_BYTES = FIRST_BYTES
 
+#: What is wanted of a file: to see it listed, to read it, or to write over it.
+Need = Literal["name", "contents", "place"]
+
+#: Where Google Colab keeps a notebook's files, and mounts its drive.
+COLAB = "/content"
 REFQ = os.path.dirname(os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__)))))
 _STANDARD_LIBRARY = os.path.dirname(os.__file__)
 
@@ -39,12 +47,13 @@ def is_library(file: str) -> bool:
 
 
 class Scratch:
-    def __init__(self, folder: str) -> None:
-        self.folder = folder
+    def __init__(self, folder: str, own_folder: str) -> None:
+        self.folder, self._own_folder = folder, own_folder
         self.root = os.path.join(folder, "copy")
         os.mkdir(self.root)
         #: Each path is copied once at most, so that what the subject deletes stays deleted.
         self._settled = {self.root}
+        self._hollow: set[str] = set()
         self._files = self._bytes = 0
         self._lock, self._is_copying = threading.RLock(), False
 
@@ -64,32 +73,62 @@ class Scratch:
         """Text with the user's paths in place of their copies'."""
         return text.replace(self.root, "")
 
-    def fetch(self, path: str, *, contents: bool = True) -> str:
+    def was_left_out(self, copy: str) -> bool:
+        """Whether there is an original for this path that has not been copied."""
+        is_new = is_inside(copy, self.root) and (copy not in self._settled or copy in self._hollow)
+        return is_new and os.path.isfile(self.original(copy))
+
+    def fetch(self, path: str, need: Need = "contents") -> str:
         """Make sure of the copy at `path`, if it has an original, and of the folders above it."""
+        if path in self._hollow and need != "name":
+            with self._copying() as is_outermost:
+                if is_outermost and path in self._hollow:
+                    self._fill(self._source(path), path, need)
         if path not in self._settled and is_inside(path, self.root):
             self.fetch(os.path.dirname(path))
             with self._copying() as is_outermost:
                 if is_outermost and path not in self._settled:
-                    self._copy(self.original(path), path, contents)
+                    self._copy(self._source(path), path, need)
                     self._settled.add(path)
         return path
 
-    def fetch_entries(self, folder: str) -> None:
+    def make_on_colab(self, folder: str) -> None:
+        """On Colab's drive, every folder that the subject enters or writes to is there."""
+        if self._is_on_colab(folder):
+            with self._copying() as is_outermost, contextlib.suppress(OSError):
+                if is_outermost:
+                    os.makedirs(folder)
+
+    def _is_on_colab(self, copy: str) -> bool:
+        return is_inside(self.original(copy), COLAB) and not os.path.exists(COLAB)
+
+    def _source(self, copy: str) -> str:
+        """The original. For a file on Colab, the one in the subject's folder that ends alike."""
+        if self._is_on_colab(copy):
+            steps = self.original(copy).split(os.sep)
+            for start in range(2, len(steps)):
+                if os.path.exists(path := os.path.join(self._own_folder, *steps[start:])):
+                    return path
+        return self.original(copy)
+
+    def fetch_entries(self, folder: str, need: Need = "name") -> None:
         """Copy all that a listing of the folder shows."""
         if is_inside(self.fetch(folder), self.root):
             with contextlib.suppress(OSError):
-                for name in os.listdir(self.original(folder)):
-                    self.fetch(os.path.join(folder, name))
+                for name in os.listdir(self._source(folder)):
+                    self.fetch(os.path.join(folder, name), need)
 
     def fetch_tree(self, folder: str) -> None:
-        self.fetch_entries(folder)
+        """Before a folder is moved: afterwards, its files would have no originals."""
         if is_inside(folder, self.root):
-            for _ in os.walk(folder):  # The guard fetches each folder as it is listed.
-                pass
+            for inner, _, _ in os.walk(folder):  # The guard fetches each folder as it is listed.
+                self.fetch_entries(inner, "contents")
 
-    def fetch_first(self, original: str) -> None:
-        """Copy a folder, nearest files first and code last, as far as the first allowance goes."""
-        for entry in sorted(_entries(original), key=lambda e: e.name.endswith((".py", ".ipynb"))):
+    def fetch_first(self) -> None:
+        """Copy its own folder, nearest files first and code last, up to the first allowance."""
+        for entry in sorted(
+            _entries(self._own_folder), key=lambda e: e.name.endswith((".py", ".ipynb"))
+        ):
             with contextlib.suppress(OSError):
                 if self._files < FIRST_FILES and self._bytes + entry.stat().st_size <= FIRST_BYTES:
                     self.fetch(self.copy_of(entry.path))
@@ -104,21 +143,30 @@ class Scratch:
             finally:
                 self._is_copying = was_copying
 
-    def _copy(self, original: str, copy: str, contents: bool) -> None:
+    def _copy(self, original: str, copy: str, need: Need) -> None:
+        if os.path.lexists(copy) or is_inside(original, self.folder):
+            return
+        if os.path.isdir(original):
+            self._count(original, 0)
+            os.makedirs(copy)
+        elif os.path.isfile(original):
+            os.makedirs(os.path.dirname(copy), exist_ok=True)
+            self._fill(original, copy, need)
+
+    def _fill(self, original: str, copy: str, need: Need) -> None:
         try:
             status = os.stat(original)
-            if os.path.lexists(copy) or is_inside(original, self.folder):
-                return
-            is_folder = stat.S_ISDIR(status.st_mode)
-            self._count(original, status.st_size if contents and not is_folder else 0)
-            if is_folder:
-                os.mkdir(copy)
-            elif stat.S_ISREG(status.st_mode):
-                with open(original, "rb") as source, open(copy, "xb") as target:
-                    while contents and (block := source.read(2**20)):
-                        target.write(block)
-                os.chmod(copy, stat.S_IMODE(status.st_mode) | stat.S_IWUSR)
-                os.utime(copy, ns=(status.st_atime_ns, status.st_mtime_ns))
+            is_whole = need == "contents" or (need == "name" and status.st_size <= _SMALL_BYTES)
+            self._count(original, status.st_size if is_whole else 0)
+            self._hollow.discard(copy)
+            with open(original, "rb") as source, open(copy, "wb") as target:
+                while is_whole and (block := source.read(2**20)):
+                    target.write(block)
+                if need == "name" and not is_whole:
+                    self._hollow.add(copy)
+                    target.truncate(min(status.st_size, MAX_BYTES))
+            os.chmod(copy, stat.S_IMODE(status.st_mode) | stat.S_IWUSR)
+            os.utime(copy, ns=(status.st_atime_ns, status.st_mtime_ns))
         except OSError as error:
             if error.errno == errno.ENOSPC:
                 raise TooLarge(f"There is no room in the scratch folder for {original}.") from None

@@ -23,8 +23,9 @@ from refq.checker.run.child.channel import Channel
 from refq.checker.run.child.failures import BadTarget
 from refq.checker.run.child.guard import Guard
 from refq.checker.run.child.importing import Finder
-from refq.checker.run.child.scratch import Scratch, is_inside
+from refq.checker.run.child.scratch import COLAB, REFQ, Scratch, is_inside, is_library
 from refq.checker.run.child.seeding import seed_everything
+from refq.checker.run.child.stand_ins.system import installs
 
 _exit = os._exit
 
@@ -44,16 +45,23 @@ class Session:
         self.name: str | None = job["name"]
         self.seed: int = job["seed"]
         self.python: str | None = job["python"]
-        self.scratch = Scratch(folder)
+        self.scratch = Scratch(folder, job["folders"][0])
         #: The copy of the subject's file, if it has one.
         self.path: str | None = job["path"] and self.scratch.copy_of(job["path"])
         self.finder = Finder(self, job["project"])
         self.skipped_commands: list[str] = []
+        #: The modules that are stand-ins.
+        self.stood_in: set[str] = set()
+        #: What `get_ipython()` gives, once a notebook or an export of one runs.
+        self.shell: Any = None
+        #: Whether the kernel keeps writes inside the scratch folder.
+        self.is_confined: bool = job["is_confined"]
         self._job = job
+        self._sources: dict[str, str] = {}
         self._channel = Channel(os.path.join(folder, "records"))
-        self._own: set[str] = set()
         self._noted: set[str] = set()
         self._was_stopped = False
+        self._thread_errors: list[BaseException] = []
 
     def send(self, message: Any) -> None:
         """Hand plain data to the parent. In a process that the subject forked, it does nothing."""
@@ -66,7 +74,8 @@ class Session:
             self._channel.write("stand-in", sentence)
 
     def skip_command(self, command: str) -> None:
-        self.skipped_commands.append(command)
+        if not installs(command):
+            self.skipped_commands.append(command)
         self.note("Shell commands were not run, and nothing was installed.")
 
     def finish(self) -> NoReturn:
@@ -78,14 +87,23 @@ class Session:
         return failures.describe(self, error)
 
     def is_own(self, filename: str) -> bool:
-        return filename in self._own or is_inside(filename, self.scratch.root)
+        return filename in self._sources or is_inside(filename, self.scratch.root)
 
     def shown(self, filename: str) -> str:
         return self.scratch.original(filename)
 
-    def adopt(self, filename: str) -> None:
+    def is_a_librarys(self, frame: FrameType) -> bool:
+        """Whether the frame runs installed code. refq's own code may act for the subject."""
+        file = frame.f_code.co_filename
+        return (is_library(file) or file.startswith("<frozen")) and not is_inside(file, REFQ)
+
+    def adopt(self, filename: str, source: str = "") -> None:
         """Count a code file as the subject's."""
-        self._own.add(filename)
+        self._sources[filename] = source
+
+    def sources(self) -> list[str]:
+        """The subject's code that has been imported so far, and all of a notebook's cells."""
+        return list(self._sources.values())
 
     def after_import(self, name: str, adjust: Callable[[Any], None]) -> None:
         """Call `adjust(module)` once a library is imported, or now if it has been."""
@@ -95,10 +113,12 @@ class Session:
         self, source: str, filename: str, flags: int = 0, shown_source: str | None = None
     ) -> CodeType:
         """Compile the subject's code, rewritten."""
-        self.adopt(filename)
+        self.adopt(filename, source)
         lines = [line + "\n" for line in (shown_source or source).split("\n")]
         linecache.cache[filename] = (len(source), None, lines, filename)
         tree = ast.parse(source, filename)
+        if COLAB in source and not os.path.exists(COLAB):
+            self._move_colab_paths(tree)
         if self.rewrite:
             try:
                 rewritten = ast.fix_missing_locations(self.rewrite(tree, filename))
@@ -122,6 +142,8 @@ class Session:
         assert self.module
         if name == "__main__":
             _wait_for_threads()
+            if self._thread_errors:
+                raise self._thread_errors[0]
         return self.module
 
     def load(self) -> Any:
@@ -155,9 +177,16 @@ class Session:
     def _shell(self, namespace: dict[str, Any]) -> Any:
         from refq.checker.run.child.notebooks import Shell
 
-        shell = Shell(self, namespace)
-        shell.install()
-        return shell
+        self.shell = Shell(self, namespace)
+        self.shell.install()
+        return self.shell
+
+    def _move_colab_paths(self, tree: ast.Module) -> None:
+        for node in ast.walk(tree):
+            text = node.value if isinstance(node, ast.Constant) else None
+            if isinstance(text, str) and is_inside(text, COLAB):
+                vars(node)["value"] = self.scratch.copy_of(COLAB) + text.removeprefix(COLAB)
+                self.note(f"Its own folder stood in for Colab's {COLAB} and the drive in it.")
 
     def _package(self) -> str:
         """The package that the file is in, by the folders from its root down to it."""
@@ -182,6 +211,7 @@ class Session:
             self.run_file(self.path, namespace)
 
     def _execute_module(self, name: str) -> None:
+        self.finder.targets.add(name.partition(".")[0])
         try:
             spec = importlib.util.find_spec(name)
         except ModuleNotFoundError as error:
@@ -210,22 +240,34 @@ class Session:
         own, *above = (scratch.fetch(scratch.copy_of(folder)) for folder in job["folders"])
         if self.path:
             scratch.fetch(self.path)
-        scratch.fetch_first(job["folders"][0])
+        scratch.fetch_first()
         os.chdir(scratch.fetch(scratch.copy_of(job["working_folder"])))
         home = scratch.copy_of(os.path.realpath(os.path.expanduser("~")))
         os.makedirs(scratch.fetch(home), exist_ok=True)
         os.environ.update(HOME=home, USERPROFILE=home, PWD=os.getcwd())
         callers = [entry for entry in job["sys_path"] or [] if entry not in sys.path]
         if job["pickled"] is None:
-            # Editors put the project's root on the path, so it is there too, last.
-            sys.path[:] = [own, *sys.path, *above, *callers]
+            # An editor, or `pip install -e`, may have put more of the project on the path.
+            sys.path[:] = [own, *sys.path, *above, *map(scratch.copy_of, job["sources"]), *callers]
         else:
             sys.path[:] = dict.fromkeys([*job["sys_path"], *sys.path, own])
-        sys.argv = [self.path or job["module"] or "", *job["args"]]
+        sys.argv = [self.path or job["module"] or "", *map(self._argument, job["args"])]
+        threading.excepthook = self._on_thread_error
         Guard(scratch, self.note).install()
         sys.meta_path.insert(0, self.finder)
         seed_everything(self.seed, self.finder)
         stand_ins.install(self)
+
+    def _argument(self, text: str) -> str:
+        """An absolute path into the project, alone or after `=`, leads to the copy."""
+        option, equals, path = text.rpartition("=")
+        if is_inside(path, self._job["project"]):
+            return option + equals + self.scratch.copy_of(path)
+        return text
+
+    def _on_thread_error(self, hook: threading.ExceptHookArgs) -> None:
+        if hook.exc_value and not isinstance(hook.exc_value, SystemExit):
+            self._thread_errors.append(hook.exc_value)
 
     def _on_timeout(self, _number: int, frame: FrameType | None) -> None:
         stack = list(_frames(frame))[::-1]
@@ -271,5 +313,8 @@ def main(folder: str) -> NoReturn:
         module, _, function = job["task"].partition(":")
         getattr(importlib.import_module(module), function)(session, **job["arguments"])
     except BaseException as error:
-        session._end(session.describe(error))
+        try:
+            session._end(session.describe(error))
+        except BaseException as second:
+            session._end({"status": "crashed", "reason": f"refq could not go on: {second!r}"})
     session.finish()
