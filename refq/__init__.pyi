@@ -23,6 +23,7 @@ from .oracle import evaluate as evaluate
 from .oracle import expected_return as expected_return
 from .oracle import policy_gradient as policy_gradient
 from .oracle import solve as solve
+from .oracle import solve_average as solve_average
 from .oracle import symbolic as symbolic
 from .oracle.iterations import policy_iteration as policy_iteration
 from .oracle.iterations import value_iteration as value_iteration

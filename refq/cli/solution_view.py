@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from refq import oracle
-from refq.cli import plots, tables
+from refq.cli import state_plots, tables
 from refq.model import MDP
 from refq.model.states import acting, at_start
 
 _MAX_MAP = 40
 
 
-class Question(NamedTuple):
+class Settings(NamedTuple):
     """What was asked of the oracle."""
 
     gamma: Fraction
@@ -31,81 +31,82 @@ class Question(NamedTuple):
 class SolutionView:
     """The optimal values, or those of a given policy."""
 
-    def __init__(self, name: str, mdp: MDP, question: Question, tolerance: float) -> None:
-        self.name, self.mdp, self.question = name, mdp, question
-        how: dict[str, Any] = {"exact": question.exact, "epsilon": question.epsilon}
-        limits: dict[str, Any] = {"tolerance": tolerance, "horizon": question.horizon}
+    def __init__(self, name: str, mdp: MDP, settings: Settings, tolerance: float) -> None:
+        self.name, self.mdp, self.settings = name, mdp, settings
+        how: dict[str, Any] = {"exact": settings.exact, "epsilon": settings.epsilon}
+        limits: dict[str, Any] = {"tolerance": tolerance, "horizon": settings.horizon}
         self.values: Any
-        if question.policy is None:
-            self.values = oracle.solve(mdp, question.gamma, **how, **limits)
+        if settings.policy is None:
+            self.values = oracle.solve(mdp, settings.gamma, **how, **limits)
             policy, self.chosen = self.values.policy, self.values.optimal
         else:
             from refq.model.readers.policies import read_policy
 
-            policy = read_policy(mdp, question.policy)
-            self.values = oracle.evaluate(mdp, policy, question.gamma, **how, **limits)
+            policy = read_policy(mdp, settings.policy)
+            self.values = oracle.evaluate(mdp, policy, settings.gamma, **how, **limits)
             self.chosen = policy > 0
         self.start_value = at_start(mdp, self.values.v)
-        self.limited_return = question.max_steps and oracle.expected_return(
-            mdp, policy, max_steps=question.max_steps, **how
+        self.limited_return = settings.max_steps and oracle.expected_return(
+            mdp, policy, max_steps=settings.max_steps, **how
         )
 
     def document(self) -> dict[str, Any]:
-        mdp, values, question = self.mdp, self.values, self.question
-        number = Fraction if question.exact else float
+        mdp, values, settings = self.mdp, self.values, self.settings
+        number = Fraction if settings.exact else float
         document = {
             "states": list(mdp.states),
             "actions": list(mdp.actions),
             "v": values.v,
             "q": values.q,
-            "optimal_actions": None if question.policy else values.optimal_actions,
+            "optimal_actions": None if settings.policy else values.optimal_actions,
             "error_bound": float(values.error_bound),
-            "gamma": number(question.gamma),
-            "epsilon": number(question.epsilon),
-            "horizon": question.horizon,
+            "gamma": number(settings.gamma),
+            "epsilon": number(settings.epsilon),
+            "horizon": settings.horizon,
             "start_value": self.start_value,
         }
-        if question.exact:
+        if settings.exact:
             document["recovered"] = mdp.exact.recovered
-        if question.max_steps:
-            document["max_steps"] = question.max_steps
+        if settings.max_steps:
+            document["max_steps"] = settings.max_steps
             document["expected_return"] = self.limited_return
         return document
 
     def paragraphs(self) -> Iterator[str]:
-        mdp, question = self.mdp, self.question
+        mdp, settings = self.mdp, self.settings
         yield f"{tables.describe(self.name, mdp)}\n{self._title()}"
         yield self._table()
-        if mdp.layout and max(mdp.layout.shape) <= _MAX_MAP and not question.policy:
+        if mdp.layout and max(mdp.layout.shape) <= _MAX_MAP and not settings.policy:
             yield tables.policy_map(mdp, self.values.policy, acting(mdp))
         lines = [f"Value at the start: {self._number(self.start_value)}"]
-        if question.max_steps:
+        if settings.max_steps:
             lines.append(
-                f"Expected return of this policy in {tables.count(question.max_steps, 'step')}, "
+                f"Expected return of this policy in {tables.count(settings.max_steps, 'step')}, "
                 f"undiscounted: {self._number(self.limited_return)}"
             )
-        if not question.exact:
+        if not settings.policy and not settings.epsilon and (abs(self.values.v) == np.inf).any():
+            lines.append("Some totals are infinite; --average gives the reward per step.")
+        if not settings.exact:
             lines.append(f"Proven error bound: {tables.bound_text(self.values.error_bound)}")
         elif mdp.exact.recovered:
             lines.append(tables.RECOVERED)
         yield "\n".join(lines)
 
     def _title(self) -> str:
-        question = self.question
-        kind = "Optimal epsilon-soft values" if question.epsilon else "Optimal values"
+        settings = self.settings
+        kind = "Optimal epsilon-soft values" if settings.epsilon else "Optimal values"
         parts = [
-            f"Values of the policy {tables.plain(question.policy)}" if question.policy else kind
+            f"Values of the policy {tables.plain(settings.policy)}" if settings.policy else kind
         ]
-        parts[0] += f" at gamma {tables.setting(question.gamma)}"
-        if question.epsilon:
-            parts.append(f"epsilon {tables.setting(question.epsilon)}")
-        if question.horizon is not None:
-            parts.append(f"{tables.count(question.horizon, 'step')} to go")
-        return ", ".join([*parts, "exact"] if question.exact else parts)
+        parts[0] += f" at gamma {tables.setting(settings.gamma)}"
+        if settings.epsilon:
+            parts.append(f"epsilon {tables.setting(settings.epsilon)}")
+        if settings.horizon is not None:
+            parts.append(f"{tables.count(settings.horizon, 'step')} to go")
+        return ", ".join([*parts, "exact"] if settings.exact else parts)
 
     def _number(self, value: Any) -> str:
-        text = tables.number(value, self.values.error_bound)
-        return f"{text} ({tables.number(float(value))})" if "/" in text else text
+        return tables.with_decimal(value, self.values.error_bound)
 
     def _table(self) -> str:
         mdp, values = self.mdp, self.values
@@ -122,28 +123,9 @@ class SolutionView:
             return [tables.plain(mdp.states[s]), *numbers, chosen or "(terminal)"]
 
         columns = [f"Q({tables.plain(names[a], 20)})" for a in shown]
-        header = ["state", "V", *columns, "takes" if self.question.policy else "optimal"]
+        header = ["state", "V", *columns, "takes" if self.settings.policy else "optimal"]
         return tables.summarised_table(header, mdp.n_states, row, f"<>{'>' * len(shown)}<")
 
     def plot(self, path: Path) -> None:
-        mdp, v = self.mdp, self.values.v.astype(float)
-        with plots.figure(path) as figure:
-            axes = figure.subplots()
-            axes.set_title(f"{tables.plain(self.name)}\n{self._title()}")
-            if mdp.layout:
-                live = acting(mdp)
-                arrows = self.chosen & live[:, None]
-                plots.draw_grid(axes, mdp, np.where(live, v, np.nan), arrows, "V", "viridis")
-                return
-            if mdp.n_states > plots.MAX_TICKS:
-                axes.plot(v, label="V")
-            else:
-                axes.bar(range(mdp.n_states), np.where(np.isinf(v), 0, v), color="0.85", label="V")
-                for s in np.flatnonzero(np.isinf(v)).tolist():
-                    axes.text(s, 0, str(v[s]), ha="center")
-                q = self.values.q.astype(float)
-                for a in range(mdp.n_actions if mdp.n_actions <= tables.MAX_ACTIONS else 0):
-                    axes.plot(q[:, a], "o", label=f"Q({tables.plain(mdp.actions[a], 20)})")
-            plots.label_states(axes, mdp)
-            axes.set_ylabel("value")
-            figure.legend(loc="outside right center")
+        v, q = self.values.v.astype(float), self.values.q.astype(float)
+        state_plots.plot(path, self.name, self._title(), self.mdp, v, "V", self.chosen, q)

@@ -44,6 +44,9 @@ def command(
     sweeps: Annotated[
         int | None, option("Show the first N sweeps of value iteration.", "N", min=1)
     ] = None,
+    average: Annotated[
+        bool, option("Solve for the reward per step: gain and bias.", None, "--average")
+    ] = False,
     symbolic: Annotated[
         bool, option("Solve for every discount at once, in formulas.", None, "--symbolic")
     ] = False,
@@ -65,7 +68,11 @@ def command(
     """
     asked = {"tolerance": tolerance, "epsilon": epsilon, "horizon": horizon, "policy": policy}
     asked |= {"max-steps": max_steps, "sweeps": sweeps}
-    _check_options(gamma, symbolic, over, asked, save and not plot)
+    if average:
+        _check_average(asked | {"gamma": gamma, "symbolic": symbolic or None, "over": over})
+    else:
+        _check_options(gamma, symbolic, over, asked, save and not plot)
+    tolerance = 1e-6 if tolerance is None else tolerance
     plots.check_plot_path(plot)
     check_output(save, "--save", MODEL, [model, policy])
     options = {"step_reward": step_reward, "goal_reward": goal_reward, "hole_reward": hole_reward}
@@ -76,7 +83,11 @@ def command(
 
         save_model(mdp, save)
     view: Any
-    if symbolic or over:
+    if average:
+        from refq.cli.average_view import AverageView
+
+        view = AverageView(model, mdp, exact, tolerance)
+    elif symbolic or over:
         from refq.cli.partition_view import PartitionView
 
         view = PartitionView(model, mdp, options, over, gamma)
@@ -85,11 +96,11 @@ def command(
 
         view = SweepsView(model, mdp, read_number(gamma, "gamma"), sweeps, exact)
     elif gamma is not None:
-        from refq.cli.solution_view import Question, SolutionView
+        from refq.cli.solution_view import Settings, SolutionView
 
         rate = read_number("0" if epsilon is None else epsilon, "epsilon")
-        question = Question(read_number(gamma, "gamma"), rate, horizon, policy, max_steps, exact)
-        view = SolutionView(model, mdp, question, 1e-6 if tolerance is None else tolerance)
+        settings = Settings(read_number(gamma, "gamma"), rate, horizon, policy, max_steps, exact)
+        view = SolutionView(model, mdp, settings, tolerance)
     else:
         tables.print_text(json.dumps({"saved": str(save)}) if as_json else f"Saved {save}")
         return
@@ -99,6 +110,12 @@ def command(
         tables.print_json(view.document())
     else:
         tables.print_text(*view.paragraphs())
+
+
+def _check_average(options: dict[str, Any]) -> None:
+    for name, value in options.items():
+        if value is not None and name != "tolerance":
+            raise InputError(f"--{name} does not go with --average; leave out one of them")
 
 
 def _check_options(

@@ -87,11 +87,13 @@ class SweepsView:
         from matplotlib import colormaps
 
         colours = colormaps["viridis"](np.linspace(0.9, 0, len(self.shown)))
+        live = self.mdp.available.any(axis=1)
         style = "o-" if self.mdp.n_states <= plots.MAX_TICKS else "-"
         with plots.figure(path) as figure:
             axes = figure.subplots()
             for k, colour in zip(self.shown, colours, strict=True):
-                axes.plot(self.values[k].astype(float), style, color=colour, label=f"sweep {k}")
+                v = np.where(live, self.values[k].astype(float), np.nan)
+                axes.plot(v, style, color=colour, label=f"sweep {k}")
             plots.label_states(axes, self.mdp)
             axes.set(title=f"{tables.plain(self.name)}\n{self._title()}", ylabel="V")
             figure.legend(loc="outside right center")

@@ -57,6 +57,12 @@ def number(value: Any, error_bound: float = 0) -> str:
     return f"{rounded:.6f}".rstrip("0").rstrip(".")
 
 
+def with_decimal(value: Any, error_bound: float) -> str:
+    """As `number`, with a fraction's decimal after it."""
+    text = number(value, error_bound)
+    return f"{text} ({number(float(value))})" if "/" in text else text
+
+
 def setting(value: Fraction) -> str:
     """A number as it would be typed: 0.9, or 10/11."""
     decimal = f"{float(value):.15g}"

@@ -17,8 +17,8 @@ from refq.oracle.graphs import Graph
 from refq.oracle.policy_evaluation import exact_terms
 
 
-def solve(equation: BellmanEquation, budget: Budget) -> tuple[list[Array], list[Array], Mask]:
-    """The terms of v and of q (see the verifier), and the optimal actions.
+def solve(equation: BellmanEquation, budget: Budget) -> tuple[list[Array], list[Array], list[Mask]]:
+    """The terms of v and of q (see the verifier), and the actions that tie up to each term.
 
     At gamma 1, each change of action raises the discounted values for every gamma near 1, so no
     policy comes up twice (Veinott's method).
@@ -30,8 +30,7 @@ def solve(equation: BellmanEquation, budget: Budget) -> tuple[list[Array], list[
             budget.spend(equation.n_outcomes, *term)
         backed_up = verifier.exact_backup(equation, terms)
         if (ties := verifier.exact_ties(equation, terms, backed_up)) is not None:
-            optimal = ties[0] if equation.gamma < 1 else _attaining(equation, terms[0], ties)
-            return terms, backed_up, optimal
+            return terms, backed_up, ties
         ranks = np.stack(backed_up, axis=2).tolist()
         for s in np.flatnonzero(equation.live):
             # Of equal actions `max` takes the first, so the present one stays unless it is beaten.
@@ -53,10 +52,18 @@ def _first_policy(equation: BellmanEquation) -> Array:
     return rough.greedy(np.nan_to_num(discounted.search(rough, math.inf, polish=True)[1].q))
 
 
-def _attaining(equation: BellmanEquation, gain: Array, ties: list[Mask]) -> Mask:
+def bias_optimal(equation: BellmanEquation, ties: list[Mask]) -> Mask:
+    """At gamma 1, actions from which every policy attains both the gain and the bias."""
     graph = Graph(equation)
     # A loop of actions that tie in g and h is lossless exactly when they tie in w too.
-    optimal = graph.attaining(ties[1], graph.end_components(ties[2])[0])
+    return graph.attaining(ties[1], graph.end_components(ties[2])[0])
+
+
+def optimal_actions(equation: BellmanEquation, terms: list[Array], ties: list[Mask]) -> Mask:
+    """Actions from which every policy attains the values."""
+    if equation.gamma < 1:
+        return ties[0]
+    gain, optimal = terms[0], bias_optimal(equation, ties)
     if (gain > 0).any():
         return optimal  # Endless gains and losses may cancel, so their rates matter.
     return optimal | (equation.available & (gain < 0)[:, None])

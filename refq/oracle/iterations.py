@@ -150,7 +150,8 @@ class _Run:
         optimum = api.solve(self.mdp, 1, tolerance=self.tolerance / 2, exact=self.equation.is_exact)
         if (abs(optimum.v) == math.inf).any():
             raise RefusalError(
-                "at gamma 1 some optimal values are infinite; use a discount below 1, or refq.solve"
+                "at gamma 1 some optimal values are infinite; "
+                "use a discount below 1, or refq.solve_average"
             )
         return optimum
 

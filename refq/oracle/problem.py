@@ -110,7 +110,8 @@ class Problem:
             later = horizon.exact_values(asked, self.steps - 1, allowance)
             terms, q = [asked.best(asked.backup(later))], model.backup(later)
         else:
-            terms, q_terms, optimal = exact.solve(asked, allowance)
+            terms, q_terms, ties = exact.solve(asked, allowance)
+            optimal = exact.optimal_actions(asked, terms, ties)
             q = exact.limit(q_terms if asked is model else verifier.exact_backup(model, terms))
         if self.from_start:
             start = rationals(self.mdp.exact.start)
@@ -128,8 +129,10 @@ class Problem:
             v, q = answer.v.astype(float), answer.q.astype(float)
         except OverflowError:
             raise UnprovenError("the values are too large for floats") from None
-        values = np.abs(np.append(v, q))
-        bound = math.ulp(values.max(where=np.isfinite(values), initial=0))
+        values = np.append(v, q)
+        finite = np.isfinite(values)
+        is_rounded = (values != np.append(answer.v, answer.q))[finite].any()
+        bound = math.ulp(np.abs(values[finite]).max()) if is_rounded else 0.0
         return Answer(v, q, bound, answer.optimal)
 
 

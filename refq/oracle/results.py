@@ -38,7 +38,34 @@ class Solution(Values):
     @cached_property
     def optimal_actions(self) -> list[list[Hashable]]:
         """The labels of each state's optimal actions."""
-        return [list(compress(self.actions, row)) for row in self.optimal.tolist()]
+        return _labelled(self.actions, self.optimal)
+
+
+@dataclass(frozen=True, eq=False)
+class AverageSolution:
+    """The optimal average reward, in floats or `Fraction`s, and the actions that attain it."""
+
+    #: Shaped (states,): the best long-run reward per step.
+    gain: Array
+    #: Shaped (states,): the best total of reward less gain, among the policies with that gain.
+    bias: Array
+    #: No entry of `gain` or `bias` is further than this from its true value.
+    error_bound: float
+    #: Shaped (states,): the index of one optimal action, or 0 in a terminal state.
+    policy: Array
+    #: Shaped (states, actions). Any policy that keeps to these actions attains both.
+    optimal: Mask
+    #: The labels of the actions.
+    actions: Sequence[Hashable] = field(repr=False)
+
+    @cached_property
+    def optimal_actions(self) -> list[list[Hashable]]:
+        """The labels of each state's optimal actions."""
+        return _labelled(self.actions, self.optimal)
+
+
+def _labelled(actions: Sequence[Hashable], marked: Mask) -> list[list[Hashable]]:
+    return [list(compress(actions, row)) for row in marked.tolist()]
 
 
 class Step(NamedTuple):

@@ -7,7 +7,9 @@ which every endless policy loses without bound. The verifier proves that along w
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -34,7 +36,8 @@ def solve(equation: BellmanEquation) -> Answer:
             if (graph.end_components(allowed)[0] & gaining).any():
                 raise UnprovenError(_PROFIT)
     paths, entrance = _without_rests(equation.restricted(viable & ~resting), resting, component)
-    v, error = _shortest_paths(paths)
+    v, _ = discounted.search(paths, 0)
+    error = shortest_path_error(v, partial(_longest_time, paths), paths)
     step = verifier.backup(equation.restricted(viable), v[entrance])
     bound = (error + step.rounding) * ROUND_UP
     q = np.where(equation.available & ~viable, -np.inf, step.q)
@@ -82,25 +85,33 @@ def _without_rests(
     return tree, entrance
 
 
-def _shortest_paths(equation: BellmanEquation) -> tuple[Array, float]:
-    """Values and a proven bound on their error.
+def _longest_time(equation: BellmanEquation, allowed: Mask) -> Array:
+    """Roughly the most steps that these actions can take to end the episode, on average."""
+    timed = equation.restricted(allowed)
+    return discounted.search(replace(timed, reward=np.ones(timed.n_outcomes)), 0.01)[0]
+
+
+def shortest_path_error(
+    v: Array, longest_time: Callable[[Mask], Array], *equations: BellmanEquation
+) -> float:
+    """A proven bound on the distance of v from the solution of each equation.
 
     A residual can recur once a step, so the error is at most the residual times the expected
     number of steps. The longest such time among the actions that nearly tie gives the enclosure.
+    The equations differ in their rewards alone.
     """
-    v, step = discounted.search(equation, 0)
-    ulp = EPS * np.abs(v).max()
-    per_step = 1.25 * (max(step.high.max(), -step.low.min()) + ulp) + 4 * UNDERFLOW
-    nearly, graph = 100 * per_step, Graph(equation)
+    backups, ulp = [verifier.backup(equation, v) for equation in equations], EPS * np.abs(v).max()
+    residual = max(max(step.high.max(), -step.low.min()) for step in backups)
+    per_step = 1.25 * (residual + ulp) + 4 * UNDERFLOW
+    nearly, step, graph = 100 * per_step, backups[0], Graph(equations[0])
     for _ in range(4):
         close = step.q >= (step.v - nearly)[:, None]
         if not np.isfinite(nearly) or graph.end_components(close)[0].any():
             raise UnprovenError(_BALANCE)
-        timed = equation.restricted(close)
-        steps, _ = discounted.search(replace(timed, reward=np.ones(timed.n_outcomes)), 0.01)
+        steps = longest_time(close)
         margin = per_step * steps
-        if verifier.encloses(equation, v - margin, v + margin):
-            return v, float(np.abs(margin).max() + ulp) * ROUND_UP
+        if all(verifier.encloses(equation, v - margin, v + margin) for equation in equations):
+            return float(np.abs(margin).max() + ulp) * ROUND_UP
         if not (2 * margin.max() > nearly and steps.max() < LONGEST):
             break
         nearly = 4 * margin.max()

@@ -182,3 +182,19 @@ def test_the_first_sweeps(refq, tmp_path):
 def test_sweeps_take_no_option_that_they_would_ignore(refq, other):
     with pytest.raises(InputError, match="does not go with"):
         refq(f"solve line --gamma 0.9 --sweeps 2 {other}")
+
+
+def test_the_average_reward(refq):
+    result = refq("solve forest --average --exact --json")
+    assert (result["gain"], result["bias"]) == (["81/25"] * 3, ["-162/25", "-72/25", "28/25"])
+    assert "Reward per step from the start: 3.24" in refq("solve forest --average")
+    assert "--average" in refq("solve forest --gamma 1")
+    with pytest.raises(InputError, match="--gamma does not go with --average"):
+        refq("solve forest --average --gamma 0.9")
+
+
+@pytest.mark.parametrize("world", ["gambler --gamma 1", "blackjack --gamma 1", "5x5 --average"])
+def test_each_shape_of_world_is_drawn_with_its_own_words(refq, tmp_path, world):
+    refq(f"solve {world} --plot drawn.svg")
+    words = {"gambler": "stake", "blackjack": "usable ace = 1", "5x5": "the gain is 2"}
+    assert words[world.split()[0]] in (tmp_path / "drawn.svg").read_text()

@@ -53,6 +53,12 @@ class BruteForce:
     def values(self, policy):
         return [self.finish(x) for x in self._discounted(policy)]
 
+    def gain_and_bias(self, policy):
+        """Each state's pair (g, h), from v = g / (1 - gamma) + h. Gamma must be 1."""
+        v, leak = self._discounted(policy), 1 - self.gamma
+        gains = [_limit(leak * x) for x in v]
+        return [(g, _limit(x - g / leak)) for g, x in zip(gains, v, strict=True)]
+
     def optimum(self):
         """V* and Q*, as lists."""
         every = map(self._discounted, policies(self.mdp.available))
