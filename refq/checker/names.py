@@ -92,7 +92,7 @@ _SOLVER_ROLES = {
     "gamma": "gamm?|g|beta|β|disc",
     "tolerance": "(conv(ergence)?|stop(ping)?|err(or)?)?"
     "(theta|θ|a?tol(erance)?|eps(ilon)?|ε|thresh(old)?)|delta|(max)?err(or)?|precision|accuracy",
-    "sweeps": "(max(imum)?|n|num)?(of)?(iter(s|ations?)?|its?|sweeps)(max|limit)?",
+    "sweeps": "(max(imum)?|n|num)?(of)?(iter(s|ations?)?|its?|sweeps)(max|limit|num|count)?",
     "states": "states|statespace",
     "actions": "actions|actionspace",
     "horizon": "(time)?horizon",

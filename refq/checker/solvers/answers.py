@@ -149,14 +149,10 @@ def _row(row: Any, form: str, n_actions: int) -> list[float]:
     if isinstance(row, Mapping):
         row = [float(row.get(action, 0)) for action in range(n_actions)]
     row = [plain(x) for x in row]
-    if form == "actions":
-        if (
-            row
-            and all(type(a) is int for a in row)
-            and len({*row} & {*range(n_actions)}) == len(row)
-        ):
-            return [float(action in row) for action in range(n_actions)]
-    elif len(row) == n_actions:
+    actions = {x for x in row if type(x) is int and 0 <= x < n_actions}
+    if form == "actions" and len(actions) == len(row) > 0:
+        return [float(action in actions) for action in range(n_actions)]
+    if form != "actions" and len(row) == n_actions:
         return [float(x) for x in row]
     raise ValueError(form)
 

@@ -24,6 +24,7 @@ class Convention:
     layout: Layout
     #: The one discount to try, or None for several.
     gamma: float | None
+    infers_gamma: bool = False
     #: The parts to judge, values before the policy. If there are none, `first` shows why.
     parts: tuple[Part, ...] = ()
     #: Parts that may be wrong values or a broken policy, or may be something else.
@@ -62,14 +63,25 @@ def find_convention(solver: Solver, gamma: float | None) -> Convention:
             break
         if any(layout.transitions == other.transitions for other in endless):
             continue
-        tried.append(found := _read_answer(Convention(solver, layout, gamma)))
-        right = [found.is_right(part, found.first, found.introduction()) for part in found.parts]
-        if right and all(right) and not found.unclear:
-            return replace(found, is_confirmed=True)
+        for reward_sign, value_sign in _signs(solver, layout):
+            signed = replace(layout, reward_sign=reward_sign, value_sign=value_sign)
+            tried.append(found := _read_answer(Convention(solver, signed, gamma)))
+            if found.first.error:
+                break
+            right = [found.is_right(p, found.first, found.introduction()) for p in found.parts]
+            if right and all(right) and not found.unclear:
+                return replace(found, is_confirmed=True)
     tried = [replace(found, is_confirmed=_is_confirmed(found)) for found in tried]
     return max(
         tried, key=lambda c: (c.is_confirmed, bool(c.parts), c.first.is_endless, not c.first.error)
     )
+
+
+def _signs(solver: Solver, layout: Layout) -> list[tuple[int, int]]:
+    """A solver may be given costs, or may make its own out of an environment's rewards."""
+    if solver.speaks_of_costs:
+        return [(-1, -1), (1, -1), (-1, 1), (1, 1)]
+    return [(1, 1), (-1, -1)] + [(1, -1)] * layout.is_gymnasium
 
 
 def _read_answer(convention: Convention) -> Convention:
@@ -81,15 +93,15 @@ def _read_answer(convention: Convention) -> Convention:
         if first.error:
             return convention
         paths = [path for path in first.answer if path not in first.unchanged]
-        found.append([answers.recognise(p, first.answer[p], model, layout.sign) for p in paths])
-    parts = [
-        p for p in found[1] if p and p in found[0] and (p.kind != "policy" or not layout.evaluates)
-    ]
+        sign = layout.value_sign
+        found.append([answers.recognise(p, first.answer[p], model, sign) for p in paths])
+    parts = [part for part in found[1] if part and part in found[0]]
+    parts = [part for part in parts if not (layout.evaluates and part.kind == "policy")]
     tables = {p: t for p in parts if p.kind != "unknown" and (t := p.read(first.answer, model))}
     if tables and convention.gamma is None and not convention.solver.takes("gamma"):
         if (gamma := _own_gamma(convention, tables)) is None:
             return convention
-        convention, model = replace(convention, gamma=gamma), model.at(gamma)
+        convention, model = replace(convention, gamma=gamma, infers_gamma=True), model.at(gamma)
     right = [part for part in tables if convention.is_right(part, first, model)]
 
     def is_clear(part: Part) -> bool:
@@ -121,7 +133,7 @@ def _is_confirmed(convention: Convention) -> bool:
     # Gymnasium's table has one meaning, unless a setting of the solver's own changes the problem.
     has_setting = any(not role and type(p.default) is float for p, role in solver.arguments)
     is_plain = not (has_setting or solver.is_helper or solver.speaks_of_costs or layout.policy)
-    if is_plain and layout.is_gymnasium and layout.sign > 0:
+    if is_plain and layout.is_gymnasium and not layout.minimises:
         return True
     # Values that are right with no discount, or where nothing is random, also show the layout.
     certain = [[[pair[0]._replace(probability=1.0)] for pair in row] for row in model.rows]

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from refq.checker.run.child.session import Session
 from refq.checker.solvers.calls import max_iterations
 from refq.checker.solvers.convention import Convention
 from refq.checker.solvers.diagnosis import Trial
 from refq.checker.solvers.models import Model
-
-if TYPE_CHECKING:
-    from refq.checker.run.child.session import Session
 
 _GAMMA_ONE = "This is at gamma 1, its default. If it is meant for discounts below 1, change that."
 

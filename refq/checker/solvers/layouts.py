@@ -16,12 +16,11 @@ from refq.checker.solvers.recognition import Solver
 
 #: Axes: `s` is the state, `a` the action and `n` the next state. The commonest come first.
 _ARRAYS = ("asn", "san", "sna", "nsa", "ans", "nas")
+#: The fields of an outcome, where `P[s][a]` is a list. `p` is the probability and `r` the reward.
+_FIELDS = {"p": "probability", "n": "next state", "r": "reward", "t": "terminated"}
+_GYMNASIUM = "pnrt"
 _NAMED = {
-    "env": "a Gymnasium environment with its table in P",
-    "table": "a Gymnasium table, P[s][a] = [(probability, next state, reward, terminated), ...]",
-    "triples": "a table, P[s][a] = [(probability, next state, reward), ...]",
-    "pairs": "P[s][a] = [(probability, next state), ...]",
-    "swapped pairs": "P[s][a] = [(next state, probability), ...]",
+    "env": "an environment with a Gymnasium table in P",
     "mapping": "P[s][a] = {next state: probability}",
     "stacked": "P[s * n_actions + a, s']",
 }
@@ -52,22 +51,26 @@ class Layout:
     evaluates: bool = False
     #: Whether `S` and `A` are counts, and not lists.
     counts: bool = True
-    #: -1 for a solver that minimises. Its costs are the rewards negated, and so are its values.
-    sign: int = 1
+    #: -1 where the rewards are passed as costs, and where the values come back as costs.
+    reward_sign: int = 1
+    value_sign: int = 1
     #: The numbers of states and actions that the solver is tied to, or 0.
     size: tuple[int, int] = (0, 0)
 
     @property
     def is_gymnasium(self) -> bool:
-        return self.transitions in ("env", "table")
+        return self.transitions in ("env", _GYMNASIUM)
+
+    @property
+    def minimises(self) -> bool:
+        return min(self.reward_sign, self.value_sign) < 0
 
     def __str__(self) -> str:
-        parts = [
-            _NAMED.get(self.transitions) or _indexed("P", self.transitions),
-            self.rewards and _indexed("R", self.rewards),
-            self.policy and _POLICIES[self.policy],
-        ]
-        return " and ".join(filter(None, parts))
+        text = _NAMED.get(self.transitions) or _indexed("P", self.transitions)
+        if set(self.transitions) <= set(_FIELDS):
+            text = f"P[s][a] = [({', '.join(map(_FIELDS.__getitem__, self.transitions))}), ...]"
+        rest = [self.rewards and _indexed("R", self.rewards), _POLICIES.get(str(self.policy))]
+        return " and ".join([text, *filter(None, rest)])
 
     def can_express(self, model: Model) -> bool:
         marks_endings = self.is_gymnasium or self.terminal_value is not None
@@ -82,10 +85,8 @@ class Layout:
             paid = [self._reward_of(state, model) for state in range(len(model.rows))]
             by_state = self.rewards == "s"
             model = model.changed(lambda s, o: o._replace(reward=paid[s if by_state else o[1]]))
-        is_stochastic = self.policy in ("probabilities", "mapping")
-        return Model(
-            model.rows, model.gamma, self.terminal_value or 0, self.evaluates, is_stochastic
-        )
+        is_random = self.policy in ("probabilities", "mapping")
+        return Model(model.rows, model.gamma, self.terminal_value or 0, self.evaluates, is_random)
 
     def _reward_of(self, state: int, model: Model) -> float:
         if self.terminal_value is not None and state not in model.live:
@@ -98,7 +99,7 @@ class Layout:
         """What to pass for each role."""
         n_states, n_actions = model.shape
         states, actions = list(range(n_states)), list(range(n_actions))
-        if self.sign < 0:
+        if self.reward_sign < 0:
             model = model.changed(lambda _, outcome: outcome._replace(reward=0 - outcome.reward))
         transitions = self._transitions(model)
         values = {
@@ -129,15 +130,18 @@ class Layout:
             return _dense(model, self.transitions)
         if self.transitions == "stacked":
             return _array([row for rows in _dense(model, "san") for row in rows])
-        return {s: dict(enumerate(map(self._listed, row))) for s, row in enumerate(model.rows)}
+        return _ByState(
+            {s: dict(enumerate(map(self._listed, r))) for s, r in enumerate(model.rows)}
+        )
 
     def _listed(self, outcomes: list[Any]) -> Any:
-        if not self.rewards:
-            return [tuple(outcome)[: 4 if self.is_gymnasium else 3] for outcome in outcomes]
-        merged = {s: sum(o[0] for o in outcomes if o[1] == s) for _, s, _, _ in outcomes}
-        if self.transitions == "mapping":
-            return merged
-        return [pair[:: -1 if self.transitions == "pairs" else 1] for pair in merged.items()]
+        if self.rewards:
+            merged = {s: sum(o[0] for o in outcomes if o[1] == s) for _, s, _, _ in outcomes}
+            if self.transitions == "mapping":
+                return merged
+            outcomes = [(p, next_state) for next_state, p in merged.items()]
+        fields = _GYMNASIUM if self.is_gymnasium else self.transitions
+        return [tuple(o[_GYMNASIUM.index(field)] for field in fields) for o in outcomes]
 
     def _policy(self, model: Model) -> Any:
         rows = list(model.policy.values())
@@ -148,6 +152,14 @@ class Layout:
             "mapping": {state: dict(enumerate(row)) for state, row in enumerate(rows)},
             "function": actions.__getitem__,
         }[str(self.policy)]
+
+
+class _ByState(dict[Any, Any]):
+    def __missing__(self, key: Any) -> Any:
+        """`P[s, a]` is `P[s][a]`."""
+        if not isinstance(key, tuple) or len(key) != 2:
+            raise KeyError(key)
+        return self[key[0]][key[1]]
 
 
 class Environment:
@@ -180,19 +192,17 @@ def candidates(solver: Solver) -> Iterator[Layout]:
         worth: Any = {"s": [_TERMINAL_REWARD, 0], "n": [0]} if solver.takes("terminals") else {}
         layouts = [
             Layout(transitions, rewards, terminal_value)
-            for transitions in (*_ARRAYS, "stacked", "pairs", "swapped pairs", "mapping")
+            for transitions in (*_ARRAYS, "stacked", "pn", "np", "mapping")
             for rewards in ("sa", "as", transitions if transitions in _ARRAYS else "san", "s", "n")
             for terminal_value in worth.get(rewards, [None])
         ]
     else:
-        forms = ["table", "triples"] + ["env"] * solver.takes("model", "env")
+        forms = [_GYMNASIUM, "pnr", "npr", "nrp"] + ["env"] * solver.takes("model", "env")
         layouts = [Layout(form) for form in forms]
-    signs = (-1, 1) if solver.speaks_of_costs else (1, -1)
     counts = [True] + [False] * solver.takes("states_or_count", "actions_or_count")
     policies: Any = _POLICIES if solver.evaluates or solver.requires("policy") else [None]
-    for size, sign, count, policy in itertools.product(_SIZES, signs, counts, policies):
-        choices = {"size": size, "sign": sign, "counts": count, "policy": policy}
-        yield from (replace(layout, evaluates=solver.evaluates, **choices) for layout in layouts)
+    for size, count, policy, layout in itertools.product(_SIZES, counts, policies, layouts):
+        yield replace(layout, size=size, counts=count, policy=policy, evaluates=solver.evaluates)
 
 
 def _dense(model: Model, axes: str, of_rewards: bool = False) -> Any:
@@ -221,9 +231,8 @@ def _array(nested: list[Any]) -> Any:
 
 def _discrete(n: int) -> Any:
     gym = sys.modules.get("gym") or sys.modules.get("gymnasium")
-    return (
-        gym.spaces.Discrete(n) if gym else SimpleNamespace(n=n, sample=lambda: random.randrange(n))
-    )
+    stand_in = SimpleNamespace(n=n, sample=lambda: random.randrange(n))
+    return gym.spaces.Discrete(n) if gym else stand_in
 
 
 def _indexed(name: str, axes: str) -> str:

@@ -49,7 +49,9 @@ class Solver:
 
     @property
     def is_helper(self) -> bool:
-        return bool(_HELPER_NAME.search(self._words))
+        """Whether it may not be meant to solve, as a constructor on its own may not."""
+        is_only_built = inspect.isclass(self.start) and not self.method
+        return is_only_built or bool(_HELPER_NAME.search(self._words))
 
     @property
     def evaluates(self) -> bool:

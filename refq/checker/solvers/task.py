@@ -7,17 +7,15 @@ import functools
 import inspect
 import math
 import os
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from refq.checker.run.child.failures import BadTarget
+from refq.checker.run.child.session import Session
 from refq.checker.solvers import examples, loops
 from refq.checker.solvers.convention import Convention, find_convention
 from refq.checker.solvers.diagnosis import DOES_NOT_STOP, Trial, shrink, try_model
 from refq.checker.solvers.recognition import Solver, solving_methods
 from refq.checker.solvers.verdict import ADAPTER, proven_faults, report
-
-if TYPE_CHECKING:
-    from refq.checker.run.child.session import Session
 
 #: What a model in the wrong form makes a right solver raise.
 _FORM_ERRORS = (LookupError, TypeError, ValueError, AttributeError, AssertionError)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from refq.checker.run.child.session import Session
 from refq.checker.solvers.convention import Convention
 from refq.checker.solvers.diagnosis import (
     DOES_NOT_STOP,
@@ -15,9 +16,6 @@ from refq.checker.solvers.diagnosis import (
 )
 from refq.checker.solvers.explanation import explain
 from refq.checker.solvers.layouts import FROZEN_LAKE_SIZES, REQUESTED_TOLERANCE
-
-if TYPE_CHECKING:
-    from refq.checker.run.child.session import Session
 
 #: Past this stated tolerance, too much would pass for a pass to mean anything.
 MAX_TOLERANCE = 0.1
@@ -60,9 +58,10 @@ def _excuse(convention: Convention, trials: list[Trial]) -> str | None:
             "meant to solve it, that is a bug. " + ADAPTER.format(name=convention.solver.name)
         )
     if layout.evaluates and STOPS_EARLY in outcomes:
-        return (
-            "It stops before it has the policy's values, as modified policy iteration may intend."
-        )
+        return "It stops short of the policy's values, as modified policy iteration may intend."
+    has_no_discount = convention.infers_gamma and convention.gamma == 1
+    if has_no_discount and {t.outcome for t in trials if t.is_fault} == {POLICY_NOT_OPTIMAL}:
+        return "It may be after the average reward. If it is after the total, say --gamma 1."
     return None
 
 
@@ -82,7 +81,7 @@ def _doubt(convention: Convention, trials: list[Trial]) -> str | None:
             f"It reads the model as {layout}, with the next state before the state. "
             "If that is meant, check a wrapper that swaps the two axes. If not, it is a bug."
         )
-    if layout.sign < 0 and not convention.solver.speaks_of_costs:
+    if layout.minimises and not convention.solver.speaks_of_costs:
         return (
             "It minimises. If it is given costs, say so in its name or its argument's, as in "
             "`costs`. If it is given rewards, that is a bug."
@@ -97,9 +96,7 @@ def _doubt(convention: Convention, trials: list[Trial]) -> str | None:
     if 2 * outcomes.count("declined") > len(trials):
         return "It declined most of the models."
     if convention.tolerance > MAX_TOLERANCE:
-        return (
-            f"Its tolerance is so loose that it excuses wrong answers. Use {MAX_TOLERANCE} or less."
-        )
+        return f"Its tolerance is so loose that it hides errors. Use {MAX_TOLERANCE} or less."
     return None
 
 
@@ -136,12 +133,8 @@ def report(
             "gamma 1 is tried if it is the solver's default, or with --gamma 1",
         ),
     ]
-    return {
-        "checks": checks,
-        "findings": findings,
-        "doubt": doubt,
-        "facts": _facts(convention, trials),
-    }
+    facts = _facts(convention, trials)
+    return {"checks": checks, "findings": findings, "doubt": doubt, "facts": facts}
 
 
 def _facts(convention: Convention, trials: list[Trial]) -> list[str]:
@@ -155,7 +148,7 @@ def _facts(convention: Convention, trials: list[Trial]) -> list[str]:
         f"refq called {called} with {layout}.",
         read and f"It read {read}.",
         layout.evaluates and "It is judged by the values of the policy that it was given.",
-        layout.sign < 0 and "It minimises. Its costs and values are shown negated, as rewards.",
+        layout.minimises and "It minimises. Its costs and values are shown negated, as rewards.",
         layout.terminal_value and "A terminal state is taken to be worth its reward.",
         layout.size[1] and f"It runs only with {states}{layout.size[1]} actions.",
         f"Discounts tried: {gammas}."

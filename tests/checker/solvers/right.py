@@ -210,6 +210,15 @@ def minimises_costs(P, costs, gamma):
     return -V, policy
 
 
+def cost_to_go(P, gamma):
+    return [-value for value in in_place(P, gamma)]
+
+
+def keyed_by_pairs(states, actions, transitions, gamma):
+    table = [[[(p, n, r, False) for n, p, r in transitions[s, a]] for a in actions] for s in states]
+    return in_place(table, gamma)
+
+
 def q_and_v(P, gamma):
     V = in_place(P, gamma)
     return np.array([lookahead(P, V, s, gamma) for s in P]).T, V
@@ -291,4 +300,5 @@ RIGHT = [
     says_it_hit_its_cap, undiscounted, told_the_ends, four_moves, Toolbox, TwoSteps,
     Planner.sweep_until_still, terminal_rewards, arrival_at_terminals, minimises_costs, q_and_v,
     counts_its_sweeps, policy_evaluation, value_of, evaluate_exactly, policy_iteration_from,
+    cost_to_go, keyed_by_pairs,
 ]  # fmt: skip

@@ -249,6 +249,19 @@ def with_advantages(P, gamma):
     return V, (Q - V).T
 
 
+def negates(P, gamma):
+    return right.cost_to_go(P, gamma)
+
+
+def never_discounts(P):
+    return wrong.stays_at_gamma_one(P)
+
+
+class OnlyBuilt:
+    def __init__(self, env, gamma):
+        self.values = np.zeros(env.nS)
+
+
 def hangs_on_arrays(P, R, gamma):
     while True:
         pass
@@ -267,6 +280,9 @@ def hangs_on_arrays(P, R, gamma):
         (evaluate_uniform_policy, "wrong on the first model"),
         (evaluate_briefly, "modified policy iteration"),
         (with_advantages, "result[1] may be"),
+        (negates, "It minimises"),
+        (never_discounts, "average reward"),
+        (OnlyBuilt, "wrong on the first model"),
         (hangs_on_arrays, "wrong on the first model"),
         (lambda P, gamma: P["start"], "each form of model"),
         (lambda P, gamma, walls: None, "what to pass for walls"),
