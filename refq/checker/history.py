@@ -56,6 +56,10 @@ class Choice:
     #: Did it make a further random draw, as for a tie?
     drew: bool = True
     place: str | None = None
+    #: The draw was uniform from 0 to 1.
+    is_fair: bool = True
+    #: The variable called epsilon, if it is the probability of acting greedily.
+    greedy_rate: float | None = None
 
 
 @dataclass
@@ -110,6 +114,8 @@ class Update:
     epsilon: float | None = None
     #: The actions of `next_row` that a sparse table does not hold yet.
     unstored: frozenset[Hashable] = frozenset()
+    #: A sparse table did not hold this cell before.
+    is_first_visit: bool = False
     #: `file:line`, or the row of a log.
     place: str | None = None
     reading: Reading | None = None
@@ -141,6 +147,10 @@ class History:
     has_one_flag: bool = False
     #: The table's name in the code.
     table: str = "Q"
+    #: Updates wait for later steps, or for the episode's end.
+    learns_late: bool = False
+    #: Steps on which it took the result of an `argmax` or `argmin`, in training or after it.
+    evaluations: list[Transition] = field(default_factory=list)
 
     @cached_property
     def actions_taken(self) -> dict[Hashable, set[Hashable]]:

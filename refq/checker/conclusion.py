@@ -1,0 +1,84 @@
+"""From the learners that were read to one report."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from refq.checker.catalogue import CATALOGUE, LEARNER_CHECKS
+from refq.checker.judge import judge
+from refq.checker.judge.targets import MIN_UPDATES
+from refq.checker.read.learners import Learner
+from refq.checker.report import WORST_FIRST, Check, Finding, Report
+
+
+class Judged(NamedTuple):
+    name: str
+    report: Report
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.report.algorithm or 'unknown'}): {self.report.verdict}"
+
+
+def judge_learners(learners: Sequence[Learner], algorithm: str | None) -> list[Judged]:
+    """Those that may be no learners, and runs that were only glimpsed, count if nothing else does."""
+    learners = [learner for learner in learners if not learner.is_marginal] or learners
+    judged = [(learner, _judge(learner, algorithm)) for learner in learners]
+    decided = {learner.place for learner, report in judged if report.verdict != "inconclusive"}
+    kept = [
+        (learner, report)
+        for learner, report in judged
+        if report.verdict != "inconclusive"
+        or not decided
+        or (learner.doubt or learner.place not in decided) and not _is_glimpse(learner)
+    ]
+    return [Judged(f"{learner.name} at {learner.place}", report) for learner, report in kept]
+
+
+def _is_glimpse(learner: Learner) -> bool:
+    return learner.history is not None and len(learner.history.updates) < MIN_UPDATES
+
+
+def _judge(learner: Learner, algorithm: str | None) -> Report:
+    if learner.history is None:
+        checks = [Check(id, "not-exercised") for id in LEARNER_CHECKS]
+        report = Report("inconclusive", checks=checks, update=learner.update)
+    else:
+        report = judge(learner.history, algorithm)
+    # A fault of the table itself makes every value that was read of it suspect.
+    is_aliased = any(finding.id == "aliased-rows" for finding in learner.findings)
+    findings = [*learner.findings, *([] if is_aliased else report.findings)]
+    checks = {check.id: check for check in report.checks}
+    if learner.departs and algorithm:
+        id = "update-mismatch" if learner.history else "wrong-algorithm"
+        detail = f"{algorithm} was asked for. {learner.doubt}"
+        findings.append(Finding.of(id, detail, location=learner.place))
+    elif learner.doubt and checks["update-rule"].status != "fail":
+        checks["update-rule"] = Check("update-rule", "inconclusive", learner.doubt)
+    for finding in findings:
+        if finding.severity == "fault" and finding not in report.findings:
+            check = CATALOGUE[finding.id].check
+            checks[check] = Check(check, "fail")
+    return Report.from_checks(
+        list(checks.values()),
+        findings,
+        algorithm=report.algorithm,
+        facts=[f"The table is `{learner.name}`.", *learner.facts, *report.facts],
+        update=report.update or learner.update,
+        textbook=report.textbook,
+    )
+
+
+def conclude(judged: Sequence[Judged], algorithm: str | None) -> Report:
+    """Let the worst of a subject's learners decide."""
+    # A file that compares algorithms is asked about one of them.
+    asked_about = [part for part in judged if "wrong-algorithm" not in part.report.faults]
+    if any(part.report.algorithm == algorithm for part in asked_about):
+        judged = asked_about
+    worst = min(judged, key=lambda part: WORST_FIRST.index(part.report.verdict))
+    findings = {f.id: f for part in (*judged[::-1], worst) for f in part.report.findings}
+    facts = worst.report.facts
+    if len(listed := dict.fromkeys(map(str, judged))) > 1:
+        facts = [f"It has several learners: {'; '.join(listed)}. Shown is {worst}.", *facts]
+    return replace(worst.report, findings=list(findings.values()), facts=facts)

@@ -1,0 +1,172 @@
+"""Match each update to the step that it learned from, and work out that step's states."""
+
+from __future__ import annotations
+
+import bisect
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from refq.checker.history import Transition
+from refq.checker.read.events import Stream
+from refq.checker.read.layout import Layout, Rows
+from refq.checker.read.rule import Rule
+from refq.checker.read.world import Step, World, flat, share, steps_in
+
+#: The share of cases in which a regularity must hold to be relied on.
+_NEARLY_ALL = 0.9
+
+
+@dataclass(eq=False)
+class Move:
+    """A step, an update, or both."""
+
+    step: Step | None
+    rule: Rule | None
+    #: As the update has them: its own cell, and the row of its next value.
+    state: Hashable = None
+    action: Hashable = None
+    ahead: Hashable = None
+    transition: Transition = field(init=False)
+    previous: Move | None = field(default=None, repr=False)
+    following: Move | None = field(default=None, repr=False)
+
+    @property
+    def is_chained(self) -> bool:
+        """Is the row that it looked ahead to the one that is updated next?"""
+        following = self.following
+        return self.ahead is not None and following is not None and following.state == self.ahead
+
+
+@dataclass
+class Stretch:
+    """One learner's moves in one stream."""
+
+    stream: Stream
+    rows: Rows
+    moves: list[Move]
+    #: Further updates from steps that it had learned from, each with that move if it is known.
+    replays: list[tuple[Move, Move | None]]
+
+
+def align(
+    layout: Layout, world: World | None, rules: dict[Stream, list[Rule]]
+) -> tuple[list[Stretch], bool]:
+    """The stretches, and whether updates come later than just after their steps."""
+    options = [[_stretch(layout, world, *item, by_reward) for item in rules.items()] for by_reward in (True, False)[: 1 + bool(world and _is_delayed(world, rules))]]
+    best = max(options, key=lambda stretches: _agreement(stretches))
+    return best, len(options) > 1 and best is options[0]
+
+
+def _source(world: World, rule: Rule) -> Any:
+    return next((r.call for r in rule.rewards() if r.call.function == world.function), None)
+
+
+def _is_delayed(world: World, rules: dict[Stream, list[Rule]]) -> bool:
+    """Do most first uses of a reward come after a later step?"""
+    late = []
+    for stream, own in rules.items():
+        times = [step.call.time for step in steps_in(stream, world)]
+        firsts = {_source(world, rule): rule for rule in reversed(own)}
+        firsts.pop(None, None)
+        late += [
+            bisect.bisect(times, rule.write.time) > bisect.bisect(times, call.time)
+            for call, rule in firsts.items()
+        ]
+    return share(late) > 0.3
+
+
+def _stretch(
+    layout: Layout, world: World | None, stream: Stream, rules: Sequence[Rule], by_reward: bool
+) -> Stretch:
+    rows = Rows(layout, stream)
+    if world is None:
+        return Stretch(stream, rows, _linked([_move(layout, None, rule) for rule in rules]), [])
+    steps = steps_in(stream, world)
+    times, by_call = [step.call.time for step in steps], {step.call: step for step in steps}
+    replayed: list[tuple[Rule, Step | None]] = []
+    for rule in rules:
+        source = by_call.get(_source(world, rule)) if by_reward else None
+        at = bisect.bisect(times, rule.write.time)
+        step = source or (steps[at - 1] if at else None)
+        if step and step.rule is None:
+            step.rule = rule
+        elif step:
+            replayed.append((rule, source))
+    moves = {step: _move(layout, step, step.rule) for step in steps}
+    for step, move in moves.items():
+        move.previous = step.previous and moves[step.previous]
+        move.following = step.following and moves[step.following]
+    replays = [(_move(layout, None, rule), step and moves[step]) for rule, step in replayed]
+    return Stretch(stream, rows, list(moves.values()), replays)
+
+
+def _linked(moves: list[Move]) -> list[Move]:
+    for before, after in zip(moves, moves[1:]):
+        before.following, after.previous = after, before
+    return moves
+
+
+def _move(layout: Layout, step: Step | None, rule: Rule | None) -> Move:
+    if rule is None:
+        return Move(step, None)
+    _, state, action = layout.locate(rule.write.cell)
+    ahead = layout.locate(rule.next.cells[0][0])[1] if rule.next and rule.next.cells else None
+    return Move(step, rule, state, action, ahead)
+
+
+def _agreement(stretches: Sequence[Stretch]) -> float:
+    moves = [move for stretch in stretches for move in stretch.moves if move.rule and move.step]
+    return share(move.step and move.action in (move.step.call.arguments or ()) for move in moves)
+
+
+class Labels:
+    """How the world's observations and actions are named in the table, where that is plain."""
+
+    def __init__(self, moves: Sequence[Move]) -> None:
+        learned = [(move, move.step) for move in moves if move.rule and move.step]
+        self._states = {flat(s): s for m, _ in learned for s in (m.state, m.ahead) if s is not None}
+        claims = (
+            [(step.seen, move.state) for move, step in learned],
+            [(step.observation, move.ahead) for move, step in learned],
+        )
+        self.is_literal = any(map(self._holds, claims))
+        self._action_at = self._find_action(learned)
+
+    def _holds(self, pairs: Sequence[tuple[Any, Hashable]]) -> bool:
+        distinct = {pair for pair in pairs if pair[0] is not None and pair[1] is not None}
+        agreeing = {seen for seen, state in distinct if self._named(seen) == state}
+        observed = {seen for seen, _ in distinct}
+        return len(agreeing) > 1 and len(agreeing) >= _NEARLY_ALL * len(observed)
+
+    def _named(self, observation: Any) -> Hashable:
+        return self._states.get(flat(observation), self._states.get((str(observation),), observation))
+
+    def state(self, observation: Any) -> Hashable:
+        return self._named(observation) if self.is_literal and observation is not None else None
+
+    def _find_action(self, learned: Sequence[tuple[Move, Step]]) -> int | None:
+        """The argument that is mostly the action updated, or nearly always the one before it."""
+        actions = {move.action for move, _ in learned}
+        for at in range(3):
+            passed = [(move, _argument(step, at)) for move, step in learned]
+            passed = [(move, argument) for move, argument in passed if argument is not None]
+            if len(actions) < 2 or share(a in actions for _, a in passed) < _NEARLY_ALL:
+                continue
+            is_recoded = len({(move.action, a) for move, a in passed}) == len(actions)
+            early = share(m.previous.action == a for m, a in passed if m.previous and m.previous.rule)
+            if not is_recoded and (share(m.action == a for m, a in passed) > 0.5 or early > _NEARLY_ALL):
+                return at
+            if all(move.action == a for move, a in passed):
+                return at
+        return None
+
+    def action(self, move: Move) -> Hashable:
+        """The action that the world was given."""
+        passed = None if self._action_at is None else move.step and _argument(move.step, self._action_at)
+        return move.action if passed is None or not move.step else passed
+
+
+def _argument(step: Step, at: int) -> Any:
+    arguments = step.call.arguments or ()
+    return arguments[at] if at < len(arguments) else None

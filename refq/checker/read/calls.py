@@ -1,0 +1,252 @@
+"""The hooks for calls: steps of a world, random draws, and numerical functions."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator
+from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+from refq.checker.read import library
+from refq.checker.read.events import Call, Draw
+from refq.checker.read.expressions import KINDS, NUMBERS, Random, Returned, is_number, made, plain
+from refq.checker.read.recording import Recording
+from refq.checker.read.results import note_result
+from refq.checker.read.sites import Site
+from refq.checker.read.subscripts import Subscripts
+from refq.checker.read.windows import SOME_UPDATES
+
+_WORLDS = ("gym", "gymnasium", "refq")
+_NUMERICAL = ("numpy", "pandas", "scipy", "math", "statistics", "copy")
+_BUILTINS = {"max", "min", "sum", "round", "abs", "float", "int", "list", "tuple", "sorted"}
+_METHODS = {"index", "copy"}
+_UNIFORM = ("random", "rand", "random_sample", "ranf", "sample", "uniform")
+#: In a world of the subject's own, the name is the only sign of a new episode.
+_RESET = re.compile("reset|restart|new_?(episode|game)", re.IGNORECASE)
+#: A step returns at least a reward and a state, and at most a few things more.
+_RESULTS = range(2, 8)
+
+Handler = Callable[..., Any]
+
+
+class Calls:
+    def __init__(
+        self, recording: Recording, subscripts: Subscripts, adopt: Callable[[Any], bool]
+    ) -> None:
+        self._recording, self._subscripts, self._adopt = recording, subscripts, adopt
+        self._windows, self._sites = recording.windows, recording.windows.sites
+        self._handlers: dict[Hashable, Handler | None] = {}
+        #: For each statement that unpacks a step, its last call, and where its flags are.
+        self._watched: dict[int, tuple[Call, list[int]]] = {}
+        self._endings: Counter[Hashable] = Counter()
+
+    def callee(self, site: int, function: Any) -> Any:
+        """The function, or one that calls it and notes what it did."""
+        owner = getattr(function, "__self__", None) if type(function) in _BOUND else None
+        identity = (getattr(function, "__name__", ""), type(owner)) if _is_method(owner) else None
+        identity = identity or (function if isinstance(function, _PLAIN) else type(function))
+        identity = function.__code__ if type(identity) is FunctionType else identity
+        try:
+            handler = self._handlers[identity]
+        except KeyError:
+            handler = self._handlers[identity] = self._handler_for(function, owner)
+        except TypeError:
+            return function
+        if handler is None or not self._windows.is_open:
+            return function
+        return functools.partial(handler, self._sites[site], function)
+
+    def _handler_for(self, function: Any, owner: Any) -> Handler | None:
+        name = getattr(function, "__name__", "")
+        module = type(owner).__module__ if _is_method(owner) else getattr(function, "__module__", "")
+        module = str(module or type(function).__module__)
+        package = module.partition(".")[0]
+        bases = {(c.__module__.partition(".")[0], c.__name__) for c in type(owner).__mro__}
+        if name in ("step", "reset") and any(p in _WORLDS and n.endswith("Env") for p, n in bases):
+            return self._gym
+        if isinstance(owner, dict) and type(function) is BuiltinFunctionType:
+            return {"get": self._get, "setdefault": self._get}.get(name) or (
+                self._view if name in ("values", "items") else None
+            )
+        if self._adopt(function):
+            return self._own
+        if package in ("random", "_random") or module.startswith("numpy.random"):
+            return self._random
+        if name == "sample" and package in _WORLDS:
+            return self._random
+        if package == "builtins" and name in ("enumerate", "zip"):
+            return self._loop
+        is_known = name in (_METHODS if _is_method(owner) else _BUILTINS)
+        is_table_maker = isinstance(function, type) and not KINDS[function] in NUMBERS
+        if (package in _NUMERICAL and not is_table_maker) or (package == "builtins" and is_known):
+            return self._numerical
+        return None
+
+    def _gym(self, site: Site, function: Any, /, *arguments: Any, **named: Any) -> Any:
+        stream = self._recording.stream
+        if stream.in_gym:
+            return function(*arguments, **named)
+        call = self._begin(site, function, (*arguments, *named.values()), is_gym=True)
+        stream.in_gym = True
+        try:
+            result = function(*arguments, **named)
+        finally:
+            stream.in_gym = False
+        return self._finish(call, result) if self._recording.stream is stream else result
+
+    def _own(self, site: Site, function: Any, /, *arguments: Any, **named: Any) -> Any:
+        recording = self._recording
+        stream, updates = recording.stream, self._windows.updates
+        started = len(stream.events)
+        result = function(*arguments, **named)
+        is_step = KINDS[type(result)] in ("tuple", "list") and len(result) in _RESULTS
+        is_reset = _is_reset(getattr(function, "__name__", ""))
+        with recording.guard(site):
+            if self._windows.updates != updates:
+                note_result(recording, site, result, stream.events[started:])
+            elif (is_reset or is_step) and recording.stream is stream and not stream.in_gym:
+                call = self._begin(site, function, (*arguments, *named.values()), is_gym=False)
+                call.started = started
+                return self._finish(call, result)
+        return result
+
+    def _begin(self, site: Site, function: Any, arguments: tuple[Any, ...], is_gym: bool) -> Call:
+        recording = self._recording
+        code = getattr(getattr(function, "__func__", function), "__code__", None)
+        return Call(
+            site,
+            "gym" if is_gym else code,
+            id(getattr(function, "__self__", None)),
+            is_gym,
+            _is_reset(getattr(function, "__name__", "")),
+            [_label(argument) for argument in arguments],
+            (),
+            [recording.makeup.of(argument) for argument in arguments],
+            started=len(recording.stream.events),
+        )
+
+    def _finish(self, call: Call, result: Any) -> Any:
+        """Note the call, and let each number that it returned remember it."""
+        makeup, kind = self._recording.makeup, KINDS[type(result)]
+        if call.is_reset:
+            has_info = kind == "tuple" and len(result) == 2 and isinstance(result[1], dict)
+            call.results = [_label(result[0] if has_info else result)]
+            self._recording.stream.add(call)
+            return result
+        if kind not in ("tuple", "list") or not any(map(is_number, result)):
+            return result
+        call.results = [None if isinstance(v, dict) and i else _label(v) for i, v in enumerate(result)]
+        call.was_cut = isinstance(result[-1], dict) and bool(result[-1].get("TimeLimit.truncated"))
+        self._recording.stream.add(call)
+        if kind == "list" and self._recording.places.known(result):
+            return result
+        values = list(result)
+        for position, value in enumerate(result):
+            if is_number(value):
+                parts = [origin] if (origin := makeup.of(value)) else []
+                node = made(Returned, float(value), call.site, parts, call=call, position=position)
+                values[position] = makeup.tag(value, node)
+        if kind == "list":
+            result[:] = values
+            return result
+        return result._make(values) if hasattr(result, "_make") else type(result)(values)
+
+    def unpack(self, site: int, result: Any) -> Any:
+        """A statement that is being read unpacks this. If it is a step, watch it from now on."""
+        events = self._recording.stream.events
+        call = events[-1] if events else None
+        if isinstance(call, Call) and call.site.span == self._sites[site].span and not call.is_reset:
+            if flags := [at for at, value in enumerate(call.results) if type(value) is bool]:
+                self._watched[site] = call, flags
+        return result
+
+    def saw(self, site: int, result: Any) -> Any:
+        """The same statement, unread. Each kind of ending is read at first, and then ever less."""
+        if (watched := self._watched.get(site)) is None:
+            return result
+        last, flags = watched
+        try:
+            for at in flags:
+                if result[at]:
+                    break
+            else:
+                return result
+            ending = site, *(bool(result[at]) for at in flags)
+        except (LookupError, TypeError, ValueError):
+            return result
+        self._endings[ending] += 1
+        if (count := self._endings[ending]) > 16 and count & (count - 1):
+            return result
+        self._windows.open(SOME_UPDATES // 2)
+        started = len(self._recording.stream.events)
+        call = Call(last.site, last.function, last.owner, last.is_gym, False, None, (), started=started)
+        return self._finish(call, result)
+
+    def _random(self, site: Site, function: Any, /, *arguments: Any, **named: Any) -> Any:
+        result, recording = function(*arguments, **named), self._recording
+        recording.stream.add(Draw())
+        bounds = [a for a in (*arguments, *named.values()) if is_number(a)]
+        is_uniform = function.__name__ in _UNIFORM and bounds in ([], [0], [1], [0, 1])
+        is_single = KINDS[type(result)] == "array" and result.size == 1 and result.dtype.kind == "f"
+        if is_single:
+            node = made(Random, result.item(), site, (), is_uniform=is_uniform)
+            recording.makeup.vectors[id(result)] = result, [node]
+        elif is_number(result) and not recording.makeup.of(result):
+            is_uniform = is_uniform and KINDS[type(result)] == "float"
+            return recording.makeup.tag(result, made(Random, float(result), site, (), is_uniform=is_uniform))
+        return result
+
+    def _get(self, site: Site, function: Any, /, *arguments: Any) -> Any:
+        box = function.__self__
+        is_new = bool(arguments) and arguments[0] not in box
+        value = function(*arguments)
+        with self._recording.guard(site):
+            return self._subscripts.loaded(site, box, "dict", arguments[0], value, is_new)
+        return value
+
+    def _view(self, site: Site, function: Any, /) -> Any:
+        """The view of a copy of a row, whose values are its cells."""
+        recording, row = self._recording, function.__self__
+        if not recording.is_learned_row(row) or not (cells := recording.elements(row, site)):
+            return function()
+        followed = dict(zip(row, map(recording.makeup.tag, row.values(), cells)))
+        return getattr(followed, function.__name__)()
+
+    def _loop(self, site: Site, function: Any, /, *arguments: Any, **named: Any) -> Any:
+        return function(*(self._subscripts.entries(site, a) for a in arguments), **named)
+
+    def _numerical(self, site: Site, function: Any, /, *arguments: Any, **named: Any) -> Any:
+        recording, name = self._recording, getattr(function, "__name__", "")
+        if name in _BUILTINS and len(arguments) == 1 and isinstance(arguments[0], Iterator):
+            arguments = (list(arguments[0]),)
+        stream, keyed = recording.stream, []  # type: ignore[var-annotated]
+        outer, stream.loaded = stream.loaded, keyed if "key" in named else stream.loaded
+        try:
+            result = function(*arguments, **named)
+        finally:
+            stream.loaded = outer
+        owner = getattr(function, "__self__", None)
+        operands = (owner, *arguments) if KINDS[type(owner)] else arguments
+        with recording.guard(site):
+            return library.follow(recording, site, name, operands, named, keyed, result)
+        return result
+
+
+_BOUND = (MethodType, BuiltinFunctionType)
+_PLAIN = (FunctionType, BuiltinFunctionType, type)
+
+
+def _is_method(owner: Any) -> bool:
+    return owner is not None and not isinstance(owner, (ModuleType, type))
+
+
+@functools.cache
+def _is_reset(name: str) -> bool:
+    return bool(_RESET.search(name))
+
+
+def _label(value: Any) -> Any:
+    """A value as it is now. A large one, such as a table, is no label."""
+    return None if KINDS[type(value)] in ("list", "dict") and len(value) > 64 else plain(value)

@@ -1,0 +1,184 @@
+"""How each action was chosen: the draw that said whether to explore, and the values compared."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+from typing import NamedTuple
+
+from refq.checker.history import Choice, Row, Transition
+from refq.checker.read.alignment import Move, Stretch
+from refq.checker.read.events import Call, Draw, Event, Look, Stream, Toss, Write
+from refq.checker.read.expressions import Node, Operation, Reduction
+from refq.checker.read.layout import Layout
+from refq.checker.read.rule import is_named
+from refq.checker.read.sites import Site
+from refq.checker.read.world import World, share
+
+#: The fewest draws of each outcome that show what the outcome means.
+_MIN_CASES = 10
+
+
+class Decision(NamedTuple):
+    """A move, with the events from which its action came."""
+
+    move: Move
+    choice: Choice
+    tosses: dict[Site, Toss]
+
+
+def note_choices(layout: Layout, stretches: Sequence[Stretch]) -> None:
+    """Set the `choice` of each transition that was learned from."""
+    moves = [move for stretch in stretches for move in stretch.moves if move.is_chained]
+    # SARSA in a world written inline chooses each action before the update that precedes it.
+    is_early = share(
+        m.rule and m.following and list(m.rule.next_weights()) == [m.following.action] for m in moves
+    ) > 0.99
+    decisions = [d for stretch in stretches for d in _decisions(layout, stretch, is_early)]
+    for move, choice, _ in decisions:
+        move.transition.choice = choice
+    sites = dict.fromkeys(site for decision in decisions for site in decision.tosses)
+    meanings = ((site, _explores_below(site, decisions, stretches)) for site in sites)
+    site, is_below = next((found for found in meanings if found[1] is not None), (None, None))
+    for _, choice, tosses in decisions:
+        if site and (toss := tosses.get(site)):
+            _note_toss(choice, toss, bool(is_below))
+
+
+def _decisions(layout: Layout, stretch: Stretch, is_early: bool) -> Iterator[Decision]:
+    events = stretch.stream.events
+    for move in stretch.moves:
+        before = move.previous
+        if move.rule is None or before is None:
+            continue
+        if move.step and before.step:
+            start, end = before.step.call.time, move.step.call.started
+        elif not is_early or move.transition.first is not False:
+            start, end = before.rule.write.time if before.rule else 0, move.rule.write.time
+        elif before.previous and before.previous.rule and before.rule:
+            start, end = before.previous.rule.write.time, before.rule.write.time
+        else:
+            continue
+        if not (rows := _rows(layout, stretch, move, (end, start + 1))):
+            continue
+        between = events[start + 1 : end]
+        looks = _looks(layout, move, between)
+        choice = Choice(
+            rows,
+            compared=_compared(layout, move, looks),
+            drew=sum(isinstance(event, Draw) for event in between) > 1
+            or any(isinstance(e, Draw) for e in between) > any(isinstance(e, Toss) for e in between),
+            place=looks[-1].site.place if looks else None,
+        )
+        is_clear = not (is_early and not move.step and move.transition.first is not False)
+        yield Decision(move, choice, {e.site: e for e in between if isinstance(e, Toss) and is_clear})
+
+
+def _rows(layout: Layout, stretch: Stretch, move: Move, times: Sequence[int]) -> list[Row]:
+    """Double Q may act on the sum of its tables, or on either."""
+    assert move.rule
+    side = layout.locate(move.rule.write.cell)[0]
+    sides = (side, layout.other(side)) if layout.is_double else (side,)
+    views: list[Row] = []
+    for time in times:
+        rows = [row for s in sides if (row := stretch.rows.at(s, move.state, time)) is not None]
+        if len(rows) < len(sides):
+            return []
+        total = [{a: rows[0][a] + rows[1].get(a, 0.0) for a in rows[0]}] if rows[1:] else []
+        views += [view for view in (*total, *rows) if view not in views]
+    return views
+
+
+def _looks(layout: Layout, move: Move, events: Sequence[Event]) -> list[Look]:
+    """The last run of comparisons in this move's state, other than the one in a target."""
+    looks: list[Look] = []
+    is_stale = False
+    for event in events:
+        if isinstance(event, Write) and event.cell.table in layout.tables:
+            targets = [node for node in event.expression.walk() if isinstance(node, Reduction)]
+            looks = [look for look in looks if look.result not in targets]
+            is_stale = True
+        elif isinstance(event, Look) and event.cells[0].table in layout.tables:
+            if layout.locate(event.cells[0])[1] == move.state:
+                looks, is_stale = [*([] if is_stale else looks), event], False
+    assert move.rule
+    own = [term.node for term in move.rule.expansion.values]
+    return [look for look in looks if look.result is None or look.result not in own]
+
+
+def _compared(layout: Layout, move: Move, looks: Sequence[Look]) -> frozenset[Hashable] | None:
+    if not looks or not all(look.is_direct for look in looks):
+        return None
+    places = [layout.locate(cell) for look in looks for cell in look.cells]
+    return frozenset(action for _, state, action in places if state == move.state)
+
+
+def _explores_below(
+    site: Site, decisions: Sequence[Decision], stretches: Sequence[Stretch]
+) -> bool | None:
+    """Does a draw below the threshold at this site mean exploring? None if it decides no such thing.
+
+    One outcome is followed by a look at the table, or by the best action, and the other is not.
+    """
+    looked: dict[bool, list[bool]] = {True: [], False: []}
+    for stretch in stretches:
+        events = stretch.stream.events
+        for toss, after in zip(events, events[1:]):
+            if isinstance(toss, Toss) and toss.site is site:
+                looked[toss.is_below].append(isinstance(after, Look))
+    took_best: dict[bool, list[bool]] = {True: [], False: []}
+    tosses = [(move, choice, found[site]) for move, choice, found in decisions if site in found]
+    for move, choice, toss in tosses:
+        if len(set(choice.rows[0].values())) > 1:
+            values = [(row.get(move.action), max(row.values())) for row in choice.rows]
+            took_best[toss.is_below].append(any(value == best for value, best in values))
+    for trials, most, least in ((took_best, 0.97, 0.8), (looked, 0.9, 0.1)):
+        for below in (True, False):
+            is_enough = min(map(len, trials.values())) >= _MIN_CASES
+            if is_enough and share(trials[not below]) >= most and share(trials[below]) <= least:
+                return below
+    toss = tosses[0][2]
+    if not is_named(_variable(toss)[1], "epsilon"):
+        return None
+    # Only one outcome came up often. If that one is greedy, the other explores.
+    common = len(looked[True]) > len(looked[False])
+    if max(share(looked[common]), share(took_best[common])) >= 0.9:
+        return not common
+    is_eager = share(looked[True] + looked[False]) == 0 and not any(took_best.values())
+    return None if is_eager or len(looked[not common]) >= _MIN_CASES else common
+
+
+def _variable(toss: Toss) -> tuple[Node, str, bool]:
+    """The threshold's variable, its name, and whether the threshold is 1 minus that."""
+    node = toss.threshold
+    if isinstance(node, Operation) and node.operator == "Sub" and node.parts and node.site:
+        if node.parts[0].value == 1 and not node.parts[0].parts and node.site.text in toss.name:
+            return node.parts[1], node.site.operands[1], True
+    return node, toss.name, False
+
+
+def _note_toss(choice: Choice, toss: Toss, explores_below: bool) -> None:
+    variable, name, is_complement = _variable(toss)
+    threshold, is_epsilon = toss.threshold.value, is_named(name, "epsilon")
+    choice.explored, choice.is_fair = toss.is_below == explores_below, toss.is_uniform
+    if toss.is_uniform or (is_epsilon and 0 < threshold < 1):
+        choice.epsilon = min(max(threshold if explores_below else 1 - threshold, 0.0), 1.0)
+        if is_epsilon and explores_below == is_complement:
+            choice.greedy_rate = variable.value
+    if choice.explored or choice.place is None:
+        choice.place = toss.site.place
+
+
+def evaluations(layout: Layout, world: World, streams: Sequence[Stream]) -> list[Transition]:
+    """The steps whose action is the very result of an `argmax` or `argmin` over a row."""
+    found = []
+    for call in (event for stream in streams for event in stream.events):
+        if not (isinstance(call, Call) and call.function == world.function):
+            continue
+        for source in call.sources:
+            if isinstance(source, Reduction) and source.how.startswith("arg") and source.parts:
+                cells = [(layout.locate(c), c.value) for c in source.parts if c.table in layout.tables]  # type: ignore[attr-defined, arg-type]
+                row = {place[2]: value for place, value in cells}
+                if len({place[:2] for place, _ in cells}) == 1 and source.value in row and source.site:
+                    choice = Choice([row], False, None, frozenset(row), False, source.site.place)
+                    found.append(Transition(cells[0][0][1], int(source.value), None, None, choice=choice))
+    return found

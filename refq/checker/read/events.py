@@ -1,0 +1,124 @@
+"""What the reader notes while the subject runs. An event's time is its place in its stream."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Union
+
+from refq.checker.read.expressions import Cell, Node
+from refq.checker.read.sites import Site
+
+if TYPE_CHECKING:
+    from refq.checker.read.tables import Table
+
+Path = tuple[Hashable, ...]
+
+
+@dataclass(eq=False)
+class Write:
+    """A number stored in a table."""
+
+    site: Site
+    #: The cell, with the value that it had.
+    cell: Cell
+    expression: Node
+    #: As the table holds it, and the relative rounding of its type.
+    new: float
+    rounding: float
+    was_stored: bool
+    #: The rows of this cell and of those it reads, along `axis`, just before.
+    rows: dict[tuple[Table, Path], dict[Hashable, float]] = field(default_factory=dict)
+    axis: int = -1
+    #: It adds something to a value of its own table that it scaled.
+    is_update: bool = True
+    #: The table holds it as an integer.
+    is_whole: bool = False
+    time: int = 0
+
+
+@dataclass(eq=False)
+class Sweep:
+    """Many entries of an array changed at once."""
+
+    site: Site
+    table: Table
+    #: The old and the new value of each that changed.
+    changes: dict[Path, tuple[float, float]]
+    #: The number that was spread over them, if it was made of the table's own values.
+    spread: Node | None = None
+    time: int = 0
+
+
+@dataclass(eq=False)
+class Call:
+    """A call that may be a step of the world, or that resets one."""
+
+    site: Site
+    function: Hashable
+    #: The identity of the object whose method it is.
+    owner: int
+    #: `gym` for the outermost call on a Gymnasium environment or a probe.
+    is_gym: bool
+    is_reset: bool
+    #: None if it was noticed only as it returned.
+    arguments: Sequence[Any] | None
+    results: Sequence[Any]
+    #: The make-up of each argument.
+    sources: Sequence[Node | None] = ()
+    #: Old Gym says in its info if `done` was a time limit.
+    was_cut: bool = False
+    started: int = 0
+    time: int = 0
+
+
+@dataclass(eq=False)
+class Look:
+    """Cells of a table were compared."""
+
+    site: Site
+    cells: Sequence[Cell]
+    #: As they stand, with no noise, bonus or other arithmetic.
+    is_direct: bool
+    #: The maximum or the like that came of it.
+    result: Node | None = None
+    time: int = 0
+
+
+@dataclass(eq=False)
+class Draw:
+    """A random number was drawn."""
+
+    time: int = 0
+
+
+@dataclass(eq=False)
+class Toss:
+    """A random number was compared with a threshold."""
+
+    site: Site
+    is_below: bool
+    is_uniform: bool
+    threshold: Node
+    #: The threshold's source.
+    name: str
+    time: int = 0
+
+
+Event = Union[Write, Sweep, Call, Look, Draw, Toss]
+
+
+@dataclass(eq=False)
+class Stream:
+    """What one thread did during one window."""
+
+    window: int
+    events: list[Event] = field(default_factory=list)
+    #: The cells of learned tables that a `key=` function is reading.
+    loaded: list[Cell] | None = None
+    #: Inside a Gymnasium environment's own call.
+    in_gym: bool = False
+
+    def add(self, event: Event) -> None:
+        event.time = len(self.events)
+        self.events.append(event)

@@ -1,0 +1,205 @@
+"""What a number was made of.
+
+The subject's values stay as they are. A side table, keyed by identity, holds each one's make-up,
+and so follows it through variables, calls and containers.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from refq.checker.read.sites import Site
+
+if TYPE_CHECKING:
+    from refq.checker.read.events import Call
+    from refq.checker.read.tables import Table
+
+#: The most parts that an expression keeps. A longer one is only its value.
+MAX_SIZE = 4000
+
+NO_TABLES: frozenset[Table] = frozenset()
+
+
+class Node:
+    """A number. As it stands, one whose make-up is not known."""
+
+    __slots__ = ("parts", "site", "size", "tables", "value")
+
+    def __init__(self, value: float, site: Site | None = None, parts: Sequence[Node] = ()) -> None:
+        self.value, self.site, self.parts = value, site, parts
+        size, tables = 1, NO_TABLES
+        for part in parts:
+            size += part.size
+            if part.tables and part.tables is not tables:
+                tables = tables | part.tables if tables else part.tables
+        #: The containers whose entries went into it.
+        self.tables = tables
+        self.size = size
+        if size > MAX_SIZE:
+            self.parts, self.size = (), 1
+
+    def walk(self) -> Iterator[Node]:
+        pending = [self]
+        while pending:
+            yield (node := pending.pop())
+            pending += node.parts
+
+
+class Operation(Node):
+    """`Add`, `Sub`, `Mult`, `Div` or `Pow` of two parts."""
+
+    __slots__ = ("operator",)
+    operator: str
+
+
+class Sum(Node):
+    """A weighted sum of its parts, such as a mean, a dot product or a negation."""
+
+    __slots__ = ("weights",)
+    weights: Sequence[float]
+
+
+class Cell(Node):
+    """An entry of a container. Its part, if it has one, is what had been stored there."""
+
+    __slots__ = ("keys", "path", "root", "table")
+    table: Table
+    #: Its coordinates in the table.
+    path: tuple[Hashable, ...]
+    #: The container in which it can be looked up again, and the key at each level of that.
+    root: Any
+    keys: tuple[Any, ...]
+
+
+class Reduction(Node):
+    """One number from several cells: `max`, `min`, `argmax`, `argmin` or `other`."""
+
+    __slots__ = ("how",)
+    how: str
+
+
+class Altered(Node):
+    """Its one part after a function that changed it, such as `clip` or `round`."""
+
+    __slots__ = ()
+
+
+class Returned(Node):
+    """A number among the several that a call returned."""
+
+    __slots__ = ("call", "position")
+    call: Call
+    position: int
+
+
+class Random(Node):
+    """A random draw."""
+
+    __slots__ = ("is_uniform",)
+    #: From 0 to 1.
+    is_uniform: bool
+
+
+def made(kind: Any, value: float, site: Site | None, parts: Sequence[Node], **fields: Any) -> Any:
+    node = kind(value, site, parts)
+    for name, field in fields.items():
+        setattr(node, name, field)
+    return node
+
+
+class Integer(int):
+    """Small integers are shared objects, so one that is followed needs an identity of its own."""
+
+    __slots__ = ()
+
+    def __reduce_ex__(self, _: Any) -> tuple[type, tuple[int]]:
+        return int, (int(self),)
+
+
+def unwrap(value: Any) -> Any:
+    return int(value) if type(value) is Integer else value
+
+
+class _Kinds(dict[type, str]):
+    """What each type is to the reader. numpy and pandas are known by name, and never imported."""
+
+    def __missing__(self, kind: type) -> str:
+        names = {(base.__module__.partition(".")[0], base.__name__) for base in kind.__mro__}
+        self[kind] = next((name for name, bases in _BASES.items() if names & bases), "")
+        return self[kind]
+
+
+_BASES = {
+    "flag": {("builtins", "bool"), ("numpy", "bool"), ("numpy", "bool_")},
+    "label": {("enum", "Enum")},
+    "float": {("builtins", "float"), ("numpy", "floating")},
+    "int": {("builtins", "int"), ("numpy", "integer")},
+    "array": {("numpy", "ndarray")},
+    "list": {("builtins", "list")},
+    "dict": {("builtins", "dict")},
+    "tuple": {("builtins", "tuple")},
+    "series": {("pandas", "Series")},
+    "frame": {("pandas", "DataFrame")},
+    "indexer": {("pandas", "NDFrameIndexerBase")},
+}
+KINDS = _Kinds()
+NUMBERS = ("float", "int")
+
+
+def is_number(value: Any) -> bool:
+    return KINDS[type(value)] in NUMBERS
+
+
+def plain(value: Any) -> Any:
+    """A label as builtin, hashable data, apart from any object that may change."""
+    kind = type(value)
+    if kind in (int, str, float, bool) or value is None:
+        return value
+    name = KINDS[kind]
+    if name in ("tuple", "list"):
+        return tuple(map(plain, value))
+    if name == "dict":
+        return tuple((key, plain(item)) for key, item in value.items())
+    if name == "array":
+        return plain(value.tolist()) if value.size <= 256 else None
+    if kind is Integer or name in ("int", "float", "flag") and hasattr(value, "item"):
+        return int(value) if kind is Integer else value.item()
+    return value if kind.__hash__ else None
+
+
+class Makeup:
+    """The side table. It keeps its values alive, so that no identity is used twice."""
+
+    def __init__(self) -> None:
+        self.numbers: dict[int, tuple[Any, Node]] = {}
+        self.vectors: dict[int, tuple[Any, list[Node]]] = {}
+
+    def of(self, value: Any) -> Node | None:
+        entry = self.numbers.get(id(value))
+        return entry[1] if entry else None
+
+    def tag(self, value: Any, node: Node) -> Any:
+        """An equal value that no other variable holds, and whose make-up is this."""
+        kind = type(value)
+        if kind is float:
+            value = value * 1.0
+        elif kind is int or kind is Integer:
+            value = Integer(value)
+        elif hasattr(value, "dtype"):
+            value = value.copy()
+        else:
+            return value
+        self.numbers[id(value)] = value, node
+        return value
+
+    def tag_new(self, value: Any, node: Node) -> Any:
+        """The same, for a value that has only just been computed."""
+        if type(value) is int:
+            value = Integer(value)
+        self.numbers[id(value)] = value, node
+        return value
+
+    def clear(self) -> None:
+        self.numbers.clear()
+        self.vectors.clear()

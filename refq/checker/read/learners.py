@@ -1,0 +1,161 @@
+"""The learners in a recording: the tables that hold values, and what is to be said of each."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from refq.checker.history import History, Setting
+from refq.checker.read import draws, methods
+from refq.checker.read.alignment import align
+from refq.checker.read.episodes import Episodes
+from refq.checker.read.events import Stream, Write
+from refq.checker.read.expressions import Reduction
+from refq.checker.read.layout import Layout
+from refq.checker.read.recording import Recording
+from refq.checker.read.rule import Rule, read_rule
+from refq.checker.read.tables import Table
+from refq.checker.read.untraced import recover_next_values
+from refq.checker.read.updates import history_of
+from refq.checker.read.world import find_world, share
+from refq.checker.report import Finding
+
+#: The first writes of a window may use values that were computed before it opened.
+_WARM_UP = 2
+
+Rules = dict[Stream, list[Rule]]
+
+
+@dataclass
+class Learner:
+    name: str
+    #: The line of its update.
+    place: str
+    #: None if its method is not one that the judge knows.
+    history: History | None = None
+    #: Why it cannot pass, whatever the judge finds.
+    doubt: str | None = None
+    #: The doubt is a change to the rule, or another method, and so a fault if one was asked for.
+    departs: bool = False
+    #: It may be no learner at all, but a solver or a running average.
+    is_marginal: bool = False
+    #: The rule as read, where there is no history to hold it.
+    update: str | None = None
+    findings: list[Finding] = field(default_factory=list)
+    facts: list[str] = field(default_factory=list)
+
+
+def learners_in(recording: Recording, given: dict[str, float]) -> list[Learner]:
+    """`given` holds the settings that refq passed or the user stated."""
+    streams = recording.streams
+    rules = {stream: list(_rules_in(stream)) for stream in streams}
+    learners = list(methods.sweeping_learners(streams, Learner))
+    for tables in _groups(rules):
+        own = {s: kept for s, found in rules.items() if (kept := [r for r in found if r.table in tables])}
+        if learner := _learner(recording, own, given):
+            learners.append(learner)
+    return learners
+
+
+def _rules_in(stream: Stream) -> Iterator[Rule]:
+    seen: Counter[Table] = Counter()
+    for write in stream.events:
+        if isinstance(write, Write) and write.axis == write.cell.table.axis:
+            rule = read_rule(write)
+            seen[rule.table] += write.is_update
+            is_whole = rule.is_well_formed and rule.kept
+            if write.is_update and (seen[rule.table] > _WARM_UP or is_whole):
+                yield rule
+
+
+def _groups(rules: Rules) -> list[set[Table]]:
+    """Tables are one learner's if one's targets read the other, or they take turns in an episode."""
+    counts = Counter(rule.table for found in rules.values() for rule in found)
+    links: Counter[frozenset[Table]] = Counter()
+    for found in rules.values():
+        for rule, after in zip(found, [*found[1:], None]):
+            rows = rule.next_rows()
+            for table, _ in rows:
+                links[frozenset((rule.table, table))] += counts[rule.table] if table in counts else 0
+            if after and after.table is not rule.table:
+                is_twin = after.write.cell.path == rule.write.cell.path
+                is_next = any(after.write.cell.path[: len(state)] == state for _, state in rows)
+                links[frozenset((rule.table, after.table))] += -1 if is_twin else is_next
+    groups = {table: {table} for table in counts}
+    for pair, count in links.items():
+        if len(pair) == 2 and count > 0.2 * sum(counts[table] for table in pair):
+            joined = set().union(*(groups[table] for table in pair))
+            groups.update(dict.fromkeys(joined, joined))
+    return list({id(group): group for group in groups.values()}.values())
+
+
+def _learner(recording: Recording, own: Rules, given: dict[str, float]) -> Learner | None:
+    rules = [rule for found in own.values() for rule in found]
+    if share(rule.is_ambiguous for rule in rules) > 0.5:
+        for rule in rules:
+            rule.is_ambiguous = False
+    recover_next_values(rules)
+    layout, world = Layout(rules), find_world(rules, list(own))
+    if not _holds_values(layout, rules, world is not None):
+        return None
+    main = Counter(rule.write.site for rule in rules).most_common(1)[0][0]
+    learner = Learner(rules[0].table.name, main.place)
+    typical = next(rule for rule in reversed(rules) if rule.write.site is main)
+    learner.update = f"{main.text} = {typical.expansion.text(typical.write.expression)}"
+    if other := methods.other_method(layout, world, own):
+        learner.doubt, learner.is_marginal = other
+        learner.departs = True
+        return learner
+    stretches, is_delayed = align(layout, world, methods.with_overwrites(layout, own))
+    episodes = Episodes([move for stretch in stretches for move in stretch.moves], world)
+    if layout.has_actions and episodes.is_in_order:
+        draws.note_choices(layout, stretches)
+    settings = {k: v for rule in rules[::-1] for k, v in recording.settings.get(rule.write.site, {}).items()}
+    settings.update({role: Setting(value) for role, value in given.items()})
+    learner.history = history = history_of(layout, rules, stretches, episodes, settings)
+    history.learns_late = is_delayed
+    if world and layout.has_actions:
+        history.evaluations = draws.evaluations(layout, world, recording.streams)
+    learner.is_marginal = not (layout.has_actions or any(rule.next for rule in rules))
+    learner.doubt = methods.change_of_rule(layout, own)
+    learner.departs = learner.doubt is not None
+    learner.doubt = learner.doubt or methods.doubt_about_order(own, stretches, episodes)
+    learner.findings = list(_faults_of_tables(recording, layout, learner.place))
+    call = next((m.step.call for stretch in stretches for m in stretch.moves if m.step), None)
+    learner.facts.append(
+        f"The world is `{call.site.text}` at {call.site.place}."
+        if call
+        else "No call returns its rewards, so refq checked the rule and the order of the states."
+    )
+    if replays := sum(len(stretch.replays) for stretch in stretches):
+        learner.facts.append(f"{replays:,} of the updates replay earlier steps.")
+    return learner
+
+
+def _holds_values(layout: Layout, rules: Sequence[Rule], has_world: bool) -> bool:
+    """Smoothed curves, sums of rewards and a world's own physics are written much like updates."""
+    if layout.has_actions:
+        return len(rules[0].write.cell.path) > 1
+    if any(isinstance(term.node, Reduction) for rule in rules for term in rule.expansion.values):
+        return True
+    cells = {rule.write.cell.path for rule in rules}
+    is_averaged = any(rule.kept and rule.reward is not None for rule in rules)
+    if not is_averaged or len(cells) < 2 or len(rules) < 2 * len(cells):
+        return False
+    ahead = [(r.next.cells[0][0].path, a) for r, a in zip(rules, rules[1:]) if r.next and r.next.cells]
+    is_chained = share(path == after.write.cell.path for path, after in ahead) >= 0.5
+    return is_chained or (has_world and any(True for rule in rules for _ in rule.rewards())) or (
+        share(rule.is_well_formed and 0 < rule.kept < 1 for rule in rules) == 1 and len(cells) > 2
+    )
+
+
+def _faults_of_tables(recording: Recording, layout: Layout, place: str) -> Iterator[Finding]:
+    for table in layout.tables:
+        if len(table.shared_rows) > 2:
+            a, b = (", ".join(map(str, path)) for path in sorted(table.shared_rows, key=str)[:2])
+            detail = f"{table.name}[{a}] and {table.name}[{b}] are the same object."
+            yield Finding.of("aliased-rows", detail, location=place)
+        if site := recording.not_returned.get(table):
+            detail = f"`{site.text}` trained {table.name}, and returned a table of one value."
+            yield Finding.of("returned-table-not-trained", detail, location=site.place)

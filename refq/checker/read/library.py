@@ -1,0 +1,166 @@
+"""What a library's function made of the numbers that it was given.
+
+Few are known by name. For the rest the values tell: a result that equals an operand is that
+operand, a row of the same values is a copy, and anything else has altered what it was given.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from refq.checker.read.arithmetic import dot
+from refq.checker.read.expressions import (
+    KINDS,
+    Altered,
+    Cell,
+    Node,
+    Reduction,
+    Sum,
+    is_number,
+    made,
+)
+from refq.checker.read.recording import Recording
+from refq.checker.read.sites import Site
+
+_REDUCTIONS = {
+    **dict.fromkeys(("max", "amax", "nanmax", "maximum", "fmax"), "max"),
+    **dict.fromkeys(("min", "amin", "nanmin", "minimum", "fmin"), "min"),
+    **dict.fromkeys(("argmax", "nanargmax", "idxmax", "index"), "argmax"),
+    **dict.fromkeys(("argmin", "nanargmin", "idxmin"), "argmin"),
+}
+_SUMS, _MEANS = ("sum", "fsum", "nansum"), ("mean", "fmean", "average", "nanmean")
+_DOTS = ("dot", "inner", "vdot", "matmul")
+_ORDERINGS = ("argsort", "argpartition", "sorted", "isclose")
+
+
+def follow(
+    recording: Recording,
+    site: Site,
+    name: str,
+    operands: Sequence[Any],
+    named: dict[str, Any],
+    keyed: Sequence[Node],
+    result: Any,
+) -> Any:
+    """The result, with its make-up noted. `keyed` holds the cells that a `key=` function read."""
+    if name in ("max", "min") and operands and (keyed or KINDS[type(operands[0])] == "dict"):
+        return _by_key(recording, site, name, operands[0], named.get("key"), keyed, result)
+    rows = [_nodes(recording, site, operand) for operand in operands]
+    nodes = [node for row in rows for node in row]
+    if not any(node.parts or type(node) is not Node for node in nodes):
+        return _of_whole_table(recording, site, name, operands, result)
+    if name in _ORDERINGS:
+        recording.look(site, rows[0])
+    if (single := recording.scalar(result, site)) is None or KINDS[type(result)] == "flag":
+        if name in _REDUCTIONS and not hasattr(result, "shape"):
+            recording.look(site, rows[0])
+        return _copy(recording, site, nodes, result)
+    weights = recording.elements(named["weights"], site) if "weights" in named else None
+    node = _reduce(recording, site, name, rows, weights, single.value)
+    if not is_number(result):
+        recording.makeup.vectors[id(result)] = result, [node]
+        return result
+    return recording.makeup.tag(result, node)
+
+
+def _nodes(recording: Recording, site: Site, operand: Any) -> Sequence[Node]:
+    if is_number(operand):
+        return [recording.node(operand)]
+    return KINDS[type(operand)] != "dict" and recording.elements(operand, site) or ()
+
+
+def _reduce(
+    recording: Recording,
+    site: Site,
+    name: str,
+    rows: Sequence[Sequence[Node]],
+    weights: Sequence[Node] | None,
+    value: float,
+) -> Node:
+    first, nodes = rows[0], [node for row in rows for node in row]
+    if name in _DOTS and len(rows) == 2 and len(first) == len(rows[1]):
+        return dot(site, first, rows[1], value)
+    if name in _SUMS:
+        return made(Sum, value, site, nodes, weights=[1.0] * len(nodes))
+    if name in _MEANS:
+        shares = [node.value for node in weights] if weights else [1.0] * len(first)
+        return made(Sum, value, site, first, weights=[share / sum(shares) for share in shares])
+    how = _REDUCTIONS.get(name, "other")
+    nodes = list(first) if how.startswith("arg") else nodes
+    cells = [part for node in nodes for part in _as_cells(node, how)]
+    is_of_cells = all(_as_cells(node, how) or not node.tables for node in nodes)
+    if cells and is_of_cells and (how != "other" or len(cells) > 1):
+        result = made(Reduction, value, site, cells, how=how)
+        recording.look(site, nodes, result)
+        return result
+    if len(nodes) > 1 and how != "other":
+        recording.look(site, nodes)
+    if how.startswith("arg"):
+        return Node(value)
+    followed = sorted(nodes, key=lambda node: -node.size)
+    same = next((node for node in followed if node.value == value), None)
+    if same and (same.tables or not followed[0].tables):
+        return same
+    return Altered(value, site, followed[:1])
+
+
+def _as_cells(node: Node, how: str) -> Sequence[Node]:
+    """A cell, or the cells of a maximum that is being built up one action at a time."""
+    while type(node) is not Reduction and not hasattr(node, "operator") and len(node.parts) == 1:
+        if type(node) in (Altered, Sum):
+            return ()
+        node = node.parts[0]
+    if isinstance(node, Reduction):
+        return node.parts if node.how == how else ()
+    return [node] if type(node) is Cell else ()
+
+
+def _by_key(
+    recording: Recording, site: Site, name: str, box: Any, key: Any, keyed: Sequence[Node], result: Any
+) -> Any:
+    """`max(actions, key=...)` gives an action, and so does `max` of a dict."""
+    row = getattr(key, "__self__", box)
+    cells = keyed or recording.elements(row, site) or ()
+    if not any(type(cell) is Cell for cell in cells):
+        return result
+    value = float(result) if is_number(result) else 0.0
+    node = made(Reduction, value, site, [c for c in cells if type(c) is Cell], how=f"arg{name}")
+    if key is not None:
+        recording.look(site, cells, node)
+    return recording.makeup.tag(result, node) if is_number(result) else result
+
+
+def _of_whole_table(
+    recording: Recording, site: Site, name: str, operands: Sequence[Any], result: Any
+) -> Any:
+    place = recording.places.known(operands[0]) if operands else None
+    if not (place and place.table.is_learned and is_number(result) and name in _REDUCTIONS):
+        return result
+    node = made(Reduction, float(result), site, (), how=_REDUCTIONS[name])
+    node.tables = place.table.alone
+    return recording.makeup.tag(result, node)
+
+
+def _copy(recording: Recording, site: Site, nodes: Sequence[Node], result: Any) -> Any:
+    """A row made of rows: each entry that kept its value keeps its make-up."""
+    kind = KINDS[type(result)]
+    if recording.places.known(result) or not (entries := recording.elements(result, site)):
+        return result
+    if kind == "array" and result.dtype.kind != "f" and len(entries) != len(nodes):
+        return result
+    if [node.value for node in nodes[: len(entries)]] != [entry.value for entry in entries]:
+        followed = [node for node in nodes if node.tables]
+        by_value = {node.value: node for node in reversed(followed)}
+        in_place = followed if len(followed) == len(entries) else entries
+        nodes = [
+            own if own.value == entry.value else by_value.get(entry.value, entry)
+            for own, entry in zip(in_place, entries)
+        ]
+    if kind == "list":
+        result[:] = map(recording.makeup.tag, result, nodes)
+    elif kind == "tuple" and type(result) is tuple:
+        return tuple(map(recording.makeup.tag, result, nodes))
+    elif kind in ("array", "series"):
+        recording.makeup.vectors[id(result)] = result, list(nodes[: len(entries)])
+    return result

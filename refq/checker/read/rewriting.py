@@ -1,0 +1,274 @@
+"""Route a module's arithmetic, subscripts and calls through the reader, as pytest does `assert`.
+
+Reading is slow, so each statement is kept twice, behind a switch of its own:
+
+    if _refq_on[7] and _refq_enter(7):
+        _refq_store(8, _refq_binary(9, "Mult", alpha, error), q, key)
+    else:
+        q[key] = alpha * error
+"""
+
+from __future__ import annotations
+
+import ast
+import copy
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from refq.checker.read.sites import Site
+
+ARITHMETIC = ("Add", "Sub", "Mult", "Div", "MatMult", "Pow")
+COMPARISONS = ("Lt", "LtE", "Gt", "GtE", "Eq", "NotEq")
+
+#: These look at the frame that calls them.
+_FRAME_READERS = ("super", "locals", "globals", "vars", "dir", "eval", "exec")
+
+Node = TypeVar("Node", bound=ast.AST)
+
+
+def rewrite(tree: ast.Module, file: str, shown: str, add: Callable[[Site], int]) -> ast.Module:
+    """`add` gives each site its number."""
+    return _Statements(_Expressions(file, shown, add)).visit(_Identities().visit(tree))
+
+
+def _hook(name: str, *arguments: Any) -> ast.Call:
+    nodes = [a if isinstance(a, ast.expr) else ast.Constant(a) for a in arguments]
+    return ast.Call(ast.Name(f"_refq_{name}", ast.Load()), nodes, [])
+
+
+def _statement(source: str, like: ast.stmt) -> ast.stmt:
+    parsed = ast.parse(source).body[0]
+    for node in ast.walk(parsed):
+        ast.copy_location(node, like)
+    return parsed
+
+
+def _is_mangled(name: str) -> bool:
+    return name.startswith("__")
+
+
+class _Identities(ast.NodeTransformer):
+    """The reader gives some integers a type of its own, which `is` and `type` must not see."""
+
+    def visit_Compare(self, node: ast.Compare) -> ast.Compare:
+        self.generic_visit(node)
+        sides = [node.left, *node.comparators]
+        is_flag = any(isinstance(s, ast.Constant) and type(s.value) is not int for s in sides)
+        if isinstance(node.ops[0], (ast.Is, ast.IsNot)) and not is_flag:
+            node.left, *node.comparators = (_hook("unwrap", side) for side in sides)
+        return node
+
+    def visit_Call(self, node: ast.Call) -> ast.Call:
+        self.generic_visit(node)
+        is_type = isinstance(node.func, ast.Name) and node.func.id == "type"
+        if is_type and len(node.args) == 1 and not isinstance(node.args[0], ast.Starred):
+            node.args = [_hook("unwrap", node.args[0])]
+        return node
+
+
+class _Expressions(ast.NodeTransformer):
+    """Gives the copy of an expression that is read."""
+
+    def __init__(self, file: str, shown: str, add: Callable[[Site], int]) -> None:
+        self.file, self.shown, self.add, self.span = file, shown, add, (0, 0)
+
+    def site(self, node: Any, *operands: ast.expr) -> int:
+        left, right = (*(_bracketed(operand) for operand in operands), "", "")[:2]
+        text = ast.unparse(node) if isinstance(node, ast.expr) else ""
+        return self.add(Site(self.file, self.shown, node.lineno, self.span, text, (left, right)))
+
+    def switch(self, node: ast.AST) -> ast.expr:
+        number = self.add(Site(self.file, self.shown, getattr(node, "lineno", 0), self.span))
+        is_on = ast.Subscript(ast.Name("_refq_on", ast.Load()), ast.Constant(number), ast.Load())
+        return ast.BoolOp(ast.And(), [is_on, _hook("enter", number)])
+
+    def read(self, node: ast.expr) -> ast.expr:
+        return self.visit(copy.deepcopy(node))
+
+    def key(self, node: ast.expr) -> ast.expr:
+        if isinstance(node, ast.Slice):
+            parts = (node.lower, node.upper, node.step)
+            return _hook("slice", *(part and self.visit(part) for part in parts))
+        if isinstance(node, ast.Tuple):
+            return ast.Tuple([self.key(element) for element in node.elts], ast.Load())
+        return self.visit(node)
+
+    def visit(self, node: Node) -> Any:
+        new = super().visit(node)
+        return ast.copy_location(new, node) if new is not node else node
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
+        if (operator := type(node.op).__name__) not in ARITHMETIC:
+            return self.generic_visit(node)
+        site = self.site(node, node.left, node.right)
+        return _hook("binary", site, operator, self.visit(node.left), self.visit(node.right))
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
+        if not isinstance(node.op, ast.USub) or isinstance(node.operand, ast.Constant):
+            return self.generic_visit(node)
+        return _hook("negate", self.site(node, node.operand), self.visit(node.operand))
+
+    def visit_Compare(self, node: ast.Compare) -> ast.AST:
+        operator, right = type(node.ops[0]).__name__, node.comparators[0]
+        if len(node.ops) > 1 or operator not in COMPARISONS:
+            return self.generic_visit(node)
+        site = self.site(node, node.left, right)
+        return _hook("compare", site, operator, self.visit(node.left), self.visit(right))
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
+        if not isinstance(node.ctx, ast.Load):
+            return node
+        site = self.site(node, _root(node))
+        return _hook("load", site, self.visit(node.value), self.key(node.slice))
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        if not isinstance(node.ctx, ast.Load) or _is_mangled(node.attr):
+            return self.generic_visit(node)
+        return _hook("attribute", self.site(node), self.visit(node.value), node.attr)
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        function = node.func
+        if isinstance(function, ast.Name) and function.id in _FRAME_READERS:
+            return node
+        site = self.site(node)
+        if isinstance(function, ast.Attribute):
+            function.value = self.visit(function.value)
+        else:
+            function = self.visit(function)
+        arguments = [self.visit(argument) for argument in node.args]
+        keywords = [self.visit(keyword) for keyword in node.keywords]
+        return ast.Call(_hook("callee", site, function), arguments, keywords)
+
+    def visit_Starred(self, node: ast.Starred) -> ast.AST:
+        if isinstance(node.ctx, ast.Load):
+            node.value = self.each(node.value)
+        return node
+
+    def visit_comprehension(self, node: ast.comprehension) -> ast.AST:
+        node.iter = node.iter if node.is_async else self.each(node.iter)
+        node.ifs = [self.visit(test) for test in node.ifs]
+        return node
+
+    def each(self, node: ast.expr) -> ast.expr:
+        return ast.copy_location(_hook("each", self.site(node), self.visit(node)), node)
+
+    def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.AST:
+        return node
+
+    def visit_Lambda(self, node: ast.Lambda) -> ast.AST:
+        """It may be called long after, so it has a switch of its own."""
+        node.body = ast.IfExp(self.switch(node), self.read(node.body), node.body)
+        return node
+
+
+class _Statements(ast.NodeTransformer):
+    """Keeps each statement twice."""
+
+    def __init__(self, expressions: _Expressions) -> None:
+        self.expressions = expressions
+
+    def visit(self, node: Node) -> Any:
+        if isinstance(node, ast.stmt):
+            head = getattr(node, "test", None) or getattr(node, "iter", node)
+            self.expressions.span = node.lineno, head.end_lineno or node.lineno
+        return node if isinstance(node, ast.expr) else super().visit(node)
+
+    def either(self, node: ast.expr, plain: ast.expr | None = None) -> ast.expr:
+        switch, read = self.expressions.switch(node), self.expressions.read(node)
+        return ast.copy_location(ast.IfExp(switch, read, plain or node), node)
+
+    def visit_Expr(self, node: ast.Expr | ast.Return) -> ast.AST:
+        is_docstring = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+        if node.value and not is_docstring:
+            node.value = self.either(node.value)
+        return node
+
+    visit_Return = visit_Expr
+
+    def visit_If(self, node: ast.If) -> ast.AST:
+        node.test = self.either(node.test)
+        return self.generic_visit(node)
+
+    def visit_For(self, node: ast.For) -> ast.AST:
+        read = self.expressions.each(copy.deepcopy(node.iter))
+        node.iter = ast.IfExp(self.expressions.switch(node), read, node.iter)
+        return self.generic_visit(node)
+
+    def visit_While(self, node: ast.While) -> list[ast.stmt]:
+        """Its turns are counted, to tell a loop that will never end."""
+        site = self.expressions.site(node)
+        node.test = self.either(node.test)
+        self.generic_visit(node)
+        node.body[:0] = self.countdown(site, "turned", node)
+        return [_statement(f"_refq_due[{site}] = _refq_turns", node), node]
+
+    def countdown(self, site: int, hook: str, like: ast.stmt) -> list[ast.stmt]:
+        sources = f"_refq_due[{site}] -= 1", f"if _refq_due[{site}] < 0: _refq_{hook}({site})"
+        return [_statement(source, like) for source in sources]
+
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST:
+        node.value = node.value and self.either(node.value)
+        return node
+
+    def visit_Assign(self, node: ast.Assign) -> ast.AST:
+        target, expressions = node.targets[0], self.expressions
+        if len(node.targets) == 1 and (cell := self.cell(target)):
+            site = expressions.site(target, _root(target))
+            store = _hook("store", site, expressions.read(node.value), *cell)
+            return self.twice(node, ast.Expr(store), site)
+        plain = None
+        if isinstance(target, (ast.Tuple, ast.List)) and isinstance(node.value, ast.Call):
+            # A step's flags are watched all the time, since the rare endings matter most.
+            site = expressions.site(node.value)
+            plain = _hook("saw", site, node.value)
+            read = _hook("unpack", site, expressions.read(node.value))
+            node.value = ast.IfExp(expressions.switch(node), read, plain)
+        else:
+            node.value = self.either(node.value)
+        return node
+
+    def visit_AugAssign(self, node: ast.AugAssign) -> ast.AST:
+        target, operator, expressions = node.target, type(node.op).__name__, self.expressions
+        cell = self.cell(target)
+        if operator not in ARITHMETIC or not (cell or isinstance(target, ast.Name)):
+            node.value = self.either(node.value)
+            return node
+        whole = ast.copy_location(ast.BinOp(target, node.op, node.value), node)
+        step, value = expressions.site(whole, target, node.value), expressions.read(node.value)
+        site = expressions.site(target, _root(target))
+        if isinstance(target, ast.Name):
+            result = _hook("binary", step, operator, ast.Name(target.id, ast.Load()), value, site)
+            may_sweep = isinstance(node.value, ast.BinOp)  # As in `Q += alpha * error * traces`.
+            return self.twice(node, ast.Assign([target], result), site if may_sweep else None)
+        assert cell
+        augment = _hook("augment", _hook("open", site, *cell), step, operator, value)
+        return self.twice(node, ast.Expr(augment), site)
+
+    def cell(self, target: ast.expr) -> tuple[Any, ...] | None:
+        """The container and the key that an assignment writes to, and whether it is by name."""
+        if isinstance(target, ast.Subscript):
+            key = self.expressions.key(copy.deepcopy(target.slice))
+            return self.expressions.read(target.value), key, False
+        if isinstance(target, ast.Attribute) and not _is_mangled(target.attr):
+            return self.expressions.read(target.value), target.attr, True
+        return None
+
+    def twice(self, plain: ast.stmt, read: ast.stmt, site: int | None) -> ast.stmt:
+        counted = [plain] if site is None else [plain, *self.countdown(site, "stored", plain)]
+        both = ast.If(self.expressions.switch(plain), [ast.copy_location(read, plain)], counted)
+        return ast.copy_location(both, plain)
+
+
+def _root(node: ast.expr) -> ast.expr:
+    """What a chain of subscripts starts from: the table's name."""
+    while isinstance(node, ast.Subscript):
+        node = node.value
+    is_indexer = isinstance(node, ast.Attribute) and node.attr in ("loc", "iloc", "at", "iat")
+    return node.value if is_indexer and isinstance(node, ast.Attribute) else node
+
+
+def _bracketed(node: ast.expr) -> str:
+    is_sum = isinstance(node, ast.BinOp) and isinstance(node.op, (ast.Add, ast.Sub))
+    is_loose = isinstance(node, (ast.IfExp, ast.BoolOp, ast.Compare, ast.Lambda))
+    is_not = isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not)
+    return f"({ast.unparse(node)})" if is_sum or is_loose or is_not else ast.unparse(node)

@@ -1,0 +1,232 @@
+"""Where a number lives: in which table, and at which coordinates.
+
+Any container may turn out to be a table. Arrays, nested lists, dicts of rows or of pairs, data
+frames and the attributes of objects all become paths such as `(state, action)`.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
+
+from refq.checker.read.events import Path
+from refq.checker.read.expressions import KINDS, NUMBERS, Cell, Node, is_number, plain
+from refq.checker.read.sites import Site
+
+#: The most actions in a row.
+MAX_ROW = 512
+#: A container that had fewer writes when its name passed to another was a copy made on the way.
+_FEW_WRITES = 3
+
+_ABSENT: Any = object()
+
+
+class Table:
+    def __init__(self, name: str, root: Any = None, is_of_objects: bool = False) -> None:
+        self.name, self.root, self.is_of_objects = name, root, is_of_objects
+        self.alone = frozenset([self])
+        #: An update has written to it.
+        self.is_learned = False
+        self.holds_floats = False
+        self.writes_to_root = 0
+        #: What a cell that it does not hold yet was last read as.
+        self.default = 0.0
+        #: The keys under which one and the same row was found.
+        self.shared_rows: set[Path] = set()
+        self._axes: Counter[int] = Counter()
+        #: The coordinate that is the action: the one along which its cells are compared.
+        self.axis = -1
+        self._labels: dict[int, dict[Hashable, None]] = {}
+
+    @property
+    def has_actions(self) -> bool:
+        return bool(self._axes)
+
+    def note_compared(self, cells: Sequence[Cell]) -> None:
+        first, last = cells[0].path, cells[-1].path
+        axes = [axis for axis, (a, b) in enumerate(zip(first, last)) if a != b]
+        if len(axes) == 1 and len(first) == len(last) > 1:
+            axis = -1 if axes[0] == len(first) - 1 else axes[0]
+            self._axes[axis] += 1
+            self.axis = axis if self._axes[axis] > self._axes[self.axis] else self.axis
+
+    def note_key(self, path: Path) -> None:
+        """A dict of pairs has no rows, so its actions are those that its keys have shown."""
+        for axis in {0, -1, self.axis}:
+            labels = self._labels.setdefault(axis, {})
+            if len(labels) <= 64 and axis < len(path):
+                labels[path[axis]] = None
+
+    def row(self, cell: Cell) -> dict[Hashable, float]:
+        """The values that are stored beside this cell, along the axis of the actions."""
+        if KINDS[type(cell.root)] == "frame":
+            line = cell.root[cell.path[1]] if self.axis == 0 else cell.root.loc[[cell.path[0]]].iloc[0]
+            return {plain(label): float(v) for label, v in line.items() if is_number(v)}
+        if self.axis >= len(cell.path):
+            return {}
+        # Count back from the end, to the key that holds the action.
+        behind, level = len(cell.path) - self.axis % len(cell.path), len(cell.keys) - 1
+        while level >= 0 and behind > (width := len(_parts(cell.keys[level]))):
+            behind, level = behind - width, level - 1
+        box = _peek(cell.root, cell.keys[:level]) if level >= 0 else _ABSENT
+        if box is _ABSENT:
+            return {}
+        key, rest = cell.keys[level], cell.keys[level + 1 :]
+        if not isinstance(key, tuple):
+            items = box.items() if isinstance(box, dict) else enumerate(box)
+            items = items if len(box) <= MAX_ROW else ()
+        elif isinstance(box, dict):
+            head, tail = key[: len(key) - behind], key[len(key) - behind + 1 :]
+            labels = self._labels.get(self.axis, ())
+            items = [(a, dict.get(box, (*head, a, *tail))) for a in labels]
+        else:
+            at = len(key) - behind
+            line = box.__array__()[(*key[:at], slice(MAX_ROW), *key[at + 1 :])]
+            items = enumerate(line.tolist())
+        found = ((action, _peek(item, rest)) for action, item in items) if rest else items
+        return {plain(action): float(value) for action, value in found if is_number(value)}
+
+
+def _parts(key: Any) -> Path:
+    return key if isinstance(key, tuple) else (key,)
+
+
+def _peek(box: Any, keys: Sequence[Any]) -> Any:
+    """An entry, without making a `defaultdict` create it."""
+    for key in keys:
+        if box is not _ABSENT:
+            box = dict.get(box, key, _ABSENT) if isinstance(box, dict) else box[key]
+    return box
+
+
+def split(path: Path, axis: int) -> tuple[Path, Hashable]:
+    """The coordinates of the state, and the action."""
+    at = axis % len(path)
+    return path[:at] + path[at + 1 :], path[at]
+
+
+class Place(NamedTuple):
+    """Where a container lies in its table."""
+
+    box: Any
+    table: Table
+    path: Path
+    root: Any
+    keys: tuple[Any, ...]
+
+    def inner(self, box: Any, key: Any) -> Place:
+        return Place(box, self.table, self.path + _parts(key), self.root, (*self.keys, key))
+
+    def cell(self, key: Any, value: float, site: Site | None, origin: Node | None = None) -> Cell:
+        table = self.table
+        cell = Cell(value, site, (origin,) if origin and not table.is_learned else ())
+        cell.table, cell.root, cell.keys = table, self.root, (*self.keys, key)
+        cell.path = self.path + key if type(key) is tuple else (*self.path, key)
+        cell.tables = cell.tables | table.alone if cell.tables else table.alone
+        return cell
+
+
+class Places:
+    """The containers that the subject has reached, by identity."""
+
+    def __init__(self) -> None:
+        self._places: dict[int, Place] = {}
+        self._by_name: dict[tuple[str, str], Table] = {}
+        self._of_objects: dict[tuple[type, str], Table] = {}
+
+    def known(self, box: Any) -> Place | None:
+        return self._places.get(id(box))
+
+    def of(self, box: Any, site: Site) -> Place:
+        """Its place, which is the top of a table if it was not taken out of another container."""
+        if place := self._places.get(id(box)):
+            return place
+        name = site.operands[0] or site.text
+        table = self._by_name.get((site.file, name))
+        # A data frame is made anew whenever it grows.
+        is_replaced = table and table.is_learned and type(table.root) is type(box)
+        if table and is_replaced and (table.writes_to_root < _FEW_WRITES or _has_grown(table, box)):
+            table.root, table.writes_to_root = box, 0
+        else:
+            table = Table(name, box)
+        return self.put(Place(box, table, (), box, ()))
+
+    def put(self, place: Place) -> Place:
+        self._places[id(place.box)] = place
+        return place
+
+    def note_learned(self, table: Table, site: Site) -> None:
+        table.is_learned = True
+        table.writes_to_root += 1
+        self._by_name[site.file, site.operands[0]] = self._by_name[site.file, table.name] = table
+
+    def nest(self, outer: Place, key: Any, box: Any) -> None:
+        """Note that this container was found in another."""
+        before = self._places.get(id(box))
+        if before and before.table is outer.table:
+            is_shared = before.keys[:-1] == outer.keys and before.keys[-1:] != (key,)
+            if is_shared and before.keys and _peek(before.root, before.keys) is box:
+                outer.table.shared_rows |= {before.path, outer.path + _parts(key)}
+        elif before and before.table.is_learned:
+            return
+        if KINDS[type(outer.box)] == "array" or getattr(box, "ndim", 1) == 1:
+            self.put(outer.inner(box, key))
+
+    def of_attribute(self, owner: Any, name: str, box: Any = None) -> Place:
+        """The objects of one class make one table of an attribute, with a row for each object."""
+        kind = type(owner)
+        if (table := self._of_objects.get((kind, name))) is None:
+            table = self._of_objects[kind, name] = Table(name, is_of_objects=True)
+        return Place(box, table, (f"{kind.__name__} {id(owner):x}",), box, ())
+
+    def forget_the_unlearned(self) -> None:
+        """Views of an array are made anew at each step, and so are forgotten too."""
+        self._places = {
+            identity: place
+            for identity, place in self._places.items()
+            if place.table.is_learned and (not place.keys or KINDS[type(place.root)] != "array")
+        }
+
+
+def _has_grown(table: Table, box: Any) -> bool:
+    return KINDS[type(box)] == "frame" and len(box) > len(table.root)
+
+
+def key_in(box: Any, kind: str, key: Any) -> Any:
+    """The key in the one form that paths use, or None if it selects several entries."""
+    if kind == "dict":
+        return plain(key)
+    if kind == "list":
+        return int(key) % len(box) if KINDS[type(key)] in ("int", "flag") else None
+    if type(key) is not tuple:
+        return (int(key) % len(box),) if KINDS[type(key)] == "int" and not _is_matrix(box) else None
+    while key and type(key[-1]) is slice and key[-1] == slice(None):
+        key = key[:-1]
+    if all(KINDS[type(part)] == "int" for part in key) and not (_is_matrix(box) and len(key) < 2):
+        return tuple([int(part) % size for part, size in zip(key, box.shape)])
+    return None
+
+
+def _is_matrix(array: Any) -> bool:
+    return type(array).__name__ == "matrix"
+
+
+def selected(array: Any, key: Any) -> list[Path]:
+    """The coordinates of the entries that any index selects from an array."""
+    numpy = sys.modules["numpy"]
+    grids = numpy.indices(array.shape, sparse=True)
+    axes = [numpy.ravel(numpy.broadcast_to(grid, array.shape)[key]).tolist() for grid in grids]
+    return list(zip(*axes))
+
+
+def is_row(box: Any) -> bool:
+    """Does it hold numbers directly, each under one label?"""
+    kind = KINDS[type(box)]
+    if kind == "array":
+        return box.ndim == 1 and box.dtype.kind in "fiu"
+    if kind not in ("list", "dict") or not box:
+        return False
+    key, first = next(iter(box.items())) if kind == "dict" else (0, box[0])
+    return KINDS[type(first)] in NUMBERS and not (type(key) is tuple and len(box) > 9)

@@ -1,0 +1,107 @@
+"""Expand a write's expression into a weighted sum of table values and plain numbers."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from refq.checker.read.expressions import Altered, Cell, Node, Operation, Reduction, Sum
+from refq.checker.read.sites import Site
+from refq.checker.read.tables import Table
+
+_SYMBOLS = {"Add": "+", "Sub": "-", "Mult": "*", "Div": "/", "Pow": "**"}
+#: A longer part of a rule is shown by its variable's name.
+_LONGEST_TEXT = 110
+
+
+@dataclass(eq=False)
+class Factor:
+    value: float
+    #: Empty for a sign, or a weight that a library applied.
+    name: str = ""
+
+
+class Term(NamedTuple):
+    node: Node
+    #: Outermost first. Terms in one bracket share the very same objects.
+    factors: tuple[Factor, ...]
+
+    @property
+    def weight(self) -> float:
+        return product(self.factors)
+
+
+def product(factors: Sequence[Factor]) -> float:
+    return math.prod(factor.value for factor in factors)
+
+
+@dataclass
+class Expansion:
+    """`tables` hold values. What is added to one is a reward, and what multiplies one a factor."""
+
+    tables: frozenset[Table]
+    values: list[Term] = field(default_factory=list)
+    addends: list[Term] = field(default_factory=list)
+    #: Where a value went through something that is not linear, such as `clip`.
+    altered: Site | None = None
+    #: The places that made it, innermost first.
+    sites: list[Site] = field(default_factory=list)
+
+    def holds_values(self, node: Node) -> bool:
+        return not self.tables.isdisjoint(node.tables)
+
+    def add(self, node: Node, factors: tuple[Factor, ...] = ()) -> None:
+        if not self.holds_values(node):
+            self.addends.append(Term(node, factors))
+            return
+        if isinstance(node, Reduction) or (isinstance(node, Cell) and node.table in self.tables):
+            self.values.append(Term(node, factors))
+        elif isinstance(node, Operation) and node.parts:
+            self._add_operation(node, factors)
+        elif isinstance(node, Sum):
+            for part, weight in zip(node.parts, node.weights):
+                self.add(part, (*factors, Factor(weight)))
+        else:
+            if isinstance(node, Altered) or not node.parts:
+                self.altered = node.site
+            for part in node.parts:
+                self.add(part, factors)
+        if node.site:
+            self.sites.append(node.site)
+
+    def _add_operation(self, node: Operation, factors: tuple[Factor, ...]) -> None:
+        (left, right), names = node.parts, node.site.operands if node.site else ("", "")
+        if node.operator in ("Add", "Sub"):
+            self.add(left, factors)
+            self.add(right, factors if node.operator == "Add" else (*factors, Factor(-1.0)))
+        elif node.operator == "Mult" and not self.holds_values(left):
+            self.add(right, (*factors, Factor(left.value, names[0])))
+        else:
+            if self.holds_values(right) or node.operator == "Pow":
+                self.altered = node.site
+            is_divided = node.operator == "Div" and right.value
+            factor = Factor(1 / right.value if is_divided else right.value, names[1])
+            self.add(left, (*factors, factor))
+
+    def text(self, node: Node, name: str = "") -> str:
+        """The expression in the code's names, with the variables that hold values written out."""
+        site = node.site
+        if not self.holds_values(node) or site is None:
+            return name or (site.text if site else "") or f"{node.value:g}"
+        if isinstance(node, Operation) and node.parts:
+            texts = [self.text(part, name) for part, name in zip(node.parts, site.operands)]
+            for at, part in enumerate(node.parts):
+                binds = node.operator not in ("Add", "Sub") or (at and node.operator == "Sub")
+                if binds and self._is_a_sum(part) and texts[at] != site.operands[at]:
+                    texts[at] = f"({texts[at]})"
+            text = f" {_SYMBOLS[node.operator]} ".join(texts)
+            return name if name and len(text) > _LONGEST_TEXT else text
+        is_passed_on = len(node.parts) == 1 and not isinstance(node, (Altered, Reduction, Sum))
+        return self.text(node.parts[0], name) if is_passed_on else site.text
+
+    def _is_a_sum(self, node: Node) -> bool:
+        while len(node.parts) == 1 and not isinstance(node, (Altered, Reduction, Sum)):
+            node = node.parts[0]
+        return self.holds_values(node) and getattr(node, "operator", "") in ("Add", "Sub")

@@ -1,0 +1,156 @@
+"""From one learner's rules to its `History`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from refq.checker.history import History, Reading, Row, Setting, Transition, Update
+from refq.checker.read.alignment import Move, Stretch
+from refq.checker.read.episodes import Episodes
+from refq.checker.read.layout import Layout
+from refq.checker.read.rule import Rule
+from refq.checker.read.events import Draw
+from refq.checker.read.sites import Site
+
+
+class Updates:
+    def __init__(self, layout: Layout, rules: Sequence[Rule]) -> None:
+        self._layout = layout
+        ahead = [rule for rule in rules if rule.next and rule.next.weight and rule.alpha]
+        #: With no next value that counts at all, a factor of 0 is the discount, and not a mask.
+        self._is_myopic = not ahead
+        self._gamma = _gamma(ahead[0]) if ahead else 0.0
+        self._shapes: dict[tuple[Site, ...], tuple[str, list[tuple[str, str]]]] = {}
+
+    def of(self, stretch: Stretch) -> list[Update]:
+        for move, original in stretch.replays:
+            is_same = original and (original.state, original.action) == (move.state, move.action)
+            move.transition = Transition(move.state, move.action, None, move.ahead, None, last=None)
+            if original and is_same:
+                move.transition.terminated = original.transition.terminated
+        moves = [*stretch.moves, *(move for move, _ in stretch.replays)]
+        learned = [(move.rule, move) for move in moves if move.rule and not move.rule.is_ambiguous]
+        learned.sort(key=lambda pair: pair[0].write.time)
+        return [self._update(stretch, move, rule) for rule, move in learned]
+
+    def _update(self, stretch: Stretch, move: Move, rule: Rule) -> Update:
+        layout, write, transition = self._layout, rule.write, move.transition
+        side = layout.locate(write.cell)[0]
+        bootstraps = rule.next is not None and (bool(rule.next.weight) or self._is_myopic or not rule.alpha)
+        if bootstraps and rule.alpha:
+            self._gamma = _gamma(rule)
+        sides = (side, layout.other(side)) if layout.is_double else (side,)
+        stored = [stretch.rows.stored(s, transition.next_state, write.time) for s in sides]
+        rows: list[Row | None] = [None if row is None else layout.filled(row) for row in stored]
+        read_side = side
+        if rule.next and rule.next.cells and move.ahead == transition.next_state:
+            # The values as they were when it read them.
+            read_side = layout.locate(rule.next.cells[0][0])[0]
+            if rule.next.cells[0][0].table in layout.tables:
+                values = {layout.locate(cell)[2]: cell.value for cell, _ in rule.next.cells}
+                rows[sides.index(read_side)] = {**(rows[sides.index(read_side)] or {}), **values}
+        is_whole = None not in rows
+        own = [t.node.value for t in rule.expansion.values if getattr(t.node, "path", 0) == write.cell.path]
+        old = own[0] if own and rule.kept else write.cell.value
+        reward = (transition.reward or 0.0) if rule.reward is None else rule.reward
+        expansion = rule.expansion
+        new = write.new
+        if expansion.altered:
+            new = sum(term.weight * term.node.value for term in (*expansion.values, *expansion.addends))
+        text, lines = self._shape(rule)
+        events = stretch.stream.events
+        start = move.step.call.time if move.step else move.previous.rule.write.time if move.previous and move.previous.rule else 0
+        reading = Reading(
+            text,
+            lines,
+            rule.kept,
+            rule.alpha_name,
+            rule.gamma_name,
+            rule.next.value if rule.next and bootstraps else None,
+            transition.next_state if move.ahead is None else move.ahead,
+            rule.next.how if rule.next else "other",
+            rule.next_weights() if layout.has_actions else {None: 1.0},
+            read_side == side,
+            any(isinstance(event, Draw) for event in events[max(start, write.time - 50) : write.time]),
+            write.expression.value if write.is_whole and write.expression.value != new else None,
+        )
+        size = abs(old) + abs(new) + abs(reward) + abs(rule.next.value if rule.next else 0.0)
+        update = Update(
+            transition,
+            move.state,
+            move.action,
+            old,
+            new,
+            reward,
+            rule.alpha,
+            self._gamma,
+            stretch.rows.at(side, move.state, write.time),
+            rows[0] if is_whole else None,
+            (8 * write.rounding + 1e-6) * size + 1e-300,
+            rows[1] if is_whole and layout.is_double else None,
+            unstored=frozenset(rows[0] or ()) - frozenset(stored[0] or ()) - frozenset(reading.weights),
+            is_first_visit=not write.was_stored,
+            place=write.site.place,
+            reading=reading,
+        )
+        transition.update = transition.update or update
+        return update
+
+    def _shape(self, rule: Rule) -> tuple[str, list[tuple[str, str]]]:
+        """The rule's text and lines, worked out once for each path through the code."""
+        write, expansion = rule.write, rule.expansion
+        sites = (*expansion.sites, write.site)
+        if sites not in self._shapes:
+            made = [t.node.site for t in expansion.addends if hasattr(t.node, "operator") and t.node.site]
+            lines = {site.place: site.code for site in sorted((*made, *sites[:-1]), key=_position)}
+            lines.pop(write.site.place, None)
+            lines[write.site.place] = write.site.code
+            text = f"{write.site.text} = {expansion.text(write.expression)}"
+            self._shapes[sites] = text, list(lines.items())
+        return self._shapes[sites]
+
+
+def _position(site: Site) -> tuple[str, int]:
+    return site.file, site.line
+
+
+def _gamma(rule: Rule) -> float:
+    assert rule.next
+    return rule.next.weight / rule.alpha
+
+
+def history_of(
+    layout: Layout,
+    rules: Sequence[Rule],
+    stretches: Sequence[Stretch],
+    episodes: Episodes,
+    settings: dict[str, Setting],
+) -> History:
+    builder = Updates(layout, rules)
+    updates = [update for stretch in stretches for update in builder.of(stretch)]
+    # Once a value has overflowed, the updates that follow show nothing.
+    finite = [u for u in updates if math.isfinite(u.tolerance) and math.isfinite(u.alpha * u.gamma)]
+    for stretch in stretches:
+        _note_skipped(stretch.moves)
+    return History(
+        [move.transition for stretch in stretches for move in stretch.moves if move.state is not None or move.transition.is_skipped],
+        finite,
+        "known" if episodes.is_known else "own",
+        settings,
+        episodes.has_one_flag,
+        layout.tables[0].name,
+    )
+
+
+def _note_skipped(moves: Sequence[Move]) -> None:
+    """A step with no update, between two that have one, unless its whole episode has none."""
+    learned = [at for at, move in enumerate(moves) if move.rule]
+    episode: list[Move] = []
+    for move in moves[learned[0] : learned[-1] + 1] if learned else ():
+        episode.append(move)
+        if move.transition.last or move is moves[learned[-1]]:
+            is_training = any(other.rule for other in episode)
+            for other in episode:
+                other.transition.is_skipped = is_training and other.rule is None
+            episode = []

@@ -1,0 +1,123 @@
+"""When the reader is on. Reading is dozens of times slower than running, so it reads windows.
+
+One opens at each line that has not run yet, at intervals while a table is being updated, and at
+the rarer endings of an episode. All is counted in statements and updates, and nothing in time, so
+that what is read does not depend on the machine.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from refq.checker.read.sites import Site
+
+#: The updates after which a run is stopped, and judged on what was seen.
+MAX_UPDATES = 1_000_000
+#: The turns of one `while` loop, with no update, after which it is taken never to end.
+MAX_TURNS = 200_000
+
+#: The updates to read of the first learner, of a further one, and in any other window.
+FIRST_UPDATES, FURTHER_UPDATES, SOME_UPDATES = 3000, 600, 60
+#: The statements to read after a new line, or while waiting for the next update.
+_PATIENCE = 1500
+#: The statements that one window may read for the sake of updates.
+_MAX_EFFORT = 150_000
+#: The further learners that get a long window.
+_MAX_LEARNERS = 12
+_SHORTEST_INTERVAL, _LONGEST_INTERVAL = 1500, 25_000
+_NEVER = 2**29
+
+
+class Windows:
+    def __init__(self, on_close: Callable[[], None], stop: Callable[[str], None]) -> None:
+        self._on_close, self._stop = on_close, stop
+        self.sites: list[Site] = []
+        #: The rewritten code's switch, and its countdown, for each site.
+        self.on: list[bool] = []
+        self.due: list[int] = []
+        self._unread: list[bool] = []
+        self._intervals: dict[int, int] = {}
+        self._progress: dict[int, int] = {}
+        self.is_open = False
+        #: Never close, as for a part, whose run is short.
+        self.is_held = self.is_shut = False
+        self.count = self.updates = 0
+        self._patience = self._owed = self._effort = self._learners = 0
+
+    def add(self, site: Site) -> int:
+        self.sites.append(site)
+        self.on.append(True)
+        self._unread.append(True)
+        self.due.append(_NEVER)
+        return len(self.sites) - 1
+
+    def enter(self, site: int) -> bool:
+        """A statement whose switch is on asks if it is to be read."""
+        if self._unread[site]:
+            self._unread[site] = False
+            self.open()
+        self.on[site] = self.is_open
+        self._effort += 1
+        self._patience -= 1
+        if self._patience < 0 and self.is_open and not self.is_held:
+            self.close()
+        return self.is_open
+
+    def open(self, updates: int = 0) -> None:
+        if self.is_shut:
+            return
+        if not self.is_open:
+            self.is_open, self._owed, self._effort = True, 0, 0
+            self.count += 1
+            self.on[:] = [True] * len(self.on)
+        self._patience, self._owed = _PATIENCE, max(self._owed, updates)
+
+    def close(self) -> None:
+        self.is_open = False
+        self.on[:] = self._unread
+        self._on_close()
+
+    def shut(self) -> None:
+        """Read no more, as in a forked process, whose events nobody would see."""
+        self.is_shut, self.is_open = True, False
+
+    def note_update(self, site: int, is_new_table: bool) -> None:
+        if is_new_table or site not in self._intervals:
+            self._learners += 1
+            if self._learners <= _MAX_LEARNERS:
+                self._effort = 0
+                self.open(FIRST_UPDATES if self._learners == 1 else FURTHER_UPDATES)
+        if site not in self._intervals:
+            self._set_countdown(site)
+        self.updates += 1
+        self._owed -= 1
+        if self._owed > 0 and self._effort < _MAX_EFFORT:
+            self._patience = _PATIENCE
+
+    def stored(self, site: int) -> None:
+        """A statement that stores has run unread for as long as its countdown said."""
+        if site not in self._intervals:
+            self.due[site] = _NEVER
+            return
+        self.updates += self._intervals[site]
+        self._set_countdown(site)
+        if self.updates >= MAX_UPDATES and not self.is_shut:
+            self._stop(f"It was stopped after {MAX_UPDATES:,} updates")
+        self.open(SOME_UPDATES)
+
+    def _set_countdown(self, site: int) -> None:
+        interval = min(max(self.updates // 8, _SHORTEST_INTERVAL), _LONGEST_INTERVAL)
+        self.due[site] = self._intervals[site] = interval
+
+    @property
+    def progress(self) -> int:
+        """The updates made so far, read or not."""
+        return self.updates + sum(n - self.due[site] for site, n in self._intervals.items())
+
+    def turned(self, site: int) -> None:
+        """A `while` loop has made half of `MAX_TURNS` more turns."""
+        self.due[site] = MAX_TURNS // 2
+        if self._progress.get(site) == self.progress > 0 and not self.is_shut:
+            place = self.sites[site].place
+            self._stop(f"It was stopped in the loop at {place}, which went on with no update")
+        self._progress[site] = self.progress

@@ -1,0 +1,178 @@
+"""Tell an update from other stores, and note the rows that it reads just before it writes."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Hashable, Iterator
+from types import FrameType
+from typing import Any
+
+from refq.checker.history import Setting
+from refq.checker.names import role_of
+from refq.checker.read.events import Path, Sweep, Write
+from refq.checker.read.expressions import KINDS, Cell, Node, Operation, Reduction, is_number
+from refq.checker.read.recording import Recording
+from refq.checker.read.sites import Site
+from refq.checker.read.tables import Place, Table, split
+
+#: The most entries of an array that is compared before and after it changes as a whole.
+MAX_SWEPT = 200_000
+#: The most rows to note for one write. A backup over more is no sampled update.
+_MAX_ROWS = 6
+_ROUNDING = {2: 1e-3, 4: 2e-7}
+
+Rows = dict[tuple[Table, Path], dict[Hashable, float]]
+
+
+class Writes:
+    def __init__(self, recording: Recording) -> None:
+        self._recording = recording
+        #: The arrays that are a learned table's number times an array, such as error * traces.
+        self._spreads: dict[int, tuple[Any, Node]] = {}
+
+    def begin(self, number: int, cell: Cell, expression: Node, was_stored: bool) -> Write | None:
+        table, recording = cell.table, self._recording
+        site = recording.windows.sites[number]
+        if is_update := _is_update(cell, expression):
+            self._note_update(number, table)
+        elif not table.is_learned:
+            return None
+        rows = _rows(cell, expression)
+        return Write(site, cell, expression, cell.value, 0.0, was_stored, rows, table.axis, is_update)
+
+    def finish(self, write: Write, stored: Any) -> None:
+        write.new = float(stored.item() if hasattr(stored, "item") else stored)
+        is_narrow = hasattr(stored, "dtype") and stored.dtype.kind == "f"
+        write.rounding = _ROUNDING.get(stored.dtype.itemsize, 0.0) if is_narrow else 0.0
+        write.is_whole = KINDS[type(stored)] == "int" or getattr(stored, "dtype", None) == int
+        self._recording.stream.add(write)
+
+    def _note_update(self, number: int, table: Table) -> None:
+        recording, site = self._recording, self._recording.windows.sites[number]
+        recording.windows.note_update(number, not table.is_learned)
+        recording.places.note_learned(table, site)
+        if site not in recording.settings:
+            recording.settings[site] = _settings_in_scope(sys._getframe())
+
+    def note_spread(self, left: Any, right: Any, result: Any) -> None:
+        for value in (left, right):
+            node = self._recording.makeup.of(value) or self._spreads.get(id(value), (0, None))[1]
+            if node and node.tables:
+                self._spreads = {id(result): (result, node)}
+
+    def before_sweep(self, array: Any, operand: Any, in_place: bool) -> Any:
+        """A copy of an array that this operation may change as a table is changed."""
+        if KINDS[type(array)] != "array" or not 1 < array.size <= MAX_SWEPT:
+            return None
+        place = self._recording.places.known(array)
+        is_whole = place and not place.keys and array.ndim > 1
+        is_changed = in_place or (is_whole and KINDS[type(operand)] == "array") or id(operand) in self._spreads
+        return array.copy() if place and is_changed and array.dtype.kind == "f" else None
+
+    def sweep(
+        self, target: int | None, site: Site, array: Any, before: Any, after: Any, operand: Any
+    ) -> None:
+        recording = self._recording
+        place = recording.places.known(array)
+        if place is None or getattr(after, "shape", None) != before.shape:
+            return
+        spread = self._spreads.get(id(operand), (0, None))[1] or _spread_in(recording, operand)
+        spread = spread if spread and place.table in spread.tables else None
+        if after is not array and (spread or not place.table.is_learned):
+            recording.places.put(Place(after, place.table, (), after, ()))
+        elif after is not array:
+            return
+        changed = [axis.tolist() for axis in (after != before).nonzero()]
+        changes = {
+            place.path + at: (float(before[at]), float(after[at])) for at in zip(*changed)
+        }
+        if spread and target is not None:
+            self._note_update(target, place.table)
+        elif spread:
+            recording.places.note_learned(place.table, site)
+        recording.stream.add(Sweep(site, place.table, changes, spread))
+
+
+def _spread_in(recording: Recording, operand: Any) -> Node | None:
+    """The common factor of a row that is a number times another row."""
+    nodes = recording.makeup.vectors.get(id(operand), (0, []))[1]
+    if len(nodes) < 2 or not all(isinstance(node, Operation) for node in nodes):
+        return None
+    shared = [part for part in nodes[0].parts if part in nodes[-1].parts and part.tables]
+    return shared[0] if shared else None
+
+
+def _is_update(cell: Cell, expression: Node) -> bool:
+    """An update adds something to a value of its table that it has scaled, or to another one.
+
+    Counting, summing and decaying do not.
+    """
+    adds = is_scaled = False
+    pending = [(expression, False)] if cell.table in expression.tables else []
+    while pending:
+        node, in_product = pending.pop()
+        if type(node) is Cell and node.table is cell.table:
+            is_scaled |= in_product or node.path != cell.path
+            continue
+        operator = getattr(node, "operator", "")
+        adds |= operator in ("Add", "Sub")
+        in_product |= operator in ("Mult", "Div") or isinstance(node, Reduction)
+        pending += [(part, in_product) for part in node.parts if cell.table in part.tables]
+    return adds and is_scaled
+
+
+def _cells_read(cell: Cell, expression: Node) -> Iterator[Cell]:
+    """The cells of learned tables, and those that a maximum was taken over."""
+    pending = [(expression, False)]
+    while pending:
+        node, is_reduced = pending.pop()
+        is_alike = type(node) is Cell and len(node.path) == len(cell.path)
+        if type(node) is Cell and (node.table.is_learned or (is_alike and is_reduced and not node.parts)):
+            yield node
+        else:
+            is_reduced |= isinstance(node, Reduction)
+            pending += [(part, is_reduced) for part in node.parts if part.tables]
+
+
+def _rows(cell: Cell, expression: Node) -> Rows:
+    table, axis = cell.table, cell.table.axis
+    rows = {(table, split(cell.path, axis)[0]): table.row(cell)}
+    for other in _cells_read(cell, expression):
+        state = split(other.path, axis)[0]
+        if (other.table, state) not in rows and len(rows) < _MAX_ROWS:
+            rows[other.table, state] = other.table.row(other)
+            # Double Q and a target table read one table, and choose or update in another.
+            if other.table is not table and len(other.keys) == len(cell.keys):
+                rows[table, state] = table.row(_beside(other, cell))
+    return rows
+
+
+def _beside(other: Cell, own: Cell) -> Cell:
+    twin = Cell(other.value)
+    twin.table, twin.root, twin.keys, twin.path = own.table, own.root, other.keys, other.path
+    return twin
+
+
+def _settings_in_scope(frame: FrameType | None) -> dict[str, Setting]:
+    """The step size and discount that the updating code has at hand, by their usual names."""
+    while frame and frame.f_globals.get("__name__", "").startswith("refq."):
+        frame = frame.f_back
+    settings: dict[str, Setting] = {}
+    for name, value in _variables(frame) if frame else ():
+        if (role := role_of(name)) in ("alpha", "gamma") and is_number(value) and 0 < value <= 1:
+            settings.setdefault(role, Setting(float(value), "found", name))
+    return settings
+
+
+def _variables(frame: FrameType) -> Iterator[tuple[str, Any]]:
+    """The nearest first: its own, its object's, its caller's, and its module's."""
+    frames = [frame, *([frame.f_back] if frame.f_back else [])]
+    while frames[-1].f_back and frames[-1].f_globals is not frame.f_globals:
+        frames[-1] = frames[-1].f_back
+    for each in frames:
+        variables = dict(each.f_locals) if each.f_globals is frame.f_globals else {}
+        yield from variables.items()
+        if each.f_code.co_argcount:
+            owner = variables.get(each.f_code.co_varnames[0])
+            yield from dict(getattr(owner, "__dict__", {})).items()
+    yield from dict(frame.f_globals).items()
