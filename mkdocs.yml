@@ -34,6 +34,7 @@ nav:
   - Reference:
       - faults.md
       - reference/checker.md
+      - reference/running.md
       - reference/models.md
       - reference/oracle.md
       - reference/symbolic.md

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from refq.checker.isolation import run_contained
 from refq.checker.options import Options
-from refq.checker.programs.process import ProtocolError
+from refq.checker.programs.process import ProtocolError, from_anywhere
 from refq.checker.programs.subjects import Program
 from refq.checker.report import Report, Verdict
 
@@ -22,7 +22,7 @@ def check_program(command: list[str], options: Options) -> Report:
     elif (program := _locate(command[0])) is None:
         report = Report("error", reason=_why_not_found(command[0]))
     else:
-        resolved = [program, *map(_from_anywhere, command[1:])]
+        resolved = [program, *map(from_anywhere, command[1:])]
         report = run_contained(_check, resolved, options, timeout=options.timeout)
     report = replace(report, target=shlex.join(command))
     return report.held_to(strict=options.strict, waive=options.waive)
@@ -56,12 +56,3 @@ def _why_not_found(name: str) -> str:
     if os.access(name, os.X_OK):
         return f"{name} is not on the PATH. Write {os.path.join(os.curdir, name)}."
     return f"{name} is not executable. Build it first, or put its interpreter before it."
-
-
-def _from_anywhere(argument: str) -> str:
-    """The program runs in a scratch folder, so what names a file or folder here is made absolute.
-
-    A bare word may be a subcommand or a class, even where a folder has its name.
-    """
-    looks_like_path = "." in argument or os.path.dirname(argument) or os.path.isfile(argument)
-    return os.path.abspath(argument) if looks_like_path and os.path.exists(argument) else argument

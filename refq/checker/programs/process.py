@@ -2,9 +2,12 @@
 
 import contextlib
 import math
+import os
 import subprocess
+import tempfile
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from refq.checker.programs import protocol
@@ -14,6 +17,8 @@ from refq.checker.run.supervision import TOO_MUCH_MEMORY, Supervised, how_it_end
 Read = TypeVar("Read")
 
 _EXIT_SECONDS = 0.5
+#: It lies this deep in the scratch folder, so that `../results` is inside too.
+_WORKING_FOLDER = Path("a", "b", "c", "work")
 
 
 class ProtocolError(BaseException):
@@ -31,9 +36,11 @@ class Process:
         self._patience = patience
         self._lines_read = 0
         self._sent = b""
+        self._scratch = tempfile.TemporaryDirectory(prefix="refq-", ignore_cleanup_errors=True)
         try:
-            self._program = Supervised(command, talks=True)
+            self._program = _start(command, Path(self._scratch.name))
         except OSError as error:
+            self._scratch.cleanup()
             raise ProtocolError(
                 f"Cannot start {command[0]}: {error.strerror}. "
                 "Build it first, or put its interpreter before it."
@@ -54,6 +61,7 @@ class Process:
 
     def close(self) -> None:
         self._program.close()
+        self._scratch.cleanup()
         self._child.stdout.close()
         with contextlib.suppress(OSError):
             self._child.stdin.close()
@@ -107,4 +115,36 @@ class Process:
 
     def _error(self, reason: str, *, silent: bool = False) -> ProtocolError:
         self.close()
-        return ProtocolError(reason, self._program.printed() or None, silent=silent)
+        printed = self._program.printed()
+        if "permission denied" in printed.lower():
+            reason += " refq lets it write only in its working folder, which is a scratch one."
+        return ProtocolError(reason, printed or None, silent=silent)
+
+
+def _start(command: Sequence[str], scratch: Path) -> Supervised:
+    """It may write in the scratch folder, and in the hidden ones where toolchains keep builds."""
+    (scratch / _WORKING_FOLDER).mkdir(parents=True)
+    arguments = [from_anywhere(word) for word in command[1:]]
+    program = os.path.abspath(command[0]) if os.path.dirname(command[0]) else command[0]
+    own = [Path.cwd(), *map(Path, arguments)]
+    tools = [
+        folder
+        for folder in Path.home().glob(".*")
+        if not folder.is_symlink() and not any(path.is_relative_to(folder) for path in own)
+    ]
+    return Supervised(
+        [program, *arguments],
+        talks=True,
+        folder=scratch / _WORKING_FOLDER,
+        environment=os.environ | {"TMPDIR": str(scratch), "PYTHONDONTWRITEBYTECODE": "1"},
+        writable=[scratch, *tools],
+    )
+
+
+def from_anywhere(argument: str) -> str:
+    """The program runs in a scratch folder, so what names a file or folder here is made absolute.
+
+    A bare word may be a subcommand or a class, even where a folder has its name.
+    """
+    looks_like_path = "." in argument or os.path.dirname(argument) or os.path.isfile(argument)
+    return os.path.abspath(argument) if looks_like_path and os.path.exists(argument) else argument

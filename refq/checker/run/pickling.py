@@ -5,6 +5,7 @@ import inspect
 import io
 import linecache
 import marshal
+import os
 import sys
 import threading
 from importlib.machinery import PathFinder, SourceFileLoader
@@ -84,11 +85,24 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         super().__init__(stream)
         self._source = functools.cache(_source)
 
+    def persistent_id(self, value: Any) -> bytes | None:
+        if type(value) is str or isinstance(value, Path):
+            path = str(value)
+            if os.path.isabs(path) and _is_the_users_path(path):
+                return (live.AS_TEXT if type(value) is str else live.AS_PATH) + os.fsencode(path)
+        return None
+
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, CodeType) and not is_library(value.co_filename):
             source, compiled = self._source(value.co_filename)
             return live.rebuild_code, (marshal.dumps(value), source, _position(value, compiled))
         return super().reducer_override(value)
+
+
+def _is_the_users_path(path: str) -> bool:
+    """Not any text that begins with a slash, nor a device."""
+    folders = list(Path(path).parents)[:-1]
+    return any(map(os.path.isdir, folders)) and not (is_library(path) or path.startswith("/dev/"))
 
 
 def _source(filename: str) -> tuple[str, CodeType | None]:

@@ -1,5 +1,6 @@
 """What to run, and where its author ran it."""
 
+import functools
 import os
 import re
 import shutil
@@ -15,6 +16,7 @@ from refq.errors import InputError
 _PROJECT_MARKS = (".git", "pyproject.toml", "setup.py", "requirements.txt")
 #: How many folders above a script its project may begin.
 _MAX_DEPTH = 4
+_RELATIVE_IMPORT = re.compile(r"^\s*from (\.+)", re.MULTILINE)
 _QUOTED = re.compile(r"""["']([\w.][\w ./-]{0,200})""")
 
 
@@ -67,10 +69,11 @@ class Subject:
     def package_root(self) -> Path:
         """The folder from which it is imported: its own, or the one above its packages."""
         folder = self.path.parent if self.path else self.folder
-        for above in self.path.parents[:_MAX_DEPTH] if self.path else ():
+        levels = max(map(len, _RELATIVE_IMPORT.findall(self._script)), default=0)
+        for level, above in enumerate(self.path.parents[:_MAX_DEPTH] if self.path else ()):
             if not above.name.isidentifier():
                 break
-            if os.path.isfile(above / "__init__.py"):
+            if level < levels or os.path.isfile(above / "__init__.py"):
                 folder = above.parent
         return folder
 
@@ -107,11 +110,32 @@ class Subject:
             return self.folder
         if any(os.path.exists(self.folder / a.rpartition("=")[2]) for a in self.args if a):
             return self.folder
-        quoted = set(_QUOTED.findall(self.path.read_text("utf-8", "replace")))
-        names = {
-            name for text in quoted for name in (text, os.path.dirname(text)) if name.strip("./")
+        quoted = set(_QUOTED.findall(self._script))
+        paths = {
+            p
+            for text in quoted
+            if "/" in text or "." in text
+            for p in (text, os.path.dirname(text))
         }
-        return max(self.folders, key=lambda at: sum(os.path.exists(at / name) for name in names))
+
+        def count_found(folder: Path) -> list[int]:
+            """A bare word may be a path too, but only breaks a tie."""
+            return [
+                sum(os.path.exists(folder / name) for name in names if name.strip("./ "))
+                for names in (paths, quoted)
+            ]
+
+        return max(self.folders, key=count_found)
+
+    @functools.cached_property
+    def _script(self) -> str:
+        """Empty for a notebook, which runs where it lies."""
+        if self.path is None or self.path.suffix.lower() != ".py":
+            return ""
+        try:
+            return self.path.read_text("utf-8", "replace")
+        except OSError as error:
+            raise InputError(f"cannot read {self.path}: {error.strerror}") from None
 
     @property
     def interpreter(self) -> Path:

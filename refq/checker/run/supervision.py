@@ -36,6 +36,7 @@ class Supervised:
         command: Sequence[str],
         *,
         talks: bool = False,
+        folder: Path | None = None,
         environment: Mapping[str, str] | None = None,
         writable: Sequence[Path] = (),
         warning: int | None = None,
@@ -52,6 +53,7 @@ class Supervised:
             "stdin": subprocess.PIPE if talks else subprocess.DEVNULL,
             "stdout": subprocess.PIPE,
             "stderr": subprocess.PIPE if talks else subprocess.STDOUT,
+            "cwd": folder,
             "env": environment,
         }
         self.process: Any = self._start(command, writable, options)

@@ -66,11 +66,17 @@ def assert_right(report, algorithm):
 
 
 @pytest.mark.parametrize("name", RIGHT)
-def test_a_right_example_passes_and_both_sides_keep_to_the_schema(build, tmp_path, name):
-    record = 'tee -a from_refq | "$@" | tee -a from_program'
-    assert_right(check_here(["sh", "-c", record, "sh", *build(name)]), RIGHT[name])
+def test_a_right_example_passes_and_both_sides_keep_to_the_schema(
+    build, tmp_path, monkeypatch, name
+):
+    command = build(name)
+    # A program may write to the hidden folders at home, as toolchains do.
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / ".cache").mkdir()
+    record = 'tee -a ~/.cache/from_refq | "$@" | tee -a ~/.cache/from_program'
+    assert_right(check_here(["sh", "-c", record, "sh", *command]), RIGHT[name])
     for side in ("from_refq", "from_program"):
-        lines = (tmp_path / side).read_text().splitlines()[:30]
+        lines = (tmp_path / ".cache" / side).read_text().splitlines()[:30]
         assert len(lines) == 30 and all(is_valid(json.loads(line), side) for line in lines)
 
 

@@ -8,6 +8,7 @@ import pytest
 from refq.checker.options import Options
 from refq.checker.programs import check_program
 from refq.checker.programs.process import Process, ProtocolError
+from refq.checker.run.keeper import landlock_version
 
 
 @pytest.mark.parametrize(
@@ -73,3 +74,13 @@ def test_it_leaves_no_process_and_no_file_behind(tmp_path, monkeypatch):
         sleeper = psutil.Process(pid)
         psutil.wait_procs([sleeper], timeout=0.2)
         assert not sleeper.is_running() or sleeper.status() == psutil.STATUS_ZOMBIE
+
+
+@pytest.mark.skipif(not landlock_version(), reason="needs Linux's Landlock")
+def test_it_cannot_write_beside_its_source(tmp_path):
+    (tmp_path / "table.txt").write_text("precious")
+    (tmp_path / "run.sh").write_text('echo own > log && echo lost > "$(dirname "$0")/table.txt"')
+    with pytest.raises(ProtocolError) as caught:
+        Process(["sh", str(tmp_path / "run.sh")], patience=10)
+    assert (tmp_path / "table.txt").read_text() == "precious"
+    assert "table.txt" in caught.value.printed and "scratch" in caught.value.reason

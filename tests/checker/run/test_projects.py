@@ -42,6 +42,7 @@ def test_listing_a_folder_with_a_huge_file_is_no_obstacle(project):
         "from lib.world import n; open('data/map.txt')",
         "import sys; sys.path.insert(0, {root!r})\nfrom lib.world import n",
         "from installed import n",
+        "import ctypes; n = 4 + ctypes.CDLL(None).access(b'../data/map.txt', 0)",
     ],
 )
 def test_a_script_in_a_subfolder_reaches_its_project(project, source):
@@ -52,8 +53,9 @@ def test_a_script_in_a_subfolder_reaches_its_project(project, source):
     assert project.run("scripts/train.py").output == "4"
 
 
-def test_a_script_in_a_package_may_import_relatively(project):
-    project.write("pkg/__init__.py")
+@pytest.mark.parametrize("mark", ["__init__.py", "README"])
+def test_a_script_in_a_package_may_import_relatively(project, mark):
+    project.write(f"pkg/{mark}")
     project.write("pkg/world.py", "n = 4")
     project.write("pkg/agents/train.py", "from ..world import n\nprint(n, __name__)")
     assert project.run("pkg/agents/train.py").output == "4 __main__"

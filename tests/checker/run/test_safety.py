@@ -68,6 +68,19 @@ def test_a_live_function_does_not_replace_the_saved_table(project, saved):
     assert np.load("q.npy") == [1.0]
 
 
+def test_the_paths_that_a_live_function_holds_lead_to_the_copy(project, saved):
+    path, folder, wall = project.root / "q.npy", f"{project.root}/results/", "/ / /"
+
+    def train():
+        np.save(path, [2.0])
+        os.remove(folder + "log.txt")
+        return np.load(path).tolist(), wall
+
+    before = project.contents()
+    assert project.call(train).messages == [([2.0], wall)]
+    assert project.contents() == before
+
+
 def test_other_programs_leave_the_originals_alone(project, saved, guards):
     project.write(
         "main.py",

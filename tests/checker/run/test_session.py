@@ -75,6 +75,7 @@ def test_a_crash_shows_only_the_users_frames_under_their_own_paths(project):
     [
         ("import sys; sys.exit(0)", "finished", False, ""),
         ("exit()", "finished", False, ""),
+        ("import os; os._exit(0)", "finished", False, ""),
         ("import sys; sys.exit('no map')", "crashed", True, "no map"),
         ("x = (", "crashed", True, "SyntaxError"),
         ("import not_installed", "missing module", False, "--python"),
@@ -193,3 +194,11 @@ def test_a_broken_library_is_not_the_users_crash(project):
     (library / "broken.py").write_text("1 / 0")
     ending = project.script(f"import sys; sys.path.append({str(library)!r}); import broken")
     assert (ending.status, ending.users_fault) == ("missing module", False)
+
+
+def test_an_installed_module_that_is_named_is_the_subjects_own(project, monkeypatch):
+    library = project.root.parent / "site-packages"
+    (library / "agents").mkdir(parents=True)
+    (library / "agents/__init__.py").write_text("def f(): return 21")
+    monkeypatch.syspath_prepend(library)
+    assert project.task(DOUBLING, "agents:f").messages == [42]

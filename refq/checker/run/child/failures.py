@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from refq.checker.run.child.channel import NotPlainData
 from refq.checker.run.child.guard import BlockedWrite
-from refq.checker.run.child.scratch import FIRST_BYTES, FIRST_FILES, TooLarge
+from refq.checker.run.child.scratch import FIRST_BYTES, FIRST_FILES, TooLarge, is_library
 
 if TYPE_CHECKING:
     from refq.checker.run.child.session import Session
@@ -50,6 +50,8 @@ def describe(session: Session, error: BaseException) -> dict[str, Any]:
     if isinstance(error, SyntaxError) and session.is_own(error.filename or ""):
         found["place"] = (session.shown(error.filename or ""), error.lineno or 1)
     last_line = "".join(traceback.format_exception_only(type(error), error))
+    if type(error).__module__.startswith("refq."):
+        last_line = ""
     text = (found["traceback"] or "") + session.scratch.in_own_paths(last_line)
     found["traceback"] = text[-_MAX_TRACEBACK:].strip() if found["place"] else None
     summary = f"{type(error).__name__}: {session.scratch.in_own_paths(_message(error))[:300]}"
@@ -164,7 +166,7 @@ def _library_being_imported(session: Session, error: BaseException) -> str | Non
     for frame, _ in traceback.walk_tb(error.__traceback__):
         if session.is_own(frame.f_code.co_filename):
             library = None
-        elif frame.f_code.co_name == "<module>" and session.is_a_librarys(frame):
+        elif frame.f_code.co_name == "<module>" and is_library(frame.f_code.co_filename):
             library = library or frame.f_globals.get("__name__")
     return library
 
@@ -187,7 +189,7 @@ def _excuse_for_compiled_code(session: Session, message: str) -> tuple[str, str]
         if session.scratch.was_left_out(os.path.abspath(name)):
             return "limit passed", (
                 f"It opens {name} from compiled code, which sees only the nearest {FIRST_FILES} "
-                f"files or {FIRST_BYTES >> 20} MB of its own folder, and what Python has opened."
+                f"files or {FIRST_BYTES >> 20} MB of its project, and what Python has opened."
             )
     return None
 

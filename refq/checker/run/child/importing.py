@@ -37,6 +37,8 @@ class Finder:
         self._adjustments: dict[str, list[Adjust]] = {}
         #: The packages that refq itself imports as the subject.
         self.targets: set[str] = set()
+        #: The package of a `module:name` target, which is the subject's even if it is installed.
+        self.installed_target: str | None = None
         #: Given a module's name and whether it is installed, it may answer with a stand-in.
         self.stand_in: Callable[[str, bool], ModuleSpec | None] = lambda *_: None
 
@@ -68,7 +70,9 @@ class Finder:
             return spec
         file = spec.origin
         is_the_projects = self._is_copy(file) or is_inside(file, self._project)
-        if file.endswith(".py") and is_the_projects and not is_library(file):
+        is_named = name.partition(".")[0] in self.targets
+        is_own = (is_the_projects or is_named) and not is_library(file)
+        if file.endswith(".py") and (is_own or name.partition(".")[0] == self.installed_target):
             return self.own_spec(name, file)
         if name in self._adjustments:
             spec.loader = _Adjusting(spec.loader, self._adjustments[name])  # type: ignore[assignment]
@@ -111,7 +115,7 @@ class Finder:
             return False
         defined = {s.get_name() for s in table.get_symbols() if s.is_assigned()} | {"*"}
         text = "\n".join(self._session.sources())
-        aliases = "|".join([spec.name, *re.findall(rf"\bimport {spec.name} as (\w+)", text)])
+        aliases = "|".join([spec.name, *re.findall(rf"\b{spec.name} as (\w+)", text)])
         used = re.findall(rf"\b(?:{aliases})\.(\w+)", text)
         for names in re.findall(rf"\bfrom {spec.name} import (\([^)]*|.*)", text):
             used += re.findall(r"\w+|\*", names)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from refq.checker.run.child.session import Session
 
 TOP_LEVEL_AWAIT = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+AS_PATH, AS_TEXT = b"p", b"t"
 
 
 def rebuild_code(marshalled: bytes, source: str, position: int | None) -> CodeType:
@@ -51,18 +52,16 @@ class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         if (module, name) == (__name__, "rebuild_code"):
             return self._rebuild_code
-        if module.startswith("cloudpickle") and name == "_make_function":
-            return self._make_function(super().find_class(module, name))
         self._session.finder.targets.add(module.partition(".")[0])
         return super().find_class(module, name)
 
-    def _make_function(self, make: Any) -> Any:
-        def make_in_copy(code: CodeType, namespace: dict[str, Any], *rest: Any) -> Any:
-            if namespace.get("__file__") and self._session.is_own(code.co_filename):
-                namespace["__file__"] = self._in_copy(namespace["__file__"])
-            return make(code, namespace, *rest)
+    def persistent_load(self, marked: bytes) -> Any:
+        """A path that the object holds, as text or as a `Path`, leads to the copy."""
+        from pathlib import Path
 
-        return make_in_copy
+        text = os.fsdecode(marked[1:])
+        path = self._in_copy(text) + os.sep * text.endswith(os.sep)
+        return Path(path) if marked.startswith(AS_PATH) else path
 
     def _in_copy(self, file: str) -> str:
         return self._session.scratch.copy_of(os.path.abspath(file))

@@ -124,11 +124,11 @@ class Scratch:
             for inner, _, _ in os.walk(folder):  # The guard fetches each folder as it is listed.
                 self.fetch_entries(inner, "contents")
 
-    def fetch_first(self) -> None:
-        """Copy its own folder, nearest files first and code last, up to the first allowance."""
-        for entry in sorted(
-            _entries(self._own_folder), key=lambda e: e.name.endswith((".py", ".ipynb"))
-        ):
+    def fetch_first(self, project: str) -> None:
+        """Up to the first allowance: its folder's data, its code, then the project's data."""
+        own = sorted(_entries(self._own_folder), key=_is_code)
+        further = [] if project == self._own_folder else _entries(project)
+        for entry in [*own, *(e for e in further if not (_is_code(e) or e.is_dir()))]:
             with contextlib.suppress(OSError):
                 if self._files < FIRST_FILES and self._bytes + entry.stat().st_size <= FIRST_BYTES:
                     self.fetch(self.copy_of(entry.path))
@@ -181,6 +181,10 @@ class Scratch:
         self._bytes += size
 
 
+def _is_code(entry: os.DirEntry[str]) -> bool:
+    return entry.name.endswith((".py", ".ipynb"))
+
+
 def _entries(folder: str) -> Iterator[os.DirEntry[str]]:
     """A tree's entries, level by level, without hidden folders and environments."""
     folders, count = collections.deque([folder]), 0
@@ -189,7 +193,7 @@ def _entries(folder: str) -> Iterator[os.DirEntry[str]]:
             for entry in sorted(listing, key=lambda entry: entry.name):
                 if entry.name.startswith((".", "__pycache__")):
                     continue
-                count += not entry.name.endswith((".py", ".ipynb"))
+                count += not _is_code(entry)
                 yield entry
                 is_folder = entry.is_dir(follow_symlinks=False)
                 if is_folder and not os.path.exists(os.path.join(entry.path, "pyvenv.cfg")):

@@ -95,7 +95,8 @@ class Session:
     def is_a_librarys(self, frame: FrameType) -> bool:
         """Whether the frame runs installed code. refq's own code may act for the subject."""
         file = frame.f_code.co_filename
-        return (is_library(file) or file.startswith("<frozen")) and not is_inside(file, REFQ)
+        is_installed = is_library(file) or file.startswith("<frozen")
+        return is_installed and not (is_inside(file, REFQ) or self.is_own(file))
 
     def adopt(self, filename: str, source: str = "") -> None:
         """Count a code file as the subject's."""
@@ -211,7 +212,10 @@ class Session:
             self.run_file(self.path, namespace)
 
     def _execute_module(self, name: str) -> None:
-        self.finder.targets.add(name.partition(".")[0])
+        package = name.partition(".")[0]
+        self.finder.targets.add(package)
+        if package not in sys.modules:
+            self.finder.installed_target = package
         try:
             spec = importlib.util.find_spec(name)
         except ModuleNotFoundError as error:
@@ -240,7 +244,7 @@ class Session:
         own, *above = (scratch.fetch(scratch.copy_of(folder)) for folder in job["folders"])
         if self.path:
             scratch.fetch(self.path)
-        scratch.fetch_first()
+        scratch.fetch_first(job["project"])
         os.chdir(scratch.fetch(scratch.copy_of(job["working_folder"])))
         home = scratch.copy_of(os.path.realpath(os.path.expanduser("~")))
         os.makedirs(scratch.fetch(home), exist_ok=True)

@@ -51,6 +51,7 @@ ADJUSTED = {
     "matplotlib": "display:adjust_matplotlib",
     "matplotlib.animation": "display:adjust_animation",
     "matplotlib.pyplot": "display:adjust_pyplot",
+    "multiprocessing": "system:adjust_multiprocessing",
     "numpy": "removed_names:adjust_numpy",
     "pandas": "removed_names:adjust_pandas",
     "PIL.Image": "display:adjust_pillow",

@@ -114,7 +114,7 @@ class Monitor(Wrapper):
         self.env = env
 
 
-class TimeLimit(Wrapper, gymnasium.wrappers.TimeLimit[Any, Any]):
+class TimeLimit(Wrapper, gymnasium.wrappers.TimeLimit):
     def __init__(self, env: Any, max_episode_steps: Any = None, new_step_api: bool = False) -> None:
         steps = int(max_episode_steps or env.spec.max_episode_steps)
         gymnasium.wrappers.TimeLimit.__init__(self, env, steps)

@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 import re
 import sys
+import threading
 import time
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 if TYPE_CHECKING:
     from refq.checker.run.child.session import Session
@@ -22,8 +23,26 @@ def install(session: Session) -> None:
         text = os.fsdecode(command)
         return 0 if text.strip() in _FOR_THE_TERMINAL or _skips(session, text) else system(command)
 
-    time.sleep = lambda _: sleep(0)  # Other threads still get their turn.
+    # Other threads still get their turn.
+    time.sleep = lambda _: sleep(0) if threading.active_count() > 1 else None
     os.system = run_command
+
+    leave, pid = os._exit, os.getpid()
+
+    def exit_at_once(status: int) -> NoReturn:
+        """The task still has to send what it saw."""
+        if os.getpid() == pid and threading.current_thread() is threading.main_thread():
+            sys.exit(status)
+        leave(status)
+
+    os._exit = exit_at_once
+
+
+def adjust_multiprocessing(session: Session, multiprocessing: Any) -> None:
+    """A fork keeps the guard and the stand-ins, which a fresh interpreter would lack."""
+    if hasattr(os, "fork"):
+        multiprocessing.set_start_method("fork")
+        multiprocessing.set_start_method = lambda *_, **__: None
 
 
 def adjust_asyncio(session: Session, asyncio: Any) -> None:
