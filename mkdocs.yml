@@ -30,6 +30,7 @@ nav:
       - how-to/logs.md
       - how-to/solvers.md
       - how-to/compare.md
+      - how-to/algorithm.md
       - how-to/properties.md
   - Reference:
       - faults.md

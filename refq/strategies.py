@@ -2,6 +2,7 @@
 
 Every number in a model is a small fraction, so the exact oracle answers quickly and a shrunk
 example can be checked by hand. Everything shrinks towards fewer states, no slip and zero rewards.
+Every model has an episode limit, so a `while not done` loop over `to_env()` always ends.
 """
 
 from __future__ import annotations
@@ -36,6 +37,7 @@ def _fractions(low: Fraction, high: Fraction, denominators: tuple[int, ...]) -> 
 
 # Rewards of 0 and 1 come up often, because they make ties and free cycles.
 _REWARDS = st.sampled_from([0, 1, -1] * 12 + _fractions(Fraction(-10), Fraction(10), (2, 3)))
+_EPISODE_LIMIT = 100
 _RARELY = st.sampled_from([False, False, False, True])
 _SLIPS = st.sampled_from(_fractions(Fraction(1, 20), Fraction(2, 3), (3, 20)))
 
@@ -77,6 +79,7 @@ def lines(
             step_reward=draw(rewards),
             goal_reward=draw(rewards),
             left_reward=draw(rewards) if length > 2 and draw(st.booleans()) else None,
+            max_episode_steps=_EPISODE_LIMIT,
         )
 
     return line()
@@ -91,7 +94,7 @@ def grids(
 ) -> SearchStrategy[MDP]:
     """Grids with one start, and any number of walls, goals and holes.
 
-    Walls may cut cells off, and there may be no goal: give learners an episode limit.
+    Walls may cut cells off, and there may be no goal, so some episodes end only at the limit.
 
     Args:
         max_rows: The greatest height.
@@ -116,7 +119,8 @@ def grids(
             letters[floor[-1 - finish % len(floor)]] = "G"
         letters[floor[start % len(floor)]] = "S"
         text = ["".join(letters[first : first + width]) for first in range(0, len(letters), width)]
-        return worlds.grid(text, slip=slip, step_reward=step, goal_reward=goal, hole_reward=hole)
+        pays = {"step_reward": step, "goal_reward": goal, "hole_reward": hole}
+        return worlds.grid(text, slip=slip, max_episode_steps=_EPISODE_LIMIT, **pays)
 
     return grid()
 
@@ -171,7 +175,9 @@ def mdps(
                     ]
         live = [state for state in table if table[state]]
         start = dict(zip(live, draw(_distributions(len(live))), strict=True))
-        return MDP.from_table(table, start, actions=tuple(actions))
+        return MDP.from_table(
+            table, start, actions=tuple(actions), max_episode_steps=_EPISODE_LIMIT
+        )
 
     return mdp()
 
@@ -204,7 +210,7 @@ def planted_worlds(
     """Models in which the fixed point is drawn first, and the rewards are derived from it.
 
     In a random slippery world the best action may lead by too little for any run to show. Here
-    the values are whole numbers from -4 to 2, so a learner that is within 1/2 must act optimally.
+    the values are whole numbers from -6 to 4, so a learner that is within 1/2 must act optimally.
 
     Args:
         dynamics: Draws the models whose rewards are replaced. By default, lines and grids.
@@ -224,7 +230,9 @@ def planted_worlds(
         q = np.full(mdp.available.shape, None)
         for state, available in enumerate(mdp.available):
             if available.any():
-                best = draw(st.integers(-2, 2))
+                # Hypothesis often repeats a draw. If states were then worth the same, the best
+                # reward would be the best action, and a learner with no foresight would pass.
+                best = (2 * state + draw(st.integers(0, 8))) % 9 - 4
                 behind = [draw(st.integers(0, 2)) for _ in range(available.sum())]
                 q[state, available] = [Fraction(best + min(behind) - b) for b in behind]
         reward = _rewards_for(mdp, q, to_fraction(gamma), to_fraction(epsilon))

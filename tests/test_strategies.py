@@ -1,5 +1,6 @@
 """The strategies keep their promises, reach the hard cases, and shrink to the simplest."""
 
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 
 import refq
 from refq import strategies
+from refq.learners.bounds import envelope
 
 
 def outcome_lists(mdp):
@@ -192,3 +194,42 @@ def test_a_bad_option_is_named(name, options):
 def test_a_planted_world_needs_a_discount_below_one():
     with pytest.raises(refq.InputError, match="gamma < 1"):
         smallest(strategies.planted_worlds(gammas=st.just(1)))
+
+
+def ordinary_loop(mdp, gamma, episodes):
+    """Q-learning as tutorials write it, with no look at the action mask."""
+    env, q, history = mdp.to_env(), np.zeros(mdp.available.shape), []
+    env.action_space.seed(1)
+    for episode in range(episodes):
+        (state, _), done = env.reset(seed=None if episode else 0), False
+        while not done:
+            action = env.action_space.sample()
+            next_state, reward, terminated, truncated, _ = env.step(action)
+            target = reward + gamma * q[next_state].max() * (not terminated)
+            q[state, action] += 0.5 * (target - q[state, action])
+            history.append((state, action, reward, next_state, terminated, 0.5, q[state, action]))
+            state, done = next_state, terminated or truncated
+            assert len(history) <= episodes * mdp.max_episode_steps
+    names = ("state", "action", "reward", "next_state", "terminated", "alpha", "q")
+    return dict(zip(names, zip(*history, strict=True), strict=True))
+
+
+@settings(max_examples=max(settings().max_examples, 100))
+@given(
+    strategies.mdps()
+    | strategies.lines()
+    | strategies.grids()
+    | strategies.planted_worlds().map(lambda planted: planted.mdp)
+)
+def test_an_ordinary_loop_ends_and_stays_in_its_envelope(mdp):
+    envelope(mdp, ordinary_loop(mdp, 0.9, episodes=10), gamma=0.9).check()
+
+
+def test_an_unavailable_action_is_held_to_the_value_of_its_stand_in():
+    mdp = replace(refq.load("puterman"), max_episode_steps=20)
+    history = ordinary_loop(mdp, 0.5, episodes=20)
+    assert envelope(mdp, history, gamma=0.5).final_bound[1].max() < 1e-6
+    with pytest.raises(AssertionError):
+        envelope(mdp, history | {"q": np.add(history["q"], 0.01)}, gamma=0.5).check()
+    with pytest.raises(refq.InputError, match="available"):
+        envelope(mdp, history, gamma=0.5, masked=True)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
-from refq.cli import plots, tables
+from refq.cli import own_algorithm, plots, tables
 from refq.cli.model_options import (
     GoalReward,
     HoleReward,
@@ -21,8 +21,8 @@ from refq.cli.model_options import (
     read_number,
 )
 from refq.cli.progress import progress_bar
-from refq.errors import RefqError
-from refq.learners.algorithms import ALGORITHMS
+from refq.errors import InputError, RefqError
+from refq.learners.algorithms import LEARNERS, find
 
 DEFAULT_STEPS = 50_000
 CHECKPOINTS = 100
@@ -30,6 +30,7 @@ CHECKPOINTS = 100
 MAX_TRACE = 100_000
 _NUMBERS = "gamma alpha alpha_power epsilon epsilon_power epsilon_decay epsilon_min initial"
 _COUNTS = "steps episodes max_episode_steps"
+_SWITCHES = "exploring_starts ties policy discount_gradient in_place"
 
 
 def _learner(text: str, metavar: str | None = "NUMBER", *names: str) -> Any:
@@ -38,7 +39,9 @@ def _learner(text: str, metavar: str | None = "NUMBER", *names: str) -> Any:
 
 def command(
     model: Model,
-    algorithm: Annotated[str, option(f"One of {', '.join(ALGORITHMS)}.", "NAME")] = "q-learning",
+    algorithm: Annotated[
+        str, option(f"One of {', '.join(LEARNERS)}, or your own as FILE.py:NAME.", "NAME")
+    ] = "q-learning",
     gamma: Annotated[str, option("The discount, from 0 to 1.", "G")] = "0.9",
     steps: Annotated[
         str | None, option(f"Steps for each seed ({DEFAULT_STEPS}, without --episodes).", "N")
@@ -68,12 +71,19 @@ def command(
         bool, _learner("Start each episode with any state and action.", None, "--exploring-starts")
     ] = False,
     ties: Annotated[str, _learner("Among equal actions: random or first.", "RULE")] = "random",
+    policy: Annotated[
+        str | None, _learner("Act by the policy in this file, or 'uniform'.", "FILE")
+    ] = None,
     discount_gradient: Annotated[
-        bool, _learner("REINFORCE: weight step t by gamma^t.", None)
-    ] = True,
+        bool | None, _learner("REINFORCE: weight step t by gamma^t (the default).", None)
+    ] = None,
     in_place: Annotated[
-        bool, _learner("REINFORCE: use the logits as each update leaves them.", None, "--in-place")
-    ] = False,
+        bool | None,
+        _learner("REINFORCE: use the logits as each update leaves them.", None, "--in-place"),
+    ] = None,
+    own_options: Annotated[
+        list[str] | None, _learner("An option of your own algorithm.", "NAME=VALUE", "--option")
+    ] = None,
     slip: Slip = None,
     step_reward: StepReward = None,
     goal_reward: GoalReward = None,
@@ -90,15 +100,19 @@ def command(
     plots.check_plot_path(plot)
     rewards = {"step_reward": step_reward, "goal_reward": goal_reward, "hole_reward": hole_reward}
     mdp = load_model(model, start, slip=slip, **rewards)
-    switches = ("algorithm", "exploring_starts", "ties", "discount_gradient", "in_place")
-    options = {name: given[name] for name in switches}
+    options = {name: given[name] for name in _SWITCHES.split() if given[name] is not None}
+    options["algorithm"] = own_algorithm.load(algorithm)
+    own = dict(map(_read_own, own_options or ()))
+    with own_algorithm.blamed(algorithm):
+        find(options["algorithm"]).read_options(own)
+    options |= own
     for name in f"{_NUMBERS} {_COUNTS}".split():
         if given[name] is not None:
             options[name] = _read(given[name], name)
     if steps is None and episodes is None:
         options["steps"] = DEFAULT_STEPS
     bar = progress_bar("Preparing (a first long run compiles)", "Learning")
-    with _in_command_line_terms(), bar as progress:
+    with own_algorithm.blamed(algorithm), _in_command_line_terms(), bar as progress:
         checkpoints = CHECKPOINTS if plot or as_json else 0
         view = RunView(model, mdp, options, range(seed, seed + seeds), checkpoints, trace, progress)
     if plot:
@@ -116,6 +130,14 @@ def _read(text: str, name: str) -> float:
 
     value = read_number(text, name)
     return int(value) if value.denominator == 1 and abs(value) < 2**63 else to_float(value)
+
+
+def _read_own(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise InputError(f"write --option as NAME=VALUE, not {text!r}")
+    truth = {"true": True, "false": False}.get(value.strip().lower())
+    return name.strip().replace("-", "_"), _read(value, "option") if truth is None else truth
 
 
 @contextmanager

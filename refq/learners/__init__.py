@@ -1,4 +1,4 @@
-"""Reference learners: update rules, exploration, the training loop and error bounds."""
+"""The reference learners, one file each, with their update rules and error bounds."""
 
 import lazy_loader
 

@@ -1,8 +1,14 @@
 from . import bounds as bounds
 from . import examples as examples
+from . import interface as interface
 from . import rules as rules
 from .algorithms import ALGORITHMS as ALGORITHMS
+from .algorithms import LEARNERS as LEARNERS
+from .declaration import FixedPoint as FixedPoint
+from .declaration import algorithm as algorithm
 from .learning import learn as learn
+from .replaying import Transition as Transition
+from .replaying import replay as replay
 from .run import Curves as Curves
 from .run import Run as Run
 from .sources import MicrosoftRand as MicrosoftRand

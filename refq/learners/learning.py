@@ -1,37 +1,30 @@
 """`learn`: check the options, run the seeds, and gather the results."""
 
-import math
-import sys
-from collections.abc import Callable, Iterable
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from refq.errors import InputError, RefusalError
-from refq.learners import options, team
-from refq.learners.agent import REINFORCE, Settings
-from refq.learners.options import UNLIMITED
-from refq.learners.results import Measure, Plan, Results, spread
+from refq.learners.engine import team
+from refq.learners.engine.job import Job
+from refq.learners.engine.results import Measure, Plan, Results
+from refq.learners.engine.threads import run_all
+from refq.learners.fixed_point import Goal
+from refq.learners.options import UNLIMITED, Request, read_count, read_request, read_seeds
 from refq.learners.run import Run
 from refq.learners.sources import RandomSource
-from refq.learners.team import Job
-from refq.learners.threads import run_all
-from refq.learners.world import lay_out
 from refq.machine import cores
 from refq.model.mdp import MDP
-from refq.oracle.gradient import softmax_table
 
 #: Numbers in one result: seeds x (states x actions + checkpoints).
 MAX_RESULT_ENTRIES = 10**9
-#: A job of up to this many steps in all is interpreted, and never imports numba.
-SMALL_JOB_STEPS = 150_000
-#: From this many steps on, a job gets a loop compiled for its own algorithm and switches.
-LONG_JOB_STEPS = 10**7
 
 
 def learn(
     mdp: MDP,
-    algorithm: str = "q-learning",
+    algorithm: str | Callable[..., Any] = "q-learning",
     *,
     gamma: float,
     steps: int | None = None,
@@ -46,8 +39,7 @@ def learn(
     initial: ArrayLike = 0,
     exploring_starts: bool = False,
     ties: str = "random",
-    discount_gradient: bool = True,
-    in_place: bool = False,
+    policy: Any = None,
     seed: int | None = None,
     seeds: Iterable[int] | None = None,
     source: Callable[[int], RandomSource] | None = None,
@@ -57,6 +49,7 @@ def learn(
     progress: Callable[[float], object] | None = None,
     threads: int | None = None,
     compiled: bool | None = None,
+    **options: Any,
 ) -> Run:
     """Train a reference learner on a model.
 
@@ -65,7 +58,8 @@ def learn(
 
     Args:
         mdp: The model, as `refq.load` returns it.
-        algorithm: `q-learning`, `sarsa`, `expected-sarsa`, `double-q` or `reinforce`.
+        algorithm: A learner's name, such as `q-learning` or `sarsa`, or a step function of your
+            own: see `refq.learners.algorithm`.
         gamma: The discount.
         steps: Stop each seed after this many steps.
         episodes: Stop each seed after this many episodes. With both, the first to be reached.
@@ -83,57 +77,58 @@ def learn(
         exploring_starts: Start each episode with a pair drawn uniformly from all that are
             available. REINFORCE takes the state, and draws its own action.
         ties: Among equally good actions take a `random` one, or the `first`.
-        discount_gradient: REINFORCE weights step t by gamma^t, as the true gradient does.
-        in_place: REINFORCE takes probabilities from the logits as they stand during its backward
-            pass, not as they were when the episode began.
+        policy: Act by this policy, and not epsilon-greedily: `"uniform"`, an action's index for
+            each state, or (states, actions) chances. An on-policy learner then learns its values.
         seed: The seed of a single run; 0 by default.
         seeds: The seeds of several runs. Results then have a leading axis for the seed.
         source: Makes a generator from a seed, such as `numpy.random.default_rng`, to use in
             place of the built-in one. Such a run is interpreted.
         history: Record every step. Only then does memory grow with the run.
         checkpoints: How many evenly spaced points `Run.curves` has.
-        measure: A function from a (states, actions) table to a number, for each checkpoint.
+        measure: A function from the learned table to a number, for each checkpoint.
             It may be called from several threads.
         progress: Called now and then with the fraction that is done.
         threads: How many seeds run at once when compiled. By default, one for each core.
         compiled: Force or forbid compilation. By default only long runs are compiled.
+        **options: The algorithm's own, such as REINFORCE's `discount_gradient` and `in_place`.
 
     Raises:
         InputError: An option is wrong.
         RefusalError: An episode does not end, the values overflow, or the job is past a limit.
     """
     given = dict(locals())
-    settings, plan = options.read_settings(mdp, given), Plan(given)
-    reinforce = settings.algorithm == REINFORCE
-    listed = options.read_seeds(seed, seeds)
-    check_feasible(mdp, settings, plan, len(listed))
-    least_steps = len(listed) * plan.least_steps
-    start = options.read_table("initial", initial, mdp)
-    policy = softmax_table(spread(mdp, start))[mdp.available] if reinforce else np.empty(0)
-    world = lay_out(mdp)
-    job = Job(
-        world=world,
-        settings=settings,
-        initial=start,
-        initial_policy=policy,
-        source=source,
-        widest=int(np.diff(world.first_pair).max()),
-        history_room=min(team.MAX_HISTORY_STEPS // len(listed), plan.steps),
-        patience=_patience(compiled, source, least_steps),
-        tailored=least_steps >= LONG_JOB_STEPS,
-    )
-    threads = cores() if threads is None else options.read_count("threads", threads, 1)
-    results = Results(mdp, job, plan, listed, threads)
-    run_all(results.train, len(results.teams), threads, progress, lambda: job.patience <= 0)
+    request, plan, listed = read_request(mdp, given), Plan(given), read_seeds(seed, seeds)
+    check_feasible(request, plan, len(listed))
+    if source is not None and not callable(source):
+        raise InputError("source must make a generator from a seed, as numpy's default_rng does")
+    if source and compiled:
+        raise InputError("a run with its own source is interpreted: leave out compiled=True")
+    threads = cores() if threads is None else read_count("threads", threads, 1)
+    history_room = min(team.MAX_HISTORY_STEPS // len(listed), plan.steps)
+    job = Job(request, source, compiled, len(listed) * plan.least_steps, history_room)
+    results = Results(Goal.of(request), job, plan, listed, threads)
+    run_all(results.train, len(results.teams), threads, progress, lambda: job.is_compiled)
     return results.run(slice(None) if seeds is not None else 0)
 
 
-def check_feasible(mdp: MDP, settings: Settings, plan: Plan, seeds: int) -> None:
+def with_defaults(mdp: MDP, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Every argument that `learn(mdp, **given)` would have, by name."""
+    try:
+        bound = inspect.signature(learn).bind(mdp, **given)
+    except TypeError as error:
+        raise InputError(f"learn {error}") from None
+    bound.apply_defaults()
+    return bound.arguments
+
+
+def check_feasible(request: Request, plan: Plan, seeds: int) -> None:
     """Refuse a job that could never finish, or whose result would be too large."""
+    mdp, settings = request.mdp, request.settings
     if settings.max_episode_steps == UNLIMITED and not mdp.terminated.any():
-        if settings.algorithm == REINFORCE:
+        if request.waits_for_the_end:
             raise InputError(
-                "REINFORCE learns when an episode ends, and none does here: set max_episode_steps"
+                f"{request.algorithm.name} learns when an episode ends, and none does here: "
+                "set max_episode_steps"
             )
         if plan.steps == UNLIMITED:
             raise InputError("no episode of this model ends: give steps, or set max_episode_steps")
@@ -145,16 +140,3 @@ def check_feasible(mdp: MDP, settings: Settings, plan: Plan, seeds: int) -> None
         )
     if settings.history and seeds * plan.least_steps > team.MAX_HISTORY_STEPS:
         raise team.history_refusal()
-
-
-def _patience(compiled: bool | None, source: object, least_steps: int) -> float:
-    """How many steps to interpret. A run counted in episodes may turn out long on the way."""
-    if source is not None and not callable(source):
-        raise InputError("source must make a generator from a seed, as numpy's default_rng does")
-    if source and compiled:
-        raise InputError("a run with its own source is interpreted: leave out compiled=True")
-    if source or compiled is False:
-        return math.inf
-    if compiled or least_steps > SMALL_JOB_STEPS or "refq.learners.compiled" in sys.modules:
-        return 0
-    return SMALL_JOB_STEPS + 1

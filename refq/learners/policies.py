@@ -2,11 +2,11 @@
 
 import math
 
+from refq.learners.interface import Row
 from refq.learners.sources import RandomSource
-from refq.learners.world import Array
 
 
-def greedy(values: Array, random_ties: bool, source: RandomSource) -> int:
+def greedy(values: Row, random_ties: bool, source: RandomSource) -> int:
     """A best action: the first, or one drawn uniformly from those that tie."""
     best, choice, ties = max(values), 0, 0
     for action in range(len(values) - 1, -1, -1):
@@ -21,7 +21,7 @@ def greedy(values: Array, random_ties: bool, source: RandomSource) -> int:
 
 
 def epsilon_greedy(
-    values: Array, epsilon: float, random_ties: bool, source: RandomSource
+    values: Row, epsilon: float, random_ties: bool, source: RandomSource
 ) -> tuple[int, bool]:
     """With probability epsilon any action, else a greedy one. Also says whether it explored."""
     if source.random() < epsilon:
@@ -29,7 +29,7 @@ def epsilon_greedy(
     return greedy(values, random_ties, source), False
 
 
-def softmax(logits: Array, probabilities: Array) -> None:
+def softmax(logits: Row, probabilities: Row) -> None:
     """Fill `probabilities` in proportion to exp(logits)."""
     highest, total = max(logits), 0.0
     for action in range(len(logits)):
@@ -39,7 +39,7 @@ def softmax(logits: Array, probabilities: Array) -> None:
         probabilities[action] /= total
 
 
-def sample(probabilities: Array, source: RandomSource) -> int:
+def sample(probabilities: Row, source: RandomSource) -> int:
     """Draw an action. Of two, it is the second when the draw is below its probability."""
     uniform, total = source.random(), 0.0
     choice = len(probabilities) - 1

@@ -1,8 +1,7 @@
 """The update rules, each written once.
 
-They are pure arithmetic, so the same source runs on floats, fractions and symbols, is compiled
-for long runs, and is what the checker replays. The four value learners share `td_update` and
-differ only in which value of the next state they hand to it.
+They are pure arithmetic, so the same source runs on floats, fractions and symbols, and is compiled
+for long runs. The learners share `td_update`, and differ in the target that they hand to it.
 """
 
 from collections.abc import Sequence

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from refq.learners.fixed_point import Goal, greedy_policy
 from refq.oracle.gradient import softmax_table
 
 #: One step of a history. States and actions are indices into the model's labels.
@@ -58,25 +59,44 @@ class Run:
     Attributes:
         algorithm: The learner's name.
         seeds: The seeds, in order.
-        q: The (states, actions) table, with NaN where an action is unavailable. For Double Q it
-            is the mean of the two tables, and for REINFORCE it holds the logits.
+        learned: The table that was learned: `q`, or for a learner of state values `v`.
         steps: Steps taken.
         episodes: Episodes finished, whether ended or cut.
         mean_return: Their mean undiscounted return, or NaN if there were none.
         tables: Double Q's two tables, shaped (2, states, actions).
         curves: The checkpoints, if any were asked for.
         history: Every step as a record array, if asked for. With `seeds=`, a list of them.
+        options: The values of the algorithm's own options.
     """
 
     algorithm: str
     seeds: tuple[int, ...] = field(repr=False)
-    q: NDArray[np.float64]
+    learned: NDArray[np.float64]
     steps: NDArray[np.int64]
     episodes: NDArray[np.int64]
     mean_return: NDArray[np.float64]
     tables: NDArray[np.float64] | None = field(repr=False)
     curves: Curves | None = field(repr=False)
     history: Any = field(repr=False)
+    options: dict[str, Any] = field(repr=False)
+    goal: Goal = field(repr=False)
+
+    @property
+    def q(self) -> NDArray[np.float64]:
+        """The (states, actions) table, with NaN where an action is unavailable.
+
+        For Double Q it is the mean of the two tables, and for REINFORCE it holds the logits.
+        """
+        if self.goal.learns_states:
+            raise AttributeError(f"{self.algorithm} learns state values: see .v")
+        return self.learned
+
+    @property
+    def v(self) -> NDArray[np.float64]:
+        """The value of each state, from a learner of state values."""
+        if not self.goal.learns_states:
+            raise AttributeError(f"{self.algorithm} does not learn state values: see .q")
+        return self.learned
 
     @property
     def policy(self) -> NDArray[np.intp]:
@@ -86,10 +106,21 @@ class Run:
     @property
     def probabilities(self) -> NDArray[np.float64]:
         """REINFORCE's policy: the softmax of its logits."""
-        if self.algorithm != "reinforce":
+        if not self.goal.learns_policy:
             raise AttributeError(f"{self.algorithm} learns values, not probabilities: see .policy")
         return softmax_table(self.q)
 
+    @property
+    def oracle(self) -> NDArray[np.float64]:
+        """The algorithm's fixed point, solved on first use. For a learner of logits, Q*."""
+        return self.goal.table
 
-def greedy_policy(q: NDArray[np.float64]) -> NDArray[np.intp]:
-    return np.nan_to_num(q, nan=-np.inf).argmax(axis=-1)
+    @property
+    def error(self) -> Any:
+        """The largest distance from `oracle`, over the states that the learner can act in.
+
+        For a learner of logits, it is the mean chance of an action that is not optimal.
+        """
+        if np.ndim(self.steps):
+            return np.array([self.goal.error(table) for table in self.learned])
+        return self.goal.error(self.learned)

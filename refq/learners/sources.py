@@ -1,6 +1,7 @@
 """Where a run's random numbers come from."""
 
-from typing import Any, NamedTuple, Protocol
+from dataclasses import dataclass
+from typing import Any, Protocol
 
 _WORD = 2**64 - 1
 
@@ -22,7 +23,8 @@ def scramble(z: Any) -> Any:
     return z ^ (z >> 31)
 
 
-class SplitMix64(NamedTuple):
+@dataclass(slots=True)
+class SplitMix64:
     """The default source, by Steele, Lea and Flood: a 64-bit counter, scrambled.
 
     The same methods run on Python's integers and compiled, so a seed means one run everywhere.

@@ -1,6 +1,5 @@
 """`sweep`: every combination of some options, over many seeds, wherever joblib can send them."""
 
-import inspect
 import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,8 +10,10 @@ import numpy as np
 
 from refq.errors import InputError, RefusalError
 from refq.learners import learning, options
+from refq.learners.algorithms import LEARNERS, find
+from refq.learners.engine.job import SMALL_JOB_STEPS
+from refq.learners.engine.results import Plan
 from refq.learners.learning import learn
-from refq.learners.results import Plan
 from refq.learners.run import Run
 from refq.model.mdp import MDP
 
@@ -59,22 +60,23 @@ def sweep(
     if not isinstance(n_jobs, int) or n_jobs == 0:
         raise InputError(f"n_jobs must be a number of workers, or -1 for all, not {n_jobs!r}")
     least_steps = len(listed) * sum(_checked(mdp, fixed | point, len(listed)) for point in points)
-    if least_steps > learning.SMALL_JOB_STEPS and not (fixed.get("source") or "source" in grid):
-        fixed = {"compiled": True} | fixed
+    calls = [fixed | point for point in points]
+    if least_steps > SMALL_JOB_STEPS:
+        calls = [{"compiled": True} | call if _compiles(call) else call for call in calls]
     # Seeds are split only as far as it takes to keep the workers busy.
     size = math.ceil(len(listed) / math.ceil(4 * joblib.effective_n_jobs(n_jobs) / len(points)))
     batches = [listed[first : first + size] for first in range(0, len(listed), size)]
     brake = _Brake()
     try:
         runs = joblib.Parallel(n_jobs, prefer="threads")(
-            joblib.delayed(learn)(mdp, seeds=batch, threads=1, progress=brake, **fixed | point)
-            for point in points
+            joblib.delayed(learn)(mdp, seeds=batch, threads=1, progress=brake, **call)
+            for call in calls
             for batch in batches
         )
     finally:
         brake.on = True
     return [
-        Trial(point, _joined(runs[k * len(batches) : (k + 1) * len(batches)]))
+        Trial(point, _joined(mdp, runs[k * len(batches) : (k + 1) * len(batches)]))
         for k, point in enumerate(points)
     ]
 
@@ -110,17 +112,19 @@ def _points(grid: Mapping[str, Iterable[Any]], fixed: Mapping[str, Any]) -> list
 
 def _checked(mdp: MDP, given: Mapping[str, Any], seeds: int) -> int:
     """Refuse bad options before any work is done. Returns the least steps that a seed takes."""
-    try:
-        bound = inspect.signature(learn).bind(mdp, **given)
-    except TypeError as error:
-        raise InputError(f"learn {error}") from None
-    bound.apply_defaults()
-    plan = Plan(bound.arguments)
-    learning.check_feasible(mdp, options.read_settings(mdp, bound.arguments), plan, seeds)
+    arguments = learning.with_defaults(mdp, given)
+    plan = Plan(arguments)
+    learning.check_feasible(options.read_request(mdp, arguments), plan, seeds)
     return plan.least_steps
 
 
-def _joined(runs: Sequence[Run]) -> Run:
+def _compiles(call: Mapping[str, Any]) -> bool:
+    """Whether it surely can be compiled. A user's algorithm may not."""
+    own = "algorithm" in call and find(call["algorithm"]) not in LEARNERS.values()
+    return not (own or call.get("source"))
+
+
+def _joined(mdp: MDP, runs: Sequence[Run]) -> Run:
     """Runs of different seeds as one."""
 
     def stacked(parts: Sequence[Any], *names: str) -> dict[str, Any]:
@@ -130,8 +134,9 @@ def _joined(runs: Sequence[Run]) -> Run:
     first, curves = runs[0], [run.curves for run in runs]
     return replace(
         first,
+        goal=replace(first.goal, mdp=mdp),  # Not the copy that came back from a worker.
         seeds=tuple(seed for run in runs for seed in run.seeds),
         curves=first.curves and replace(first.curves, **stacked(curves, "returns", "measured")),
         history=first.history and [history for run in runs for history in run.history],
-        **stacked(runs, "q", "steps", "episodes", "mean_return", "tables"),
+        **stacked(runs, "learned", "steps", "episodes", "mean_return", "tables"),
     )

@@ -4,6 +4,7 @@ import json
 import os
 import sys
 from contextlib import suppress
+from pathlib import Path
 from subprocess import DEVNULL, Popen
 
 import numpy as np
@@ -70,6 +71,26 @@ def test_rows_that_no_episode_acts_in_do_not_count():
     assert sum(result["counted"]) == 37 and result["error"][0] < 1e-5
 
 
+def test_an_on_policy_learner_is_held_to_the_policy_that_it_follows(tmp_path):
+    (policy := tmp_path / "right.json").write_text(json.dumps(["right"] * 5))
+    result = json.loads(output("learn line --algorithm sarsa --alpha 1 --json --policy", policy))
+    assert result["error"][0] < 1e-6 and result["q"][0][0] == [0, pytest.approx(4.58)]
+    assert "those of the policy" in output("learn line --algorithm sarsa --policy uniform")
+    assert "values are Q*" in output("learn line --policy uniform")
+
+
+def test_ones_own_algorithm_stands_beside_the_oracle(run_refq, tmp_path):
+    mine = Path(__file__).parents[2] / "docs/examples/hysteretic_q.py"
+    done = run_refq("learn", "line", "--algorithm", f"{mine}:hysteretic_q", "--option", "ratio=1/2")
+    assert "hysteretic-q with" in done.stdout and "ratio 0.5" in done.stdout
+    assert ["3", "6.2", "6.2", "10", "10"] in words(done.stdout)
+
+    (tmp_path / "mine.py").write_text("def mine(agent, env, state):\n    env.step(left)\n")
+    for name, message in ("mine", "mine.py, line 2: NameError"), ("other", "functions: mine"):
+        done = run_refq("learn", "line", "--algorithm", f"mine.py:{name}")
+        assert done.returncode == 2 and message in done.stderr and "Traceback" not in done.stderr
+
+
 def test_the_trace_shows_the_arithmetic():
     text = output("learn line --trace 2 --ties first --epsilon 0 --max-episode-steps 2 --steps 9")
     assert ["1", "0", "left", "-1", "0", "0", "-1", "-1", "0.1", "-0.1"] in words(text)
@@ -98,6 +119,9 @@ def test_a_plot_is_written(line, tmp_path):
         ("learn line --epsilon-decay 2", "--epsilon-decay must be"),
         ("learn line --alpha fast", "--alpha"),
         ("learn line --algorithm dqn", "expected-sarsa"),
+        ("learn line --algorithm absent.py:mine", "no file"),
+        ("learn line --option seed=1", "seed does not apply"),
+        ("learn line --policy uniform --epsilon 0.3", "follows a policy"),
         ("learn line --plot curves.txt", ".png"),
         ("example nothing", "three-updates"),
     ],

@@ -13,15 +13,16 @@ import numpy as np
 import pytest
 
 import refq
-from refq.learners import ALGORITHMS, learning
-from refq.learners.world import lay_out
+from refq.learners import LEARNERS
+from refq.learners.engine import job
+from refq.learners.engine.world import lay_out
 from tests.learners.helpers import ragged
 
 WORLDS = [ragged(), refq.worlds.grid(["S.H", "..G"], slip=0.3, max_episode_steps=15)]
 
 
 def assert_same(first, second):
-    np.testing.assert_array_equal(first.q, second.q)
+    np.testing.assert_array_equal(first.learned, second.learned)
     np.testing.assert_array_equal(first.mean_return, second.mean_return)
     for one, other in zip(first.history, second.history, strict=True):
         for field in one.dtype.names:
@@ -29,7 +30,7 @@ def assert_same(first, second):
 
 
 @pytest.mark.parametrize("mdp", WORLDS, ids=["ragged", "grid"])
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("algorithm", LEARNERS)
 @pytest.mark.parametrize("plain", [True, False])
 def test_interpreted_and_compiled_runs_are_identical(mdp, algorithm, plain):
     options = {"gamma": 0.93, "episodes": 150, "seeds": [0, 7, 2**64 - 1], "history": True}
@@ -42,38 +43,39 @@ def test_interpreted_and_compiled_runs_are_identical(mdp, algorithm, plain):
         )
     interpreted = refq.learn(mdp, algorithm, compiled=False, **options)
     assert_same(interpreted, refq.learn(mdp, algorithm, compiled=True, **options))
-    assert not np.array_equal(*interpreted.q[:2], equal_nan=True)
+    assert not np.array_equal(*interpreted.learned[:2], equal_nan=True)
 
 
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("algorithm", LEARNERS)
 def test_the_tailored_loop_is_identical_too(algorithm, monkeypatch):
-    monkeypatch.setattr(learning, "LONG_JOB_STEPS", 0)
+    monkeypatch.setattr(job, "LONG_JOB_STEPS", 0)
     options = {"gamma": 0.9, "steps": 1000, "seeds": range(3)}
     runs = [refq.learn(WORLDS[1], algorithm, compiled=way, **options) for way in (False, True)]
-    np.testing.assert_array_equal(runs[0].q, runs[1].q)
+    np.testing.assert_array_equal(runs[0].learned, runs[1].learned)
 
 
 def test_a_world_large_enough_to_prefetch_is_identical_too():
     mdp = refq.worlds.grid(["S" * 60] * 59 + ["G" * 60], slip=0.2, max_episode_steps=50)
     assert lay_out(mdp).large
     runs = [refq.learn(mdp, gamma=0.9, steps=3000, compiled=way) for way in (False, True)]
-    np.testing.assert_array_equal(runs[0].q, runs[1].q)
+    np.testing.assert_array_equal(runs[0].learned, runs[1].learned)
 
 
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("algorithm", LEARNERS)
 def test_a_seed_does_not_depend_on_its_batch_threads_or_checkpoints(algorithm):
     options = {"gamma": 0.9, "episodes": 4000, "compiled": True}
-    alone = [refq.learn(ragged(), algorithm, seed=seed, **options).q for seed in range(21)]
+    alone = [refq.learn(ragged(), algorithm, seed=seed, **options).learned for seed in range(21)]
     for threads, checkpoints in (1, 0), (2, 7), (5, 0):
         together = {"seeds": range(20, -1, -1), "threads": threads, "checkpoints": checkpoints}
         run = refq.learn(ragged(), algorithm, **together, **options)
-        np.testing.assert_array_equal(run.q[::-1], alone)
+        np.testing.assert_array_equal(run.learned[::-1], alone)
 
 
 def test_a_run_that_turns_out_long_changes_engine_on_the_way(monkeypatch):
     options = {"gamma": 0.9, "episodes": 3000, "seeds": [1, 2], "history": True}
     compiled = refq.learn(ragged(), "sarsa", compiled=True, **options)
-    monkeypatch.setattr(learning, "_patience", lambda *_: 1)
+    monkeypatch.setattr(job, "SMALL_JOB_STEPS", 6000)
+    monkeypatch.setattr(job, "_loaded", set())
     assert_same(compiled, refq.learn(ragged(), "sarsa", **options))
 
 
@@ -86,7 +88,7 @@ def test_memory_does_not_grow_with_the_steps(algorithm):
         tracemalloc.stop()
         return most
 
-    refq.learn(ragged(), gamma=0.9, steps=1, compiled=True)
+    refq.learn(ragged(), algorithm, gamma=0.9, steps=1, compiled=True)
     assert peak(3_000_000) < peak(1000) + 20_000
 
 
@@ -105,18 +107,13 @@ def test_a_small_job_does_not_import_numba():
 def test_the_cache_works_from_an_unwritable_install_and_follows_the_rules(tmp_path):
     package = tmp_path / "refq"
     shutil.copytree(Path(refq.__file__).parent, package, ignore=lambda *_: ["__pycache__"])
-    (package / "learners/__pycache__").touch()  # Unlike permissions, this stops root too.
+    (package / "learners/engine/__pycache__").touch()  # Unlike permissions, this stops root too.
     environment = {**os.environ, "XDG_CACHE_HOME": str(tmp_path / "cache"), "NUMBA_CACHE_DIR": ""}
     environment["NUMBA_DEBUG_CACHE"] = "1"
-    with (package / "learners/loop.py").open("a") as loop:  # A loop that is quick to compile.
-        loop.write(
-            "def advance(world, settings, team, sources, steps, episodes):\n"
-            "    team.q[0, 0] = rules.td_target(10.0, 0.0, True, 0.5)\n"
-            "    team.clock[0].steps = steps\n"
-        )
     code = (
-        "import refq; run = refq.learn(refq.load('line'), gamma=0.5, steps=1, compiled=True); "
-        "print('Q', run.q[0, 0])"
+        "import refq; line = refq.worlds.line(2); options = dict(alpha=1, initial=[[0, 1]] * 2); "
+        "run = refq.learn(line, gamma=0.5, steps=1, epsilon=0, compiled=True, **options); "
+        "print('Q', run.q[0, 1])"
     )
 
     def run():
@@ -140,9 +137,9 @@ def test_the_cache_works_from_an_unwritable_install_and_follows_the_rules(tmp_pa
 )
 def test_ctrl_c_stops_every_thread_of_a_compiled_run(call):
     code = f"""
-import refq, refq.learners.learning, signal, time
+import refq, refq.learners.engine.job, signal, time
 signal.signal(signal.SIGINT, signal.default_int_handler)
-refq.learners.learning.LONG_JOB_STEPS = 10**20
+refq.learners.engine.job.LONG_JOB_STEPS = 10**20
 line = refq.load('line')
 refq.learn(line, gamma=0.9, steps=1, compiled=True)
 options = dict(gamma=0.9, steps=10**13)

@@ -7,7 +7,7 @@ import pytest
 
 import refq
 from refq.errors import InputError, RefusalError
-from refq.learners import team
+from refq.learners.engine import team
 from tests.learners.helpers import fork, ragged, trap
 
 LINE = refq.worlds.line()
@@ -49,6 +49,15 @@ def test_checkpoints_measure_the_table_and_the_returns():
     assert brief.at.tolist() == [1, 2, 3] and np.isnan(brief.returns).all()
 
 
+def test_a_policy_is_followed_and_only_what_it_reaches_is_counted():
+    options = {"gamma": 0.9, "alpha": 1, "steps": 200, "history": True}
+    run = refq.learn(LINE, "sarsa", policy=[1, 0, 1, 1, 0], **options)
+    assert set(run.history.state) == {0, 1} and run.oracle[0, 1] == pytest.approx(-10)
+    assert run.error < 1e-6
+    # Q-learning is held to Q* whatever it follows.
+    assert refq.learn(LINE, policy=[1, 0, 1, 1, 0], **options).error > 4
+
+
 def test_progress_rises_to_one():
     seen = []
     refq.learn(LINE, gamma=0.9, steps=10**6, seeds=range(8), threads=1, progress=seen.append)
@@ -79,6 +88,8 @@ def test_progress_rises_to_one():
         ({"initial": "zero"}, "table of numbers"),
         ({"in_place": True}, "does not apply to q-learning"),
         ({"algorithm": "reinforce", "epsilon_decay": 0.9}, "does not apply to reinforce"),
+        ({"algorithm": "reinforce", "policy": "uniform"}, "follows its own"),
+        ({"policy": [0, 1]}, "policy"),
         ({"measure": np.max}, "checkpoints"),
         ({"source": np.random.default_rng(0)}, "from a seed"),
         ({"source": np.random.default_rng, "compiled": True}, "interpreted"),

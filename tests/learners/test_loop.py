@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import refq
-from refq.learners import ALGORITHMS, MicrosoftRand
+from refq.learners import ALGORITHMS, LEARNERS, MicrosoftRand
 from refq.learners.sources import SplitMix64
 from tests.learners.helpers import fork, ragged
 
@@ -71,7 +71,7 @@ def test_reinforce_learns_from_whole_episodes(in_place, discounted):
     np.testing.assert_allclose(run.probabilities.sum(axis=1), [1, 1, 1, 0])
 
 
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("algorithm", LEARNERS)
 def test_episodes_chain_and_a_cut_is_no_termination(algorithm):
     mdp = ragged()
     run = refq.learn(mdp, algorithm, gamma=0.9, alpha=0.001, episodes=500, history=True)

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from refq.errors import InputError
 from refq.learners.bounds import recursions
-from refq.learners.bounds.history import Updates, read_updates
+from refq.learners.bounds.history import Updates, as_played, read_updates
 from refq.learners.bounds.result import Envelope
 from refq.learners.bounds.targets import (
     FixedPoint,
@@ -45,6 +45,7 @@ def envelope(
     initial: ArrayLike = 0,
     dtype: DTypeLike = np.float64,
     failure_probability: float = 1e-9,
+    masked: bool | None = None,
 ) -> Envelope:
     """Bound the distance of a run from its fixed point, after every update.
 
@@ -67,11 +68,15 @@ def envelope(
         dtype: The type of the learner's table, which sets the allowance for rounding. A less
             precise type in the history is allowed for anyway.
         failure_probability: How likely a right run may be to break the bound on its noise.
+        masked: Whether the learner keeps to the available actions. If not, each unavailable one
+            counts as a copy of its state's first available action, as in `to_env()`. By default
+            it is taken to, unless its history shows otherwise.
 
     Raises:
         InputError: An option or the history is wrong.
     """
     updates = read_updates(mdp, history, algorithm)
+    mdp = as_played(mdp, updates, masked)
     discount, rate = _read_rates(algorithm, gamma, epsilon)
     if not 0 < failure_probability < 1:
         raise InputError(f"failure_probability is {failure_probability}; give one such as 1e-9")

@@ -61,7 +61,7 @@ def read_updates(mdp: MDP, history: Any, algorithm: str) -> Updates:
 
     terminated = columns["terminated"].astype(bool)
     explored = columns["next_explored"].astype(bool) & ~terminated
-    updates = Updates(
+    return Updates(
         state=indices("state", mdp.n_states),
         action=indices("action", mdp.n_actions),
         reward=numbers("reward"),
@@ -74,8 +74,25 @@ def read_updates(mdp: MDP, history: Any, algorithm: str) -> Updates:
         next_explored=explored,
         table=indices("table", 2),
     )
+
+
+def as_played(mdp: MDP, updates: Updates, masked: bool | None) -> MDP:
+    """The model that the learner was in, against which its updates are then validated.
+
+    To a learner that ignores the action mask, `to_env()` offers every action in every state: an
+    unavailable one is a copy of the first that is available.
+    """
+    if masked is None:
+        drawn = mdp.available[updates.next_state, updates.next_action][updates.next_explored]
+        masked = bool(mdp.available[updates.state, updates.action].all() and drawn.all())
+    if not masked:
+        table = {
+            state: row and {a: row.get(a) or next(iter(row.values())) for a in mdp.actions}
+            for state, row in mdp.to_table().items()
+        }
+        mdp = MDP.from_table(table, actions=mdp.actions)
     _validate(mdp, updates)
-    return updates
+    return mdp
 
 
 def _column(history: Any, name: str, algorithm: str) -> NDArray[Any]:

@@ -1,26 +1,16 @@
-"""What the properties are tried on: a world, a learner's settings, and the accuracy demanded."""
+"""What the properties are tried on: a world, and the settings of a learner in it."""
 
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
+from hypothesis import assume
 from hypothesis import strategies as st
 
 import refq
 from refq import strategies
-
-ALGORITHMS = ("q-learning", "sarsa", "expected-sarsa", "double-q")
-KINDS = ("deterministic", "planted", "slippery")
-
-# These three say how far a run is taken. They are demands on the derived bound, and it is the
-# bound that a learner's error is compared with.
-#: Without noise, the bound must fall to this: about 50 times its largest allowance for rounding.
-NOISELESS_GOAL = 1e-8
-#: In a planted world, to under half the gap, where the greedy action has to be a best one.
-GAP_SHARE = 0.49
-#: Elsewhere gaps can be too small for any run to resolve, so to this share of the value range.
-RANGE_SHARE = 0.05
+from refq.learners import LEARNERS, FixedPoint
 
 
 @dataclass(frozen=True)
@@ -30,7 +20,6 @@ class Case:
     gamma: float
     #: The other arguments of `refq.learn`.
     options: dict[str, Any]
-    goal: float
     #: The exploration rate of the fixed point that the learner is held to. At 0 that is Q*.
     epsilon: float = 0
     planted_q: Any = field(default=None, repr=False)
@@ -56,57 +45,76 @@ class Case:
         """The least that any wrong action loses."""
         return min(self.regret[self.regret > 0], default=np.inf)
 
+    @cached_property
+    def needs_foresight(self):
+        """Whether some action that is best at gamma 0 is wrong at this gamma."""
+        return (self.regret[refq.solve(self.mdp, 0, exact=True).optimal] > 0).any()
+
+    @property
+    def noiseless(self):
+        """Whether the step size is constant, which is drawn only where no target is random."""
+        return "alpha_power" not in self.options
+
+
+#: A planted world is slippery too, and each wrong action in it loses 1 or more.
+KINDS = ("slippery", "deterministic", "planted")
+DISCOUNTS = strategies.discounts(min_value=0.5, max_value=0.9)
+REWARDS = st.sampled_from([-1, 1, 0, -2, 3, -5, 10, "1/2", "-1/3"])
+EPSILONS = st.sampled_from([0.2, 0.5, 1.0])
+SEEDS = st.integers(0, 2**32)
+# Exploring starts reach every pair, walled-off ones too. A short limit makes many truncations,
+# which a learner must not take for terminations, and a long one lets most episodes finish.
+OPTIONS = st.fixed_dictionaries(
+    {
+        "exploring_starts": st.just(True),
+        "max_episode_steps": st.sampled_from([10, 30, 2]),
+        "initial": st.sampled_from([0, 5, -5]),
+        "ties": st.sampled_from(["random", "first"]),
+        "seed": SEEDS,
+    }
+)
+CONSTANT_STEPS = st.sampled_from([{"alpha": alpha} for alpha in (0.5, 1.0, 0.25)])
+DECAYING_STEPS = st.sampled_from([{"alpha": 1.0, "alpha_power": w} for w in (0.7, 0.65)])
+
 
 # Building a strategy costs more than drawing from it.
 @cache
-def worlds(slippery):
-    return strategies.lines(max_length=7, slippery=slippery) | strategies.grids(
-        max_rows=3, max_columns=4, slippery=slippery
+def worlds(slippery=None):
+    """Lines and grids with three or more states to act in."""
+    how = {"slippery": slippery, "rewards": REWARDS}
+    lines = strategies.lines(max_length=7, **how)
+    grids = strategies.grids(max_rows=3, max_columns=4, **how)
+    return st.one_of(
+        kind.filter(lambda mdp: mdp.available.any(axis=1).sum() >= 3) for kind in (lines, grids)
     )
 
 
 @cache
 def planted_worlds(epsilon):
-    return strategies.planted_worlds(dynamics=worlds(None), gammas=DISCOUNTS, epsilon=epsilon)
-
-
-DISCOUNTS = strategies.discounts(max_value=0.9)
-EPSILONS = st.sampled_from([0.1, 0.2, 0.5, 1.0])
-# Exploring starts reach every pair, walled-off ones too. Short episodes keep the visits even, and
-# make many cuts, which a learner must not take for terminations.
-OPTIONS = st.fixed_dictionaries(
-    {
-        "exploring_starts": st.just(True),
-        "max_episode_steps": st.integers(1, 4),
-        "initial": st.sampled_from([0, 0, 1, -1, 5, -5]),
-        "ties": st.sampled_from(["random", "first"]),
-        "seed": st.integers(0, 2**32),
-    }
-)
-CONSTANT_STEPS = st.sampled_from([{"alpha": alpha} for alpha in (1.0, 0.5, 0.25)])
-DECAYING_STEPS = st.sampled_from([{"alpha": 1.0, "alpha_power": w} for w in (0.7, 0.65)])
+    """Only those in which the best reward is not always the best action."""
+    planted = strategies.planted_worlds(dynamics=worlds(True), gammas=DISCOUNTS, epsilon=epsilon)
+    return planted.filter(lambda p: Case("", p.mdp, p.gamma, {}, epsilon, p.q).needs_foresight)
 
 
 @st.composite
-def cases(draw, algorithm, kinds=KINDS, *, decaying=False):
-    """With `decaying`, exploration fades as epsilon / sqrt(visits), and the limit is Q*."""
-    kind = draw(st.sampled_from(kinds))
+def cases(draw, algorithm, kind=None, *, decaying=False):
+    """Cases in which some action is wrong, in one of the `KINDS` of world or in any.
+
+    With `decaying`, exploration fades as epsilon / sqrt(visits), and the limit is Q*.
+    """
+    kind = kind or draw(st.sampled_from(KINDS))
     options = draw(OPTIONS) | {"epsilon": draw(EPSILONS), "epsilon_power": 0.5 * decaying}
-    epsilon = options["epsilon"] if "sarsa" in algorithm and not decaying else 0
+    if decaying:  # Exploring starts then supply most visits to the worse actions.
+        options["max_episode_steps"] = draw(st.integers(2, 4))
+    soft = LEARNERS[algorithm].fixed_point is not FixedPoint.OPTIMAL and not decaying
+    epsilon = options["epsilon"] if soft else 0
     # SARSA's draw of the next action is noise, even where the world has none.
     noiseless = kind == "deterministic" and algorithm != "sarsa" and not decaying
     options |= draw(CONSTANT_STEPS if noiseless else DECAYING_STEPS)
     if kind == "planted":
         planted = draw(planted_worlds(epsilon))
-        goal = GAP_SHARE * planted.gap
-        return Case(algorithm, planted.mdp, planted.gamma, options, goal, epsilon, planted.q)
-    mdp, gamma = draw(worlds(kind == "slippery")), draw(DISCOUNTS)
-    share = 0 if noiseless else RANGE_SHARE * value_range(mdp, gamma, epsilon, options["initial"])
-    return Case(algorithm, mdp, gamma, options, max(share, NOISELESS_GOAL), epsilon)
-
-
-def value_range(mdp, gamma, epsilon, initial):
-    """The span of the initial value and all targets at the fixed point, which holds that point."""
-    v = refq.solve(mdp, gamma, epsilon=epsilon).v
-    targets = mdp.reward + gamma * v[mdp.next_state] * ~mdp.terminated
-    return float(np.ptp(np.append(targets, initial)))
+        case = Case(algorithm, planted.mdp, planted.gamma, options, epsilon, planted.q)
+    else:
+        case = Case(algorithm, draw(worlds(kind == "slippery")), draw(DISCOUNTS), options, epsilon)
+    assume(case.regret.any())
+    return case

@@ -7,7 +7,7 @@ import numpy as np
 
 
 def plain_learner(fault=None, dtype=float):
-    """A stand-in for `claims.reference_learner`, for runs with exploring starts."""
+    """A learner for `runs.follow`, in runs with exploring starts."""
     return lambda case, steps: _Learner(case, fault, dtype).run(steps)
 
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import refq
 from refq import strategies
-from refq.learners import rules
+from refq.learners import reinforce
 
 
 class Path:
@@ -129,7 +129,7 @@ def descends(logit, taken, probability, weight, alpha):
 
 @pytest.mark.parametrize("rule", [only_the_taken_action, no_probability_term, descends])
 def test_wrong_rules_are_not_the_gradient(rule, monkeypatch):
-    monkeypatch.setattr(rules, "reinforce_update", rule)
+    monkeypatch.setattr(reinforce, "reinforce_update", rule)
     with pytest.raises(AssertionError, match="not the gradient"):
         assert_mean_is_gradient(*LINE)
 

@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from refq.errors import InputError, RefusalError
-from refq.learners.agent import DOUBLE_Q
-from refq.learners.algorithms import ALGORITHMS
+from refq.learners.engine.job import Job
+from refq.learners.engine.team import Team
+from refq.learners.fixed_point import Goal
+from refq.learners.interface import TwoTables
 from refq.learners.options import UNLIMITED, read_count, read_limit
 from refq.learners.run import Curves, Run
-from refq.learners.team import Job, Team
 from refq.model.mdp import MDP
 
 Measure = Callable[[NDArray[np.float64]], float]
@@ -61,14 +62,14 @@ def spread(mdp: MDP, entries: NDArray[np.float64]) -> NDArray[np.float64]:
 class Results:
     """The arrays of a `Run`, in which each team fills its own rows."""
 
-    def __init__(self, mdp: MDP, job: Job, plan: Plan, seeds: tuple[int, ...], threads: int):
-        self.mdp, self.job, self.plan, self.seeds = mdp, job, plan, seeds
-        count, shape = len(seeds), mdp.available.shape
-        effort = plan.least_steps // len(plan.stops) + len(job.initial)
+    def __init__(self, goal: Goal, job: Job, plan: Plan, seeds: tuple[int, ...], threads: int):
+        self.goal, self.mdp, self.job, self.plan, self.seeds = goal, goal.mdp, job, plan, seeds
+        count, shape = len(seeds), self.mdp.available.shape
+        effort = plan.least_steps // len(plan.stops) + job.size
         size = min(max(2**16 // effort, _TEAM), _LARGEST_TEAM, -(-count // threads))
         self.teams = [slice(first, first + size) for first in range(0, count, size)]
-        self.q = np.empty((count, *shape))
-        self.tables = np.empty((count, 2, *shape)) if job.settings.algorithm == DOUBLE_Q else None
+        self.learned = np.empty((count, *shape[: 1 if job.settings.learns_states else 2]))
+        self.tables = np.empty((count, 2, *shape)) if job.algorithm.keeps(TwoTables) else None
         self.steps = np.zeros(count, np.int64)
         self.episodes = np.zeros((count, len(plan.stops)), np.int64)
         self.totals, self.measured = np.zeros((2, *self.episodes.shape))
@@ -78,7 +79,7 @@ class Results:
         """Train one team, yielding the fraction that is done."""
         plan, rows = self.plan, self.teams[index]
         team = Team(self.job, self.seeds[rows])
-        clock = team.agents.clock
+        clock = team.arrays.clock
         for point, stop in enumerate(plan.stops):
             for _ in team.train(*stop):
                 yield max(
@@ -86,22 +87,25 @@ class Results:
                 )
             self.episodes[rows, point], self.totals[rows, point] = clock["episodes"], clock["total"]
             if plan.measure:
-                self.measured[rows, point] = list(
-                    map(plan.measure, spread(self.mdp, team.agents.q))
-                )
+                self.measured[rows, point] = list(map(plan.measure, self._learned(team)))
         self._keep(team, rows)
 
+    def _learned(self, team: Team) -> NDArray[np.float64]:
+        entries = team.arrays.numbers[:, self.job.learned]
+        return entries.copy() if self.job.settings.learns_states else spread(self.mdp, entries)
+
     def _keep(self, team: Team, rows: slice) -> None:
-        agents = team.agents
-        if not np.isfinite(agents.q).all():
+        arrays, pairs = team.arrays, self.job.world.n_pairs
+        if not np.isfinite(arrays.numbers[:, self.job.learned]).all():
             raise RefusalError("the table overflowed: scale the rewards or alpha down")
-        self.q[rows], self.steps[rows] = spread(self.mdp, agents.q), agents.clock["steps"]
+        self.learned[rows], self.steps[rows] = self._learned(team), arrays.clock["steps"]
         if self.tables is not None:
-            self.tables[rows] = spread(self.mdp, agents.double)
+            both = arrays.numbers[:, pairs : 3 * pairs]
+            self.tables[rows] = spread(self.mdp, both.reshape(-1, 2, pairs))
         if self.job.settings.history:
             self.histories[rows] = [
                 (history if steps == len(history) else history[:steps].copy()).view(np.recarray)
-                for history, steps in zip(agents.history, self.steps[rows], strict=True)
+                for history, steps in zip(arrays.history, self.steps[rows], strict=True)
             ]
 
     def run(self, which: Any) -> Run:
@@ -113,13 +117,15 @@ class Results:
         measured = self.measured[which] if plan.measure else None
         curves = Curves(plan.unit, np.array(plan.marks), returns[which], measured)
         return Run(
-            algorithm=ALGORITHMS[self.job.settings.algorithm],
+            algorithm=self.job.algorithm.name,
             seeds=self.seeds,
-            q=self.q[which],
+            learned=self.learned[which],
             steps=self.steps[which],
             episodes=self.episodes[which, -1],
             mean_return=mean_return[which],
             tables=None if self.tables is None else self.tables[which],
             curves=curves if plan.checkpoints else None,
             history=self.histories[which] if self.job.settings.history else None,
+            options=self.job.options,
+            goal=self.goal,
         )

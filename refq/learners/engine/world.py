@@ -11,11 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from refq.errors import InputError
+from refq.learners.engine.views import Array, prefetch
 from refq.learners.sources import RandomSource
 from refq.model.mdp import MDP
-
-#: A numpy array when compiled. When interpreted, a memoryview of it, which yields Python numbers.
-Array = Any
 
 #: Up to this many outcomes are scanned one by one.
 _SHORT = 5
@@ -31,6 +29,9 @@ class World(NamedTuple):
     scan: int
     #: Whether the outcomes overflow a processor's nearer caches.
     large: bool
+    n_states: int
+    n_pairs: int
+    n_starts: int
     first_pair: Array
     state: Array
     action: Array
@@ -61,11 +62,13 @@ def _lay_out(mdp: MDP) -> World:
     if not len(starts):
         raise InputError("every start state is terminal, so there is nothing to learn from")
     longest = int(np.diff(first_outcome).max())
-    # Unsigned indices spare the compiled loop its tests for negative ones.
     return World(
         width=int(widths.max()) if widths.max() == widths[widths > 0].min() else 0,
         scan=longest - 1 if longest <= _SHORT else 0,
         large=len(mdp.reward) > _CACHED_OUTCOMES,
+        n_states=mdp.n_states,
+        n_pairs=len(state),
+        n_starts=len(starts),
         first_pair=np.append(0, np.cumsum(widths)).astype(np.uint32),
         state=state.astype(np.uint32),
         action=action.astype(np.uint32),
@@ -73,7 +76,7 @@ def _lay_out(mdp: MDP) -> World:
         cumulative=_accumulate(mdp.probability, first_outcome),
         next_state=_shared(mdp.next_state, np.int32).view(np.uint32),
         reward=_shared(mdp.reward, np.float64),
-        terminated=_shared(mdp.terminated, np.bool_),
+        terminated=_shared(mdp.terminated, np.bool_).view(np.uint8),
         start_state=starts.astype(np.uint32),
         start_cumulative=np.cumsum(mdp.start[starts]) / mdp.start[starts].sum(),
     )
@@ -95,18 +98,6 @@ def _accumulate(probability: NDArray[np.float64], first: NDArray[np.int64]) -> N
         cumulative[outcomes] = probability[outcomes].cumsum(axis=1)
     cumulative[first[1:] - 1] = np.inf  # No draw passes a last outcome, whatever the rounding.
     return cumulative
-
-
-def span(world: World, state: int) -> tuple[int, int]:
-    """A state's first pair, and how many it has. The state must not be terminal."""
-    first = world.first_pair[state]
-    return first, world.width or world.first_pair[state + 1] - first
-
-
-def row(world: World, table: Array, state: int) -> Array:
-    """A state's entries in a table, as a view."""
-    first, width = span(world, state)
-    return table[first : first + width]
 
 
 def draw_outcome(world: World, pair: int, source: RandomSource) -> int:
@@ -133,12 +124,8 @@ def anticipate(world: World, state: int) -> None:
     prefetch(world.terminated, first)
 
 
-def prefetch(array: Array, index: int) -> None:
-    """A hint to the processor when compiled. It changes nothing, and any index is safe."""
-
-
 def draw_start(world: World, source: RandomSource) -> int:
-    return world.start_state[_draw(world.start_cumulative, 0, len(world.start_state) - 1, source)]
+    return world.start_state[_draw(world.start_cumulative, 0, world.n_starts - 1, source)]
 
 
 def _draw(cumulative: Array, first: int, last: int, source: RandomSource) -> int:
