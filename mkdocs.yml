@@ -30,10 +30,12 @@ nav:
       - how-to/logs.md
       - how-to/solvers.md
       - how-to/compare.md
+      - how-to/algorithm.md
       - how-to/properties.md
   - Reference:
       - faults.md
       - reference/checker.md
+      - reference/running.md
       - reference/models.md
       - reference/oracle.md
       - reference/symbolic.md
