@@ -136,6 +136,12 @@ CATALOGUE: dict[str, Entry] = {
         "Keep it above 0 and at most 1. Give a decay a floor: max(alpha - decay, min_alpha).",
         algorithms=(),
     ),
+    "return-discount-wrong": Entry(
+        "update-rule",
+        "The rewards of a return over several steps are weighted wrongly.",
+        "Walk the episode backwards with G = reward + gamma * G.",
+        algorithms=(),
+    ),
     "returned-table-not-trained": Entry(
         "update-rule",
         "One table is trained, and another is returned.",

@@ -54,7 +54,8 @@ class Program:
     def _look(self) -> None:
         if (updates := self.reader.recording.windows.updates) >= self._next_look:
             self._next_look = updates * _LOOK_FACTOR
-            if any(part.report.faults for part in (judged := self.judged())):
+            judged = self.judged()
+            if any(part.report.faults for part in judged):
                 self._send(judged, "It was stopped once a fault was proven")
 
     def _stop(self, reason: str) -> None:

@@ -37,6 +37,7 @@ class Assessment:
             update
             for update in self.history.updates
             if update.next_row
+            and not stores_reward(update)
             and not (update.transition.terminated or update.transition.truncated)
             and (update.transition.last is False or bootstraps(update))
         ]
@@ -92,7 +93,7 @@ class Assessment:
         name = self.algorithm or self.asked
         if self.next_value and self.next_value.finding in (None, "minimises-costs"):
             return self.next_value
-        rules = self._rules
+        rules = [rule for rule in self._rules if not rule.finding]
         return next((rule for rule in rules if rule.algorithm == name), rules[0])
 
     @cached_property
@@ -133,6 +134,13 @@ class Assessment:
 def bootstraps(update: Update) -> bool:
     """Was a next value read in its target?"""
     return update.reading is not None and update.reading.next_value is not None
+
+
+def stores_reward(update: Update) -> bool:
+    """Was a cell that the table did not hold yet set to the bare reward?"""
+    reading = update.reading
+    is_bare = reading is not None and not (reading.kept or reading.alpha_name or bootstraps(update))
+    return is_bare and update.is_first_visit
 
 
 def located(update: Update) -> dict[str, Any]:

@@ -45,10 +45,11 @@ def _name_strays(assessment: Assessment, strays: Sequence[Update]) -> None:
         id = "episodes-leak"
     elif all_(lambda u, t: t.first or u.state == _state_updated(t.previous, u.state)):
         id = "state-not-advanced"
-    elif history.world != "own" or all_(lambda u, t: t.next_action in (None, u.action)):
+    elif all_(lambda u, t: u.state == t.state and t.next_action in (None, u.action)):
         id = "updates-wrong-cell"
     else:
-        id = ""
+        # A program may change an action on its way to the world, or a state on its way back.
+        id = "updates-wrong-cell" if history.world == "probe" or not strays[0].reading else ""
     if not id or (history.world == "own" and len(strays) < MIN_PATTERN):
         doubt = "Some updates land on another pair than the one that refq took to be due."
         assessment.mark("update-rule", "inconclusive", doubt)
@@ -76,10 +77,13 @@ def _check_next_states(assessment: Assessment) -> bool:
     wrong = [update for update, state in inner if state != update.transition.next_state]
     if not wrong:
         return True
-    is_enough = assessment.history.world != "own" or len(wrong) >= MIN_PATTERN
+    world = assessment.history.world
+    is_enough = world == "probe" or len(wrong) >= MIN_PATTERN
+    is_common = world != "own" and len(wrong) > len(inner) / 20
+    stays = all(update.transition.next_state == update.state for update in wrong)
     if is_enough and all(state == update.state for update, state in inner):
         assessment.find_in("bootstraps-from-current-state", wrong)
-    elif assessment.history.world != "own":
+    elif is_enough and (is_common or stays):
         first, reading = wrong[0].transition, wrong[0].reading
         assert reading
         detail = (

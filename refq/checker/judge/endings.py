@@ -15,7 +15,7 @@ from refq.checker.judge.next_values import offered_row
 def check_endings(assessment: Assessment) -> None:
     updates = assessment.history.updates
     _check_skipped(assessment)
-    if assessment.form is None or "missing-bootstrap" in assessment.findings:
+    if assessment.next_value is None or assessment.next_value.finding == "missing-bootstrap":
         return
     _check_terminations(assessment, [u for u in updates if u.transition.terminated])
     _check_whole_steps(assessment)
@@ -71,17 +71,13 @@ def _pays_through_the_table(assessment: Assessment, updates: Sequence[Update]) -
     history = assessment.history
     return (
         history.world != "probe"
-        and all(update.old == 0 for update in history.updates[:1])
+        and history.updates[0].old == 0
         and all(
             update.reading
             and update.transition.next_state not in history.actions_taken
             and len(set((update.next_row or {}).values())) == 1
-            and update.reading.next_value == first.reading.next_value
-            for firsts in [{u.transition.next_state: u for u in reversed(updates)}]
             for update in updates
-            if (first := firsts[update.transition.next_state]).reading
         )
-        and all(update.reading for update in updates)
     )
 
 
@@ -99,6 +95,7 @@ def _check_whole_steps(assessment: Assessment) -> None:
         for update in history.updates
         if update.reading
         and not (update.reading.alpha_name or update.reading.kept or bootstraps(update))
+        and not update.is_first_visit
         and len(outcomes[update.state, update.action]) > 1
         and update.new != update.old
     ]

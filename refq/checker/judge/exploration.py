@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Sequence
 
+from refq.checker.history import Choice
 from refq.checker.judge.assessment import Assessment
 from refq.checker.judge.choices import Ranked, ranked_steps
 from refq.checker.judge.confidence import LEVEL, above, below, rate_of, share
@@ -55,23 +56,9 @@ def _never_explores(assessment: Assessment, steps: Sequence[Ranked]) -> bool:
 
 
 def _check_rate(assessment: Assessment, steps: Sequence[Ranked]) -> None:
-    """Where the draws were read, `read.draws` has judged their comparison with epsilon."""
-    drawn = [r.choice for r in steps if r.choice.explored is not None]
     given = assessment.history.settings.get("epsilon")
-    if drawn:
-        explored = [bool(choice.explored) for choice in drawn]
-        epsilon = sum(choice.epsilon or 0.0 for choice in drawn) / len(drawn)
-        if above(explored, epsilon * (1 + _MARGIN) + 1e-3) or below(
-            explored, epsilon * (1 - _MARGIN)
-        ):
-            detail = (
-                f"Epsilon averaged {show(round(epsilon, 3))}, and it explored on {share(explored)}."
-            )
-            assessment.find("exploration-rate-wrong", detail, location=drawn[0].place)
-        elif any(explored):
-            assessment.mark(_RATE, "pass", f"it explored on {share(explored)}")
-        else:
-            assessment.mark(_RATE, "not-exercised", "Epsilon was too small to tell.")
+    if drawn := [r.choice for r in steps if r.choice.explored is not None]:
+        _check_draws(assessment, drawn)
         return
     if not given or given.source != "given":
         assessment.mark(_RATE, "not-exercised", "refq saw no draw compared with an epsilon.")
@@ -86,6 +73,28 @@ def _check_rate(assessment: Assessment, steps: Sequence[Ranked]) -> None:
         detail = f"At epsilon {show(given.value)} it passed over the best action on "
         why = f"{detail}{share(passed_over)}. Decay, noise or a softmax may explain that."
         assessment.mark(_RATE, "not-exercised", why)
+
+
+def _check_draws(assessment: Assessment, choices: Sequence[Choice]) -> None:
+    """The draws were read, each with the epsilon that it was compared with."""
+    explored, place = [bool(choice.explored) for choice in choices], choices[0].place
+    if rates := [choice.greedy_rate for choice in choices if choice.greedy_rate is not None]:
+        span = show(rates[0]) if rates[0] == rates[-1] else f"{show(rates[0])} to {show(rates[-1])}"
+        is_inverted = rates[-1] < rates[0] or rates[0] == rates[-1] < 0.5
+        id = "epsilon-inverted" if is_inverted else "epsilon-is-greedy-rate"
+        assessment.find(id, f"It is {span}, and it explored on {share(explored)}.", location=place)
+    # A uniform draw is below epsilon with probability epsilon, so only others need a test.
+    unfair = [choice for choice in choices if not choice.is_fair and choice.epsilon is not None]
+    if unfair:
+        epsilon = sum(choice.epsilon or 0.0 for choice in unfair) / len(unfair)
+        trials = [bool(choice.explored) for choice in unfair]
+        if above(trials, epsilon * (1 + _MARGIN)) or below(trials, epsilon * (1 - _MARGIN)):
+            detail = f"Epsilon averaged {epsilon:.3g}, and it explored on {share(trials)}."
+            assessment.find("exploration-rate-wrong", detail, location=place)
+    if any(explored):
+        assessment.mark(_RATE, "pass", f"it explored on {share(explored)}")
+    else:
+        assessment.mark(_RATE, "not-exercised", "Epsilon was too small to tell.")
 
 
 def _check_coverage(assessment: Assessment, steps: Sequence[Ranked]) -> None:

@@ -40,6 +40,7 @@ def check_greedy(assessment: Assessment) -> None:
         assessment.mark(_CHECK, "pass", f"on {share(took_best)}")
     else:
         assessment.mark(_CHECK, "not-exercised", "Too few of its choices followed its values.")
+    _check_evaluations(assessment)
     if assessment.on_costs and _maximises_the_worlds_reward_away(assessment):
         assessment.find("greedy-choice-wrong", "It minimises rewards that it has not negated.")
     _check_carried_action(assessment, every, ceiling)
@@ -165,6 +166,22 @@ def _report(assessment: Assessment, steps: Sequence[Ranked], detail: str) -> Non
         )
     place = next((ranked.choice.place for ranked in missed if ranked.choice.place), None)
     assessment.find("greedy-choice-wrong", detail, location=place)
+
+
+def _check_evaluations(assessment: Assessment) -> None:
+    """An action that is read straight off a row must be a best one, also after training."""
+    pick = min if assessment.on_costs else max
+    wrong = [
+        (step, step.choice)
+        for step in assessment.history.evaluations
+        if step.choice and step.choice.rows[0][step.action] != pick(step.choice.rows[0].values())
+    ]
+    if len(wrong) >= MIN_PATTERN and _CHECK in assessment.checks:
+        (step, choice), is_open = wrong[0], assessment.checks[_CHECK].status != "inconclusive"
+        row = show_row(choice.rows[0])
+        if is_open:
+            detail = f"In state {step.state}, with values {row}, it took action {step.action}."
+            assessment.find("greedy-choice-wrong", detail, location=choice.place)
 
 
 def _check_carried_action(assessment: Assessment, steps: Sequence[Ranked], ceiling: float) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from refq.checker.history import History, Update
-from refq.checker.judge.assessment import Assessment, bootstraps
+from refq.checker.judge.assessment import Assessment, bootstraps, stores_reward
 from refq.checker.judge.confidence import differ, rate_of
 from refq.checker.judge.forms import FORMS, REFERENCE, Form
 from refq.checker.judge.next_values import (
@@ -28,6 +28,10 @@ def check_rule(assessment: Assessment) -> None:
     read = [update for update in history.updates if update.reading]
     if rounded := [u for u in read if u.reading and u.reading.computed is not None]:
         assessment.find_in("integer-table", rounded)
+    bare = [u for u in history.updates if stores_reward(u) and not u.transition.terminated]
+    if bare and inner:
+        right = {"alpha": inner[0].alpha, "gamma": inner[0].gamma}
+        assessment.find_in("first-visit-stores-reward", bare, right=right)
     # A misplaced bracket is gone, with the next value, where an episode ends.
     forms = [form for form in FORMS if all(form.is_read_in(u) for u in inner if u.reading)]
     fits = ((form, rule) for rule in _candidates(assessment) for form in forms)
@@ -68,12 +72,18 @@ def _report_fit(assessment: Assessment, form: Form, rule: NextValue) -> None:
         assessment.find_in(form.fault, inner)
     if rule.finding == "minimises-costs":
         assessment.find(rule.finding)
+    elif rule.finding == "missing-bootstrap" and history.learns_late:
+        detail = "Each step is credited with its own reward alone, and not with those that follow."
+        assessment.find_in("return-discount-wrong", inner, detail)
     elif rule.finding:
         assessment.find_in(rule.finding, inner)
     if assessment.asked and rule.algorithm and rule.algorithm != assessment.asked:
         assessment.find("wrong-algorithm", f"They are {rule.algorithm}, not {assessment.asked}.")
     if rule is Q_LEARNING:
         _check_unavailable(assessment)
+    if rule is SARSA and sum(u.transition.next_action is not None for u in inner) < len(inner) / 2:
+        reason = "Each target uses one next value, and refq did not see which action came next."
+        assessment.mark("update-rule", "inconclusive", reason)
     is_blank = not any(any((update.next_row or {}).values()) for update in inner)
     if is_blank and not all(_shows_its_rule(update, rule) for update in inner):
         reason = "Every next value was 0, so right and wrong targets were alike."

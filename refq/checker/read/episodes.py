@@ -124,7 +124,8 @@ class Episodes:
                 move.state in (before.state, before.ahead, self._labels.state(before.step.observation))
                 for move in self._moves
                 if move.rule and move.step and move.step.follows_reset
-                if (before := move.previous) and before.step
+                for before in [move.previous]
+                if before and before.step
                 if move.state != self._labels.state(move.step.seen)
             ]
             self._leaks = len(openings) > 1 and all(openings)

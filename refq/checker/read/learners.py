@@ -52,7 +52,8 @@ def learners_in(recording: Recording, given: dict[str, float]) -> list[Learner]:
     rules = {stream: list(_rules_in(stream)) for stream in streams}
     learners = list(methods.sweeping_learners(streams, Learner))
     for tables in _groups(rules):
-        own = {s: kept for s, found in rules.items() if (kept := [r for r in found if r.table in tables])}
+        own = {s: [rule for rule in found if rule.table in tables] for s, found in rules.items()}
+        own = {stream: found for stream, found in own.items() if found}
         if learner := _learner(recording, own, given):
             learners.append(learner)
     return learners

@@ -41,6 +41,7 @@ def start() -> None:
     for name in ("refq.checker.run", "refq.checker", "refq"):
         here = os.path.dirname(here)
         add_package(name, here)
+    add_package("refq.learners", os.path.join(here, "learners"))
     from refq.checker.run.child.session import main
 
     main(sys.argv[1])
