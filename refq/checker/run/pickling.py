@@ -93,10 +93,15 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return None
 
     def reducer_override(self, value: Any) -> Any:
-        if isinstance(value, CodeType) and not is_library(value.co_filename):
+        if isinstance(value, CodeType) and _is_written_by_the_user(value):
             source, compiled = self._source(value.co_filename)
             return live.rebuild_code, (marshal.dumps(value), source, _position(value, compiled))
         return super().reducer_override(value)
+
+
+def _is_written_by_the_user(code: CodeType) -> bool:
+    """A dataclass's methods are generated, and have no source."""
+    return not (is_library(code.co_filename) or code.co_qualname.startswith("__create_fn__"))
 
 
 def _is_the_users_path(path: str) -> bool:

@@ -76,6 +76,7 @@ def _job(task: str, subject: Subject, arguments: dict[str, Any]) -> dict[str, An
 def _start(subject: Subject, scratch: Path) -> Supervised:
     environment = os.environ | {
         "TMPDIR": str(scratch / "tmp"),
+        "JOBLIB_TEMP_FOLDER": str(scratch / "tmp"),
         "XDG_CACHE_HOME": str(scratch / "cache"),
         "MPLCONFIGDIR": str(scratch / "matplotlib"),
         "WANDB_MODE": "disabled",

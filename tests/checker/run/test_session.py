@@ -2,6 +2,7 @@
 
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 
 import pytest
 
@@ -159,6 +160,7 @@ def test_live_closures_lambdas_and_instances_are_rewritten(project):
     (project.root.parent / "tasks" / "the_task.py").write_text("if 1:" + DOUBLING)
     more = 100
 
+    @dataclass
     class Agent:
         def __call__(self, x):
             assert x
@@ -167,7 +169,7 @@ def test_live_closures_lambdas_and_instances_are_rewritten(project):
     pair = (lambda x: 21 - x, lambda x: 21 + x + more)
     for value in (Agent(), pair[1]):
         ending = project.call(value, 1, task="the_task:task")
-        assert ending.messages == [143], ending
+        assert (ending.messages, ending.stand_ins) == ([143], []), ending
 
 
 def test_a_live_function_is_imported_from_the_copy_with_its_current_settings(project, monkeypatch):
