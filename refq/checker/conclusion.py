@@ -31,7 +31,8 @@ def judge_learners(learners: Sequence[Learner], algorithm: str | None) -> list[J
         for learner, report in judged
         if report.verdict != "inconclusive"
         or not decided
-        or (learner.doubt or learner.place not in decided) and not _is_glimpse(learner)
+        or (learner.doubt or learner.place not in decided)
+        and not _is_glimpse(learner)
     ]
     return [Judged(f"{learner.name} at {learner.place}", report) for learner, report in kept]
 

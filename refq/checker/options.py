@@ -1,13 +1,15 @@
 """What the user can say about a check."""
 
-from collections.abc import Mapping
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from refq.checker.catalogue import CATALOGUE
 from refq.errors import InputError
 from refq.learners.algorithms import ALGORITHMS, one_of
 
-DEFAULT_TIMEOUT = 30.0
+DEFAULT_TIMEOUT = 60.0
 
 
 @dataclass(frozen=True)
@@ -23,10 +25,15 @@ class Options:
     gamma: float | None = None
     #: Seconds that a subject may run in its own process.
     timeout: float = DEFAULT_TIMEOUT
+    #: The subject's interpreter, if it is not refq's, and a script's arguments.
+    python: str | None = None
+    args: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if self.algorithm is not None:
             object.__setattr__(self, "algorithm", one_of("algorithm", self.algorithm, ALGORITHMS))
+        if isinstance(self.args, str) or not all(isinstance(arg, str) for arg in self.args):
+            raise InputError("args must be a list of strings, such as ['--episodes', '500']")
         if not isinstance(self.waive, Mapping):
             raise InputError("waive needs a reason for each id: waive={'fault-id': 'why'}")
         for id, reason in self.waive.items():

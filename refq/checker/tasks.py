@@ -1,78 +1,73 @@
-"""What the child does: run a subject under the reader, judge it, and send the report.
-
-A program runs in its own world. If it trains nothing, or the subject is a callable, the parts
-that it defines run on the probe.
-"""
+"""What the child is asked to do. Each task sends one message, with a report or solvers' names."""
 
 from __future__ import annotations
 
-import warnings
-from dataclasses import asdict, replace
+import itertools
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from refq.checker.conclusion import Judged, conclude, judge_learners
-from refq.checker.read.learners import Learner, learners_in
-from refq.checker.read.reader import Reader
+from refq.checker.conclusion import conclude
+from refq.checker.program import Program, ended_by
 from refq.checker.report import Report
 
 if TYPE_CHECKING:
     from refq.checker.run.child.session import Session
 
-#: The updates after which refq first looks for a proven fault, and the factor until it next does.
-_FIRST_LOOK, _LOOK_FACTOR = 20_000, 6
-
-
-class Program:
-    """One run of a script or notebook."""
-
-    def __init__(self, session: Session, algorithm: str | None, stated: dict[str, float]) -> None:
-        self._session, self._algorithm, self._stated = session, algorithm, stated
-        self.reader = Reader(session.shown, self._stop)
-        self._next_look = _FIRST_LOOK
-        session.rewrite = self.reader.rewrite
-        self.reader.recording.on_close = self._look
-
-    def run(self) -> dict[str, Any] | None:
-        """How it ended, unless it ran to its end."""
-        self._session.on_stop = lambda: self._stop("It was stopped at the timeout")
-        try:
-            self._session.execute()
-        except BaseException as error:
-            return self._session.describe(error)
-        finally:
-            self._session.on_stop = self.reader.recording.on_close = None
-        return None
-
-    def learners(self) -> list[Learner]:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            return learners_in(self.reader.recording, self._stated)
-
-    def judged(self) -> list[Judged]:
-        return judge_learners(self.learners(), self._algorithm)
-
-    def _look(self) -> None:
-        if (updates := self.reader.recording.windows.updates) >= self._next_look:
-            self._next_look = updates * _LOOK_FACTOR
-            judged = self.judged()
-            if any(part.report.faults for part in judged):
-                self._send(judged, "It was stopped once a fault was proven")
-
-    def _stop(self, reason: str) -> None:
-        self.reader.recording.windows.shut()
-        if judged := self.judged():
-            self._send(judged, reason)
-
-    def _send(self, judged: list[Judged], stopped: str) -> None:
-        report = conclude(judged, self._algorithm)
-        self._session.send({"report": asdict(report), "stopped": stopped})
-        self._session.finish()
+#: The time limits of successive episodes in `check_time_limit`. None leaves the world's own.
+_LIMITS = (None, 2, None, 5, None, 11)
+#: The updates after which that run first looks for its answer, and gives up.
+_FIRST_LOOK, _LAST_LOOK = 100, 60_000
 
 
 def check_file(session: Session, algorithm: str | None, stated: dict[str, float]) -> None:
+    """Run a script or notebook. If it trains nothing, check the parts that it defines."""
     program = Program(session, algorithm, stated)
-    ending = program.run()
-    judged = program.judged()
-    report = conclude(judged, algorithm) if judged else Report("inconclusive", reason="nothing")
-    failures = [f"{s.place} {e!r}" for s, e in program.reader.recording.failures.items()]
-    session.send({"report": asdict(replace(report, facts=report.facts + failures)), "ending": ending})
+    marginal, error = program.run(session.execute)
+    from refq.checker import parts
+
+    if error is not None:
+        report = ended_by(session.describe(error))
+        hint = parts.hint_at_definitions(session)
+        program.send(replace(report, reason="\n".join(filter(None, [report.reason, hint]))))
+    parts.check_definitions(program)
+    program.send(conclude(marginal, algorithm) if marginal else parts.NOTHING_TO_CHECK)
+
+
+def check_part(session: Session, algorithm: str | None, stated: dict[str, float]) -> None:
+    """Check a function, class or instance: a live one, or one that a target names."""
+    from refq.checker import parts
+
+    parts.check_callable(Program(session, algorithm, stated))
+
+
+def check_time_limit(session: Session, task: str, stated: dict[str, float]) -> None:
+    """Run it again with a short time limit, until a truncated step shows how it is learned."""
+    limits = itertools.cycle(_LIMITS)
+
+    def shorten(wrappers: Any) -> None:
+        reset = wrappers.TimeLimit.reset
+
+        def reset_with_limit(env: Any, **options: Any) -> Any:
+            own = vars(env).setdefault("_own_limit", env._max_episode_steps)
+            env._max_episode_steps = min(own, next(limits) or own)
+            return reset(env, **options)
+
+        wrappers.TimeLimit.reset = reset_with_limit
+
+    for package in ("gymnasium", "gym"):
+        session.after_import(f"{package}.wrappers", shorten)
+    program = Program(session, None, stated)
+    windows = program.reader.recording.windows
+
+    def is_settled(report: Report) -> bool:
+        status = next((check.status for check in report.checks if check.id == "truncation"), "")
+        return status in ("pass", "fail") or windows.updates > _LAST_LOOK
+
+    windows.enough = _FIRST_LOOK
+    program.next_look, program.look_factor, program.is_settled = _FIRST_LOOK, 3, is_settled
+    if task == "check_file":
+        program.run(session.execute)
+    else:
+        from refq.checker import parts
+
+        parts.check_callable(program)

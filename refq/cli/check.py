@@ -25,7 +25,8 @@ if TYPE_CHECKING:
 
 _TARGETS = (
     "A script, notebook or transition log, file.py:name, package.module:name, or a folder. "
-    "Or, after --, the command that starts a program in any language."
+    "After --, a script's arguments; or with no target, the command that starts a program in any "
+    "language."
 )
 _WAIVE = "Accept a known finding, with the reason. It fails if the finding is gone. Repeatable."
 
@@ -47,6 +48,9 @@ def command(
     timeout: Annotated[
         float, Option(metavar="SECONDS", help="How long each target may run.")
     ] = DEFAULT_TIMEOUT,
+    python: Annotated[
+        str | None, Option(metavar="PATH", help="Run it with this interpreter, and its packages.")
+    ] = None,
     jobs: Annotated[
         int | None, Option(min=1, metavar="N", help="Targets to check at once. Default: one a CPU.")
     ] = None,
@@ -59,7 +63,13 @@ def command(
     Exit status: 1 if any target fails, else 2 if any cannot run, else 3 if any is inconclusive.
     """
     settings = _setting(alpha, "alpha"), _setting(gamma, "gamma")
-    options = Options(algorithm, strict, _waivers(waive or []), *settings, timeout)
+    # The parser drops `--`, so only the raw arguments tell what came after it.
+    after = sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else []
+    is_command = len(after) == len(targets)
+    targets, args = (targets, []) if is_command else (targets[: len(targets) - len(after)], after)
+    options = Options(algorithm, strict, _waivers(waive or []), *settings, timeout, python, args)
+    if python and is_command:
+        raise InputError("--python is for a Python target, and not for `-- COMMAND`")
     if not targets[0]:
         raise InputError("a target is empty, as an unset variable leaves it: name a file")
     if junit and html and junit.resolve() == html.resolve():
@@ -74,7 +84,7 @@ def command(
         html_file = html and files.enter_context(_report_file(html, "--html"))
         check_output(junit, "--junit", JUNIT, targets)
         check_output(html, "--html", PAGE, targets)
-        batch = _run(targets, options, jobs)
+        batch = _run(targets, is_command, options, jobs)
         _write(batch, junit_file, html_file)
     _print(batch, as_json)
     raise typer.Exit(batch.exit_status)
@@ -103,19 +113,15 @@ def _report_file(path: Path, option: str) -> Iterator[Path]:
         yield scratch
 
 
-def _run(targets: list[str], options: Options, jobs: int | None) -> Batch:
+def _run(targets: list[str], is_command: bool, options: Options, jobs: int | None) -> Batch:
     from refq.checker.batch import Batch, check_all
 
-    # The parser drops `--`, so only the raw arguments tell a command from targets.
-    program = sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else []
-    if not program:
-        with progress_bar("Checking", "Checking", counted=True) as progress:
-            return check_all(targets, options, jobs, progress)
-    if program != targets:
-        raise InputError("give either targets or `-- COMMAND`, and put options before the `--`")
-    from refq.checker.programs import check_program
+    if is_command:
+        from refq.checker.programs import check_program
 
-    return Batch([check_program(program, options)])
+        return Batch([check_program(targets, options)])
+    with progress_bar("Checking", "Checking", counted=True) as progress:
+        return check_all(targets, options, jobs, progress)
 
 
 def _write(batch: Batch, junit: Path | None, html: Path | None) -> None:

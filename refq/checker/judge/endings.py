@@ -11,6 +11,8 @@ from refq.checker.judge.cells import MIN_PATTERN
 from refq.checker.judge.forms import REFERENCE
 from refq.checker.judge.next_values import offered_row
 
+_ONE_FLAG = "The world has one flag for a termination and a time limit."
+
 
 def check_endings(assessment: Assessment) -> None:
     updates = assessment.history.updates
@@ -109,7 +111,8 @@ def _check_truncations(assessment: Assessment, updates: Sequence[Update]) -> Non
     history = assessment.history
     telling = [u for u in updates if u.reading or any((u.next_row or {}).values())]
     if not telling:
-        assessment.mark("truncation", "not-exercised", "No step that was seen met a time limit.")
+        why = _ONE_FLAG if history.has_one_flag else "No step that was seen met a time limit."
+        assessment.mark("truncation", "not-exercised", why)
         return
     masked = [u for u in telling if _is_masked(assessment, u)]
     has_values = any(update.old for update in history.updates)
@@ -127,7 +130,7 @@ def _check_truncations(assessment: Assessment, updates: Sequence[Update]) -> Non
         assessment.find_in("update-mismatch", odd, check="truncation")
     elif wrong and history.has_one_flag:
         assessment.find("time-limit-hidden-in-done", **located(wrong[0]))
-        assessment.mark("truncation", "not-exercised", "The world has one flag for both endings.")
+        assessment.mark("truncation", "not-exercised", _ONE_FLAG)
     elif met := [update for update in wrong if not update.transition.is_contrived]:
         assessment.find_in("truncation-treated-as-terminal", met)
     elif wrong:

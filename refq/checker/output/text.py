@@ -23,6 +23,7 @@ def render_text(report: Report) -> str:
     findings = sorted(report.findings, key=lambda f: (bool(f.waived), f.severity != "fault"))
     sections = [
         _headline(report),
+        _rule(report),
         *map(_finding, findings),
         _block("Traceback or last output:", report.traceback, 0),
         _checks(report),
@@ -71,6 +72,13 @@ def _headline(report: Report) -> Iterator[str]:
         yield from _prose(report.reason, 2)
 
 
+def _rule(report: Report) -> Iterator[str]:
+    if report.update:
+        yield f"  Your rule:  {printable(report.update)}"
+        if report.textbook:
+            yield f"  Textbook:   {report.textbook}"
+
+
 def _finding(finding: Finding) -> Iterator[str]:
     yield f"{wording.label(finding).capitalize()}: {finding.id}"
     yield from _prose(finding.message, 2)
@@ -79,7 +87,11 @@ def _finding(finding: Finding) -> Iterator[str]:
         return
     if finding.counterexample:
         yield from ["", *_counterexample(finding.counterexample), ""]
-    if finding.location:
+    if finding.lines:
+        yield "  Where:"
+        rows = [[printable(line["place"]), printable(line["code"])] for line in finding.lines]
+        yield from (f"    {line}" for line in _aligned(rows))
+    elif finding.location:
         yield f"  Where: {printable(finding.location)}"
     if finding.fix:
         yield from _prose(f"Fix: {finding.fix}", 2)

@@ -53,7 +53,10 @@ def align(
     layout: Layout, world: World | None, rules: dict[Stream, list[Rule]]
 ) -> tuple[list[Stretch], bool]:
     """The stretches, and whether updates come later than just after their steps."""
-    options = [[_stretch(layout, world, *item, by_reward) for item in rules.items()] for by_reward in (True, False)[: 1 + bool(world and _is_delayed(world, rules))]]
+    options = [
+        [_stretch(layout, world, *item, by_reward) for item in rules.items()]
+        for by_reward in (True, False)[: 1 + bool(world and _is_delayed(world, rules))]
+    ]
     best = max(options, key=lambda stretches: _agreement(stretches))
     return best, len(options) > 1 and best is options[0]
 
@@ -140,7 +143,9 @@ class Labels:
         return len(agreeing) > 1 and len(agreeing) >= _NEARLY_ALL * len(observed)
 
     def _named(self, observation: Any) -> Hashable:
-        return self._states.get(flat(observation), self._states.get((str(observation),), observation))
+        return self._states.get(
+            flat(observation), self._states.get((str(observation),), observation)
+        )
 
     def state(self, observation: Any) -> Hashable:
         return self._named(observation) if self.is_literal and observation is not None else None
@@ -154,8 +159,12 @@ class Labels:
             if len(actions) < 2 or share(a in actions for _, a in passed) < _NEARLY_ALL:
                 continue
             is_recoded = len({(move.action, a) for move, a in passed}) == len(actions)
-            early = share(m.previous.action == a for m, a in passed if m.previous and m.previous.rule)
-            if not is_recoded and (share(m.action == a for m, a in passed) > 0.5 or early > _NEARLY_ALL):
+            early = share(
+                m.previous.action == a for m, a in passed if m.previous and m.previous.rule
+            )
+            if not is_recoded and (
+                share(m.action == a for m, a in passed) > 0.5 or early > _NEARLY_ALL
+            ):
                 return at
             if all(move.action == a for move, a in passed):
                 return at
@@ -163,7 +172,9 @@ class Labels:
 
     def action(self, move: Move) -> Hashable:
         """The action that the world was given."""
-        passed = None if self._action_at is None else move.step and _argument(move.step, self._action_at)
+        passed = (
+            None if self._action_at is None else move.step and _argument(move.step, self._action_at)
+        )
         return move.action if passed is None or not move.step else passed
 
 

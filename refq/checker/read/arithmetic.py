@@ -55,7 +55,9 @@ class Arithmetic:
         result, makeup = -value, self._recording.makeup
         if (node := makeup.of(value)) is None:
             return result
-        return makeup.tag_new(result, made(Sum, -node.value, self._sites[site], [node], weights=[-1]))
+        return makeup.tag_new(
+            result, made(Sum, -node.value, self._sites[site], [node], weights=[-1])
+        )
 
     def _of_vectors(self, site: Site, name: str, left: Any, right: Any, target: int | None) -> Any:
         recording, rows, before = self._recording, None, None

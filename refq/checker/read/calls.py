@@ -60,11 +60,14 @@ class Calls:
 
     def _handler_for(self, function: Any, owner: Any) -> Handler | None:
         name = getattr(function, "__name__", "")
-        module = type(owner).__module__ if _is_method(owner) else getattr(function, "__module__", "")
+        module = (
+            type(owner).__module__ if _is_method(owner) else getattr(function, "__module__", "")
+        )
         module = str(module or type(function).__module__)
         package = module.partition(".")[0]
         bases = {(c.__module__.partition(".")[0], c.__name__) for c in type(owner).__mro__}
         if name in ("step", "reset") and any(p in _WORLDS and n.endswith("Env") for p, n in bases):
+            self._recording.has_time_limit |= _has_time_limit(owner)
             return self._gym
         if isinstance(owner, dict) and type(function) is BuiltinFunctionType:
             return {"get": self._get, "setdefault": self._get}.get(name) or (
@@ -137,7 +140,9 @@ class Calls:
             return result
         if kind not in ("tuple", "list") or not any(map(is_number, result)):
             return result
-        call.results = [None if isinstance(v, dict) and i else _label(v) for i, v in enumerate(result)]
+        call.results = [
+            None if isinstance(v, dict) and i else _label(v) for i, v in enumerate(result)
+        ]
         call.was_cut = isinstance(result[-1], dict) and bool(result[-1].get("TimeLimit.truncated"))
         self._recording.stream.add(call)
         if kind == "list" and self._recording.places.known(result):
@@ -157,7 +162,11 @@ class Calls:
         """A statement that is being read unpacks this. If it is a step, watch it from now on."""
         events = self._recording.stream.events
         call = events[-1] if events else None
-        if isinstance(call, Call) and call.site.span == self._sites[site].span and not call.is_reset:
+        if (
+            isinstance(call, Call)
+            and call.site.span == self._sites[site].span
+            and not call.is_reset
+        ):
             if flags := [at for at, value in enumerate(call.results) if type(value) is bool]:
                 self._watched[site] = call, flags
         return result
@@ -177,11 +186,13 @@ class Calls:
         except (LookupError, TypeError, ValueError):
             return result
         self._endings[ending] += 1
-        if (count := self._endings[ending]) > 16 and count & (count - 1):
+        if (count := self._endings[ending]) > 4 and count & (count - 1):
             return result
-        self._windows.open(SOME_UPDATES // 2)
+        self._windows.open(SOME_UPDATES)
         started = len(self._recording.stream.events)
-        call = Call(last.site, last.function, last.owner, last.is_gym, False, None, (), started=started)
+        call = Call(
+            last.site, last.function, last.owner, last.is_gym, False, None, (), started=started
+        )
         return self._finish(call, result)
 
     def _random(self, site: Site, function: Any, /, *arguments: Any, **named: Any) -> Any:
@@ -195,7 +206,9 @@ class Calls:
             recording.makeup.vectors[id(result)] = result, [node]
         elif is_number(result) and not recording.makeup.of(result):
             is_uniform = is_uniform and KINDS[type(result)] == "float"
-            return recording.makeup.tag(result, made(Random, float(result), site, (), is_uniform=is_uniform))
+            return recording.makeup.tag(
+                result, made(Random, float(result), site, (), is_uniform=is_uniform)
+            )
         return result
 
     def _get(self, site: Site, function: Any, /, *arguments: Any) -> Any:
@@ -240,6 +253,12 @@ _PLAIN = (FunctionType, BuiltinFunctionType, type)
 
 def _is_method(owner: Any) -> bool:
     return owner is not None and not isinstance(owner, (ModuleType, type))
+
+
+def _has_time_limit(env: Any) -> bool:
+    """Gymnasium's own, with its two flags."""
+    inner = vars(env).get("env")
+    return type(env).__name__ == "TimeLimit" or (inner is not None and _has_time_limit(inner))
 
 
 @functools.cache

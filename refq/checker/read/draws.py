@@ -30,9 +30,13 @@ def note_choices(layout: Layout, stretches: Sequence[Stretch]) -> None:
     """Set the `choice` of each transition that was learned from."""
     moves = [move for stretch in stretches for move in stretch.moves if move.is_chained]
     # SARSA in a world written inline chooses each action before the update that precedes it.
-    is_early = share(
-        m.rule and m.following and list(m.rule.next_weights()) == [m.following.action] for m in moves
-    ) > 0.99
+    is_early = (
+        share(
+            m.rule and m.following and list(m.rule.next_weights()) == [m.following.action]
+            for m in moves
+        )
+        > 0.99
+    )
     decisions = [d for stretch in stretches for d in _decisions(layout, stretch, is_early)]
     for move, choice, _ in decisions:
         move.transition.choice = choice
@@ -66,11 +70,14 @@ def _decisions(layout: Layout, stretch: Stretch, is_early: bool) -> Iterator[Dec
             rows,
             compared=_compared(layout, move, looks),
             drew=sum(isinstance(event, Draw) for event in between) > 1
-            or any(isinstance(e, Draw) for e in between) > any(isinstance(e, Toss) for e in between),
+            or any(isinstance(e, Draw) for e in between)
+            > any(isinstance(e, Toss) for e in between),
             place=looks[-1].site.place if looks else None,
         )
         is_clear = not (is_early and not move.step and move.transition.first is not False)
-        yield Decision(move, choice, {e.site: e for e in between if isinstance(e, Toss) and is_clear})
+        yield Decision(
+            move, choice, {e.site: e for e in between if isinstance(e, Toss) and is_clear}
+        )
 
 
 def _rows(layout: Layout, stretch: Stretch, move: Move, times: Sequence[int]) -> list[Row]:
@@ -176,9 +183,17 @@ def evaluations(layout: Layout, world: World, streams: Sequence[Stream]) -> list
             continue
         for source in call.sources:
             if isinstance(source, Reduction) and source.how.startswith("arg") and source.parts:
-                cells = [(layout.locate(c), c.value) for c in source.parts if c.table in layout.tables]  # type: ignore[attr-defined, arg-type]
+                cells = [
+                    (layout.locate(c), c.value) for c in source.parts if c.table in layout.tables
+                ]  # type: ignore[attr-defined, arg-type]
                 row = {place[2]: value for place, value in cells}
-                if len({place[:2] for place, _ in cells}) == 1 and source.value in row and source.site:
+                if (
+                    len({place[:2] for place, _ in cells}) == 1
+                    and source.value in row
+                    and source.site
+                ):
                     choice = Choice([row], False, None, frozenset(row), False, source.site.place)
-                    found.append(Transition(cells[0][0][1], int(source.value), None, None, choice=choice))
+                    found.append(
+                        Transition(cells[0][0][1], int(source.value), None, None, choice=choice)
+                    )
     return found

@@ -52,7 +52,10 @@ class Episodes:
             return list(flags)
         steps = [(move, move.step) for move in self._moves if move.step and move.following]
         restarts = [
-            (step.flags, bool(step.following and step.following.follows_reset) or not move.is_chained)
+            (
+                step.flags,
+                bool(step.following and step.following.follows_reset) or not move.is_chained,
+            )
             for move, step in steps
         ]
         return [
@@ -80,7 +83,11 @@ class Episodes:
         if (move.state, move.action, following.state) in self._successors and move.ahead is None:
             return False
         has_resets = self._labels.is_literal and move.step and following.rule
-        if has_resets and move.step and self._labels.state(move.step.observation) == following.state:
+        if (
+            has_resets
+            and move.step
+            and self._labels.state(move.step.observation) == following.state
+        ):
             return False
         return True if move.ahead is not None and following.rule and self.is_chained else None
 
@@ -121,7 +128,8 @@ class Episodes:
     def _always_leaks(self) -> bool:
         if not hasattr(self, "_leaks"):
             openings = [
-                move.state in (before.state, before.ahead, self._labels.state(before.step.observation))
+                move.state
+                in (before.state, before.ahead, self._labels.state(before.step.observation))
                 for move in self._moves
                 if move.rule and move.step and move.step.follows_reset
                 for before in [move.previous]
@@ -146,11 +154,17 @@ class Episodes:
         ages, ended = self._ages, [move for move in self._moves if self._is_done(move)]
         longest = max((age for move, age in ages.items() if not self._is_done(move)), default=0)
         ends = {m.transition.next_state for m in ended if ages.get(m, longest + 1) <= longest}
-        late = [m for m in ended if ages.get(m, 0) > longest and m.transition.next_state not in ends - {None}]
+        late = [
+            m
+            for m in ended
+            if ages.get(m, 0) > longest and m.transition.next_state not in ends - {None}
+        ]
         is_limit = len({m.state for m in late}) > 1 and len({ages[m] for m in late}) == 1
         for move in ended:
             transition = move.transition
-            is_early = ages.get(move, longest + 1) <= longest or transition.next_state in ends - {None}
+            is_early = ages.get(move, longest + 1) <= longest or transition.next_state in ends - {
+                None
+            }
             transition.truncated = move.step.call.was_cut or (is_limit and move in late)  # type: ignore[union-attr]
             transition.terminated = False if transition.truncated else is_early or None
 
@@ -186,7 +200,9 @@ class Episodes:
 
 def _never_advances(pairs: Sequence[Move]) -> bool:
     """It updates one state all through an episode, while the states that it looks at change."""
-    inner = [m for m in pairs if not (m.step and m.step.following and m.step.following.follows_reset)]
+    inner = [
+        m for m in pairs if not (m.step and m.step.following and m.step.following.follows_reset)
+    ]
     moved = [move for move in inner if move.ahead != move.state]
     stays = all(move.following and move.following.state == move.state for move in inner)
     return len(moved) >= _MIN_CASES and stays

@@ -29,14 +29,20 @@ class Layout:
         is_compared = any(table.has_actions for table in self.tables)
         self.has_actions = len(paths[0]) > 1 + self._skipped and (is_compared or _takes_all(rules))
         ahead = [(rule, row) for rule in rules for row in rule.next_rows()]
-        self._has_halves = len(paths[0]) > 2 and share(
-            {rule.write.cell.path[0], state[0]} == {0, 1} for rule, (_, state) in ahead
-        ) == 1
+        self._has_halves = (
+            len(paths[0]) > 2
+            and share({rule.write.cell.path[0], state[0]} == {0, 1} for rule, (_, state) in ahead)
+            == 1
+        )
         switches = share(a.table is not b.table for a, b in zip(rules, rules[1:]))
         crosses = share(table is not rule.table for rule, (table, _) in ahead)
-        self.is_double = self._has_halves or (len(self.tables) == 2 and max(switches, crosses) > 0.3)
+        self.is_double = self._has_halves or (
+            len(self.tables) == 2 and max(switches, crosses) > 0.3
+        )
         #: Tables for different parts of the world make one larger table.
-        self._names = {t: (t.name,) for t in self.tables if len(self.tables) > 1 and not self.is_double}
+        self._names = {
+            t: (t.name,) for t in self.tables if len(self.tables) > 1 and not self.is_double
+        }
         actions = dict.fromkeys(self.locate(rule.write.cell)[2] for rule in rules)
         self._actions = list(actions) if len(actions) <= _MAX_ACTIONS else []
 

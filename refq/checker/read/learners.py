@@ -78,7 +78,9 @@ def _groups(rules: Rules) -> list[set[Table]]:
         for rule, after in zip(found, [*found[1:], None]):
             rows = rule.next_rows()
             for table, _ in rows:
-                links[frozenset((rule.table, table))] += counts[rule.table] if table in counts else 0
+                links[frozenset((rule.table, table))] += (
+                    counts[rule.table] if table in counts else 0
+                )
             if after and after.table is not rule.table:
                 is_twin = after.write.cell.path == rule.write.cell.path
                 is_next = any(after.write.cell.path[: len(state)] == state for _, state in rows)
@@ -112,7 +114,9 @@ def _learner(recording: Recording, own: Rules, given: dict[str, float]) -> Learn
     episodes = Episodes([move for stretch in stretches for move in stretch.moves], world)
     if layout.has_actions and episodes.is_in_order:
         draws.note_choices(layout, stretches)
-    settings = {k: v for rule in rules[::-1] for k, v in recording.settings.get(rule.write.site, {}).items()}
+    settings = {
+        k: v for rule in rules[::-1] for k, v in recording.settings.get(rule.write.site, {}).items()
+    }
     settings.update({role: Setting(value) for role, value in given.items()})
     learner.history = history = history_of(layout, rules, stretches, episodes, settings)
     history.learns_late = is_delayed
@@ -144,10 +148,17 @@ def _holds_values(layout: Layout, rules: Sequence[Rule], has_world: bool) -> boo
     is_averaged = any(rule.kept and rule.reward is not None for rule in rules)
     if not is_averaged or len(cells) < 2 or len(rules) < 2 * len(cells):
         return False
-    ahead = [(r.next.cells[0][0].path, a) for r, a in zip(rules, rules[1:]) if r.next and r.next.cells]
+    ahead = [
+        (r.next.cells[0][0].path, a) for r, a in zip(rules, rules[1:]) if r.next and r.next.cells
+    ]
     is_chained = share(path == after.write.cell.path for path, after in ahead) >= 0.5
-    return is_chained or (has_world and any(True for rule in rules for _ in rule.rewards())) or (
-        share(rule.is_well_formed and 0 < rule.kept < 1 for rule in rules) == 1 and len(cells) > 2
+    return (
+        is_chained
+        or (has_world and any(True for rule in rules for _ in rule.rewards()))
+        or (
+            share(rule.is_well_formed and 0 < rule.kept < 1 for rule in rules) == 1
+            and len(cells) > 2
+        )
     )
 
 

@@ -117,7 +117,13 @@ def _as_cells(node: Node, how: str) -> Sequence[Node]:
 
 
 def _by_key(
-    recording: Recording, site: Site, name: str, box: Any, key: Any, keyed: Sequence[Node], result: Any
+    recording: Recording,
+    site: Site,
+    name: str,
+    box: Any,
+    key: Any,
+    keyed: Sequence[Node],
+    result: Any,
 ) -> Any:
     """`max(actions, key=...)` gives an action, and so does `max` of a dict."""
     row = getattr(key, "__self__", box)

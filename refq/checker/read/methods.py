@@ -35,21 +35,30 @@ def other_method(layout: Layout, world: World | None, own: Rules) -> tuple[str, 
     states = [{layout.locate(cell)[1] for cell, _ in r.next.cells} for r in rules if r.next]
     if share(len(found) > 1 for found in states) > 0.1:
         return f"Each target takes in several states, as a solver's backup does. {_UNJUDGED}", True
-    targets = [[term.node for term in rule.expansion.values + rule.expansion.addends] for rule in rules]
+    targets = [
+        [term.node for term in rule.expansion.values + rule.expansion.addends] for rule in rules
+    ]
     shared = share(
-        a.write.cell.path != b.write.cell.path and bool(a.next and b.next)
+        a.write.cell.path != b.write.cell.path
+        and bool(a.next and b.next)
         and len(set(first) & set(second)) > 2
         for a, b, first, second in zip(rules, rules[1:], targets, targets[1:])
     )
     if shared > 0.1:
         return _TRACES, False
-    calls = [{r.call for r in rule.rewards() if world and r.call.function == world.function} for rule in rules]
+    calls = [
+        {r.call for r in rule.rewards() if world and r.call.function == world.function}
+        for rule in rules
+    ]
     is_monte_carlo = not any(rule.next for rule in rules)
     uses = Counter(call for found in calls for call in found)
     is_credited = is_monte_carlo and share(count > 1 for count in uses.values()) > 0.1
     if share(len(found) > 1 for found in calls) > 0.1 or is_credited or _lags(layout, own):
         name = "Monte Carlo" if is_monte_carlo else "n-step"
-        return f"Each target sums the rewards of several steps, as {name} methods do. {_UNJUDGED}", False
+        return (
+            f"Each target sums the rewards of several steps, as {name} methods do. {_UNJUDGED}",
+            False,
+        )
     if is_monte_carlo and not (layout.has_actions and any(calls) and _has_states(layout, rules)):
         is_marginal = not layout.has_actions
         return f"It averages returns or rewards, with no next value. {_UNJUDGED}", is_marginal
@@ -78,7 +87,9 @@ def _lags(layout: Layout, own: Rules) -> bool:
 
 def _other_writes(layout: Layout, stream: Stream) -> list[Write | Sweep]:
     events = [e for e in stream.events if isinstance(e, (Write, Sweep))]
-    return [e for e in events if (e.cell.table if isinstance(e, Write) else e.table) in layout.tables]
+    return [
+        e for e in events if (e.cell.table if isinstance(e, Write) else e.table) in layout.tables
+    ]
 
 
 def with_overwrites(layout: Layout, own: Rules) -> Rules:
@@ -92,7 +103,9 @@ def with_overwrites(layout: Layout, own: Rules) -> Rules:
             if write in by_write:
                 added[stream].append(by_write[write])
             elif not write.is_update and write.axis == layout.axis and added[stream]:
-                if _is_overwrite(layout, added[stream][-1], writes[at - 1], write, writes[at + 1 : at + 2]):
+                if _is_overwrite(
+                    layout, added[stream][-1], writes[at - 1], write, writes[at + 1 : at + 2]
+                ):
                     added[stream].append(read_rule(write))
     return added
 
@@ -105,11 +118,19 @@ def _is_overwrite(
         return False
     # A row is being filled, or a cell given its initial value just before its update.
     neighbours = [other for other in (before, *after) if not other.is_update]
-    if any(layout.locate(other.cell)[1] == state for other in neighbours if other.site is write.site and not other.was_stored and not _is_reward(other)):
+    if any(
+        layout.locate(other.cell)[1] == state
+        for other in neighbours
+        if other.site is write.site and not other.was_stored and not _is_reward(other)
+    ):
         return False
-    if any(other.cell.path == write.cell.path and not write.was_stored for other in after) and not _is_reward(write):
+    if any(
+        other.cell.path == write.cell.path and not write.was_stored for other in after
+    ) and not _is_reward(write):
         return False
-    is_due = bool(last.next and last.next.cells) and layout.locate(last.next.cells[0][0])[1] == state  # type: ignore[union-attr]
+    is_due = (
+        bool(last.next and last.next.cells) and layout.locate(last.next.cells[0][0])[1] == state
+    )  # type: ignore[union-attr]
     return _is_reward(write) or (is_due and write.was_stored and len(neighbours) == 0)
 
 
@@ -130,13 +151,21 @@ def change_of_rule(layout: Layout, own: Rules) -> str | None:
     for stream in own:
         events = _other_writes(layout, stream)
         for before, event in zip(events, events[1:]):
-            is_change = bool(event.changes) if isinstance(event, Sweep) else (
-                not event.is_update and event.cell.table in event.expression.tables and event.new != event.cell.value
+            is_change = (
+                bool(event.changes)
+                if isinstance(event, Sweep)
+                else (
+                    not event.is_update
+                    and event.cell.table in event.expression.tables
+                    and event.new != event.cell.value
+                )
             )
             changes[event.site] += is_change and isinstance(before, Write) and before.is_update
     for site, count in changes.most_common(1):
         if count >= _MIN_CHANGES:
-            return f"The table is also changed at {site.place}, outside the rule. It may be meant to."
+            return (
+                f"The table is also changed at {site.place}, outside the rule. It may be meant to."
+            )
     return None
 
 

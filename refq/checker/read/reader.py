@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import ast
 import builtins
+import gc
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from types import CodeType
 
 from refq.checker.read import rewriting
 from refq.checker.read.arithmetic import Arithmetic
@@ -20,10 +22,11 @@ from refq.checker.read.writes import Writes
 
 
 class Reader:
-    """One for each process. `stop` is called, with the reason, when a budget is spent."""
+    """One for each process. `stop` is told when a budget is spent: why, and if it is stuck."""
 
-    def __init__(self, shown: Callable[[str], str], stop: Callable[[str], None]) -> None:
+    def __init__(self, shown: Callable[[str], str], stop: Callable[[str, bool], None]) -> None:
         self._shown = shown
+        self._loops: dict[str, list[range]] = {}
         self.recording = recording = Recording(stop)
         windows, writes = recording.windows, Writes(recording)
         #: Has a function of a library read from now on.
@@ -40,14 +43,29 @@ class Reader:
         ):
             hooks.update({name: getattr(owner, name) for name in names.split()})
         vars(builtins).update({f"_refq_{name}": hook for name, hook in hooks.items()})
+        # What is recorded stays, so frequent collections would find nothing.
+        gc.set_threshold(100_000)
         # A call that is read takes two frames.
         sys.setrecursionlimit(2 * sys.getrecursionlimit())
         if hasattr(os, "register_at_fork"):
-            os.register_at_fork(before=self._note_fork, after_in_child=windows.shut)
-        self.has_forked = False
+            os.register_at_fork(after_in_child=windows.shut)
 
     def rewrite(self, tree: ast.Module, file: str) -> ast.Module:
+        loops = (node for node in ast.walk(tree) if isinstance(node, (ast.For, ast.While)))
+        self._loops[file] = [range(loop.lineno, (loop.end_lineno or 0) + 1) for loop in loops]
         return rewriting.rewrite(tree, file, self._shown(file), self.recording.windows.add)
 
-    def _note_fork(self) -> None:
-        self.has_forked = True
+    def is_in_training(self, stack: Sequence[tuple[CodeType, int]]) -> bool:
+        """Is this stack inside a loop that the last update was made in?"""
+        training = dict(self.recording.training_stack)
+        return any(
+            line in loop and training[code] in loop
+            for code, line in stack
+            if code in training
+            for loop in self._loops.get(code.co_filename, ())
+        )
+
+    def unread(self) -> list[str]:
+        """Sentences on what the reader could not follow."""
+        failures = list(self.recording.failures.items())[:3]
+        return [f"refq could not read {site.place}: {error!r}." for site, error in failures]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Sequence
+from types import CodeType
 from typing import Any
 
 from refq.checker.history import Setting
@@ -33,7 +34,7 @@ class Guard:
 
 
 class Recording:
-    def __init__(self, stop: Callable[[str], None]) -> None:
+    def __init__(self, stop: Callable[[str, bool], None]) -> None:
         self.makeup, self.places = Makeup(), Places()
         self.windows = Windows(self._close, stop)
         self.streams: list[Stream] = []
@@ -43,6 +44,10 @@ class Recording:
         self.not_returned: dict[Table, Site] = {}
         #: The lines at which the reader itself failed, with the error.
         self.failures: dict[Site, Exception] = {}
+        #: Where each frame was at the last update that opened a window or came from a new line.
+        self.training_stack: list[tuple[CodeType, int]] = []
+        #: It has stepped a Gymnasium environment that has a time limit.
+        self.has_time_limit = False
         #: Called as each window closes.
         self.on_close: Callable[[], None] | None = None
         self._open: dict[int, Stream] = {}
@@ -90,7 +95,11 @@ class Recording:
         if kind == "series":
             return tagged[1] if tagged else frames.cells_of(self.places, site, box)
         if kind == "array":
-            if box.size > MAX_ROW or box.dtype.kind not in "fiu" or box.size != max(box.shape or [1]):
+            if (
+                box.size > MAX_ROW
+                or box.dtype.kind not in "fiu"
+                or box.size != max(box.shape or [1])
+            ):
                 return None
             values = box.ravel().tolist() if box.ndim == 1 else box.__array__().ravel().tolist()
             if tagged:
@@ -144,6 +153,8 @@ def _current(node: Node, value: float) -> Node:
 def _is_direct(node: Node) -> bool:
     if type(node) is Cell and node.table.is_learned or not node.tables:
         return True
-    return not hasattr(node, "operator") and not hasattr(node, "weights") and all(
-        map(_is_direct, node.parts)
+    return (
+        not hasattr(node, "operator")
+        and not hasattr(node, "weights")
+        and all(map(_is_direct, node.parts))
     )

@@ -20,7 +20,9 @@ def note_result(recording: Recording, site: Site, result: Any, events: Sequence[
     if len(writes) < _MIN_UPDATES or (root := (table := writes[-1].cell.table).root) is None:
         return
     results = result if isinstance(result, tuple) else (result,)
-    alike = [other for other in results if type(other) is type(root) and _shape(other) == _shape(root)]
+    alike = [
+        other for other in results if type(other) is type(root) and _shape(other) == _shape(root)
+    ]
     if alike and _varies(root) and not any(map(_varies, alike)):
         recording.not_returned[table] = site
 

@@ -95,7 +95,9 @@ def read_rule(write: Write) -> Rule:
     if plain.is_well_formed and (others or plain.reward is not None):
         return plain
     if plain.next_rows() - {(cell.table, state)} or (plain.next and plain.next.how != "average"):
-        if not (plain.next and plain.next.how == "cell" and plain.next_rows() == {(cell.table, state)}):
+        if not (
+            plain.next and plain.next.how == "cell" and plain.next_rows() == {(cell.table, state)}
+        ):
             return plain
     for size in (1, 2):
         for chosen in itertools.combinations(range(len(own))[::-1], size):

@@ -70,7 +70,9 @@ class Subscripts:
             outer = places.of(box, site)
             places.nest(outer, plain_key, value)
             if is_new and is_row(value):
-                outer.table.default = float(next(iter(value.values() if found == "dict" else value)))
+                outer.table.default = float(
+                    next(iter(value.values() if found == "dict" else value))
+                )
             if is_new and kind == "dict" and key not in box:
                 places.put(Place(value, outer.table, outer.inner(value, plain_key).path, value, ()))
         elif found == kind == "list" and (nodes := recording.elements(box, site)):
@@ -101,7 +103,13 @@ class Subscripts:
             origin = tagged[1][max(plain_key)]
             # A view stands for the cells that it shows.
             if type(origin) is Cell and box.base is not None:
-                place = Place(box, origin.table, origin.path[: -len(origin.keys[-1])], origin.root, origin.keys[:-1])
+                place = Place(
+                    box,
+                    origin.table,
+                    origin.path[: -len(origin.keys[-1])],
+                    origin.root,
+                    origin.keys[:-1],
+                )
                 return place.cell(origin.keys[-1], float(value), site)
             origin = origin if origin.value == value else None
         cell = recording.places.of(box, site).cell(plain_key, float(value), site, origin)
@@ -134,7 +142,9 @@ class Subscripts:
         if KINDS[type(box)] not in ("list", "array"):
             return box
         is_followed = id(box) in self._recording.makeup.vectors and box.ndim == 1
-        return self._entries(site, box) if is_followed or self._recording.is_learned_row(box) else box
+        return (
+            self._entries(site, box) if is_followed or self._recording.is_learned_row(box) else box
+        )
 
     def _entries(self, site: Site, row: Any) -> Iterator[Any]:
         for position, value in enumerate(row):
@@ -168,7 +178,9 @@ class Subscripts:
     ) -> Callable[[], None] | None:
         """Note what is about to be overwritten. The function returned notes what replaced it."""
         recording, site = self._recording, self._sites[number]
-        if (expression := recording.scalar(value, site)) is None or (kind == "object" and not is_number(value)):
+        if (expression := recording.scalar(value, site)) is None or (
+            kind == "object" and not is_number(value)
+        ):
             if kind in ("list", "dict") and KINDS[type(value)] in _BOXES:
                 if (plain_key := key_in(box, kind, key)) is not None:
                     recording.places.nest(recording.places.of(box, site), plain_key, value)
@@ -187,9 +199,13 @@ class Subscripts:
         write = self._writes.begin(number, cell, expression, was_stored)
         return write and (lambda: self._writes.finish(write, _stored(box, kind, key)))
 
-    def _begin_sweep(self, site: int, array: Any, key: Any, value: Any) -> Callable[[], None] | None:
+    def _begin_sweep(
+        self, site: int, array: Any, key: Any, value: Any
+    ) -> Callable[[], None] | None:
         """A row, or several, assigned at once."""
-        if not (self._recording.makeup.vectors.get(id(value)) or self._recording.places.known(value)):
+        if not (
+            self._recording.makeup.vectors.get(id(value)) or self._recording.places.known(value)
+        ):
             return None
         view = self.load(site, array, key)
         if view is value or (before := self._writes.before_sweep(view, value, True)) is None:

@@ -62,7 +62,9 @@ class Table:
     def row(self, cell: Cell) -> dict[Hashable, float]:
         """The values that are stored beside this cell, along the axis of the actions."""
         if KINDS[type(cell.root)] == "frame":
-            line = cell.root[cell.path[1]] if self.axis == 0 else cell.root.loc[[cell.path[0]]].iloc[0]
+            line = (
+                cell.root[cell.path[1]] if self.axis == 0 else cell.root.loc[[cell.path[0]]].iloc[0]
+            )
             return {plain(label): float(v) for label, v in line.items() if is_number(v)}
         if self.axis >= len(cell.path):
             return {}

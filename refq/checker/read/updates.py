@@ -37,7 +37,9 @@ class Updates:
     def _update(self, stretch: Stretch, move: Move, rule: Rule) -> Update:
         layout, write, transition = self._layout, rule.write, move.transition
         side = layout.locate(write.cell)[0]
-        bootstraps = rule.next is not None and (bool(rule.next.weight) or self._is_myopic or not rule.alpha)
+        bootstraps = rule.next is not None and (
+            bool(rule.next.weight) or self._is_myopic or not rule.alpha
+        )
         if bootstraps and rule.alpha:
             self._gamma = _gamma(rule)
         sides = (side, layout.other(side)) if layout.is_double else (side,)
@@ -51,16 +53,28 @@ class Updates:
                 values = {layout.locate(cell)[2]: cell.value for cell, _ in rule.next.cells}
                 rows[sides.index(read_side)] = {**(rows[sides.index(read_side)] or {}), **values}
         is_whole = None not in rows
-        own = [t.node.value for t in rule.expansion.values if getattr(t.node, "path", 0) == write.cell.path]
+        own = [
+            t.node.value
+            for t in rule.expansion.values
+            if getattr(t.node, "path", 0) == write.cell.path
+        ]
         old = own[0] if own and rule.kept else write.cell.value
         reward = (transition.reward or 0.0) if rule.reward is None else rule.reward
         expansion = rule.expansion
         new = write.new
         if expansion.altered:
-            new = sum(term.weight * term.node.value for term in (*expansion.values, *expansion.addends))
+            new = sum(
+                term.weight * term.node.value for term in (*expansion.values, *expansion.addends)
+            )
         text, lines = self._shape(rule)
         events = stretch.stream.events
-        start = move.step.call.time if move.step else move.previous.rule.write.time if move.previous and move.previous.rule else 0
+        start = (
+            move.step.call.time
+            if move.step
+            else move.previous.rule.write.time
+            if move.previous and move.previous.rule
+            else 0
+        )
         reading = Reading(
             text,
             lines,
@@ -72,7 +86,10 @@ class Updates:
             rule.next.how if rule.next else "other",
             rule.next_weights() if layout.has_actions else {None: 1.0},
             read_side == side,
-            any(isinstance(event, Draw) for event in events[max(start, write.time - 50) : write.time]),
+            any(
+                isinstance(event, Draw)
+                for event in events[max(start, write.time - 50) : write.time]
+            ),
             write.expression.value if write.is_whole and write.expression.value != new else None,
         )
         size = abs(old) + abs(new) + abs(reward) + abs(rule.next.value if rule.next else 0.0)
@@ -89,7 +106,9 @@ class Updates:
             rows[0] if is_whole else None,
             (8 * write.rounding + 1e-6) * size + 1e-300,
             rows[1] if is_whole and layout.is_double else None,
-            unstored=frozenset(rows[0] or ()) - frozenset(stored[0] or ()) - frozenset(reading.weights),
+            unstored=frozenset(rows[0] or ())
+            - frozenset(stored[0] or ())
+            - frozenset(reading.weights),
             is_first_visit=not write.was_stored,
             place=write.site.place,
             reading=reading,
@@ -102,7 +121,11 @@ class Updates:
         write, expansion = rule.write, rule.expansion
         sites = (*expansion.sites, write.site)
         if sites not in self._shapes:
-            made = [t.node.site for t in expansion.addends if hasattr(t.node, "operator") and t.node.site]
+            made = [
+                t.node.site
+                for t in expansion.addends
+                if hasattr(t.node, "operator") and t.node.site
+            ]
             lines = {site.place: site.code for site in sorted((*made, *sites[:-1]), key=_position)}
             lines.pop(write.site.place, None)
             lines[write.site.place] = write.site.code
@@ -134,7 +157,12 @@ def history_of(
     for stretch in stretches:
         _note_skipped(stretch.moves)
     return History(
-        [move.transition for stretch in stretches for move in stretch.moves if move.state is not None or move.transition.is_skipped],
+        [
+            move.transition
+            for stretch in stretches
+            for move in stretch.moves
+            if move.state is not None or move.transition.is_skipped
+        ],
         finite,
         "known" if episodes.is_known else "own",
         settings,

@@ -17,19 +17,19 @@ MAX_UPDATES = 1_000_000
 MAX_TURNS = 200_000
 
 #: The updates to read of the first learner, of a further one, and in any other window.
-FIRST_UPDATES, FURTHER_UPDATES, SOME_UPDATES = 3000, 600, 60
-#: The statements to read after a new line, or while waiting for the next update.
-_PATIENCE = 1500
+FIRST_UPDATES, FURTHER_UPDATES, SOME_UPDATES = 1200, 300, 12
+#: The statements to read after a new line, and while waiting for the next update.
+_GLANCE, _PATIENCE = 150, 3000
 #: The statements that one window may read for the sake of updates.
-_MAX_EFFORT = 150_000
+_MAX_EFFORT = 100_000
 #: The further learners that get a long window.
-_MAX_LEARNERS = 12
-_SHORTEST_INTERVAL, _LONGEST_INTERVAL = 1500, 25_000
+_MAX_LEARNERS = 6
+_SHORTEST_INTERVAL, _LONGEST_INTERVAL = 2000, 50_000
 _NEVER = 2**29
 
 
 class Windows:
-    def __init__(self, on_close: Callable[[], None], stop: Callable[[str], None]) -> None:
+    def __init__(self, on_close: Callable[[], None], stop: Callable[[str, bool], None]) -> None:
         self._on_close, self._stop = on_close, stop
         self.sites: list[Site] = []
         #: The rewritten code's switch, and its countdown, for each site.
@@ -42,7 +42,11 @@ class Windows:
         #: Never close, as for a part, whose run is short.
         self.is_held = self.is_shut = False
         self.count = self.updates = 0
-        self._patience = self._owed = self._effort = self._learners = 0
+        #: The updates to read of the first learner.
+        self.enough = FIRST_UPDATES
+        self._owed = self._learners = 0
+        #: Counts of statements: those read so far, and until which to read on for each reason.
+        self._effort = self._glance = self._patience = self._limit = 0
 
     def add(self, site: Site) -> int:
         self.sites.append(site)
@@ -53,24 +57,28 @@ class Windows:
 
     def enter(self, site: int) -> bool:
         """A statement whose switch is on asks if it is to be read."""
+        self._effort += 1
         if self._unread[site]:
             self._unread[site] = False
             self.open()
+        elif self._effort > self._glance and self._effort > self._patience:
+            if self.is_open and not self.is_held:
+                self.close()
         self.on[site] = self.is_open
-        self._effort += 1
-        self._patience -= 1
-        if self._patience < 0 and self.is_open and not self.is_held:
-            self.close()
         return self.is_open
 
     def open(self, updates: int = 0) -> None:
+        """Read on for a moment, or for this many updates."""
         if self.is_shut:
             return
         if not self.is_open:
-            self.is_open, self._owed, self._effort = True, 0, 0
+            self.is_open, self._owed = True, 0
             self.count += 1
             self.on[:] = [True] * len(self.on)
-        self._patience, self._owed = _PATIENCE, max(self._owed, updates)
+        self._glance = self._effort + _GLANCE
+        if updates > self._owed:
+            self._owed, self._limit = updates, self._effort + _MAX_EFFORT
+            self._patience = self._effort + _PATIENCE
 
     def close(self) -> None:
         self.is_open = False
@@ -84,15 +92,14 @@ class Windows:
     def note_update(self, site: int, is_new_table: bool) -> None:
         if is_new_table or site not in self._intervals:
             self._learners += 1
-            if self._learners <= _MAX_LEARNERS:
-                self._effort = 0
-                self.open(FIRST_UPDATES if self._learners == 1 else FURTHER_UPDATES)
+            further = FURTHER_UPDATES if self._learners <= _MAX_LEARNERS else 0
+            self.open(self.enough if self._learners == 1 else further)
         if site not in self._intervals:
             self._set_countdown(site)
         self.updates += 1
         self._owed -= 1
-        if self._owed > 0 and self._effort < _MAX_EFFORT:
-            self._patience = _PATIENCE
+        is_owed = self._owed > 0 and self._effort < self._limit
+        self._patience = self._effort + _PATIENCE * is_owed
 
     def stored(self, site: int) -> None:
         """A statement that stores has run unread for as long as its countdown said."""
@@ -102,11 +109,11 @@ class Windows:
         self.updates += self._intervals[site]
         self._set_countdown(site)
         if self.updates >= MAX_UPDATES and not self.is_shut:
-            self._stop(f"It was stopped after {MAX_UPDATES:,} updates")
+            self._stop(f"It was stopped after {MAX_UPDATES:,} updates.", False)
         self.open(SOME_UPDATES)
 
     def _set_countdown(self, site: int) -> None:
-        interval = min(max(self.updates // 8, _SHORTEST_INTERVAL), _LONGEST_INTERVAL)
+        interval = min(max(self.updates // 4, _SHORTEST_INTERVAL), _LONGEST_INTERVAL)
         self.due[site] = self._intervals[site] = interval
 
     @property
@@ -119,5 +126,7 @@ class Windows:
         self.due[site] = MAX_TURNS // 2
         if self._progress.get(site) == self.progress > 0 and not self.is_shut:
             place = self.sites[site].place
-            self._stop(f"It was stopped in the loop at {place}, which went on with no update")
+            self._stop(
+                f"It was stopped in the loop at {place}, which went on with no update.", True
+            )
         self._progress[site] = self.progress

@@ -52,7 +52,12 @@ def find_world(rules: Sequence[Rule], streams: Sequence[Stream]) -> World | None
     # Of nested calls, the innermost that says when an episode ends knows best.
     for function, position in sorted(likely, key=lambda key: _rank(examples[key[0]])):
         results = examples[function].results
-        return World(function, position, _flags_in(results), len(results) == 5 and _has_gyms_form(examples[function]))
+        return World(
+            function,
+            position,
+            _flags_in(results),
+            len(results) == 5 and _has_gyms_form(examples[function]),
+        )
     return None
 
 

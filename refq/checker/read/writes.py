@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import traceback
 from collections.abc import Hashable, Iterator
 from types import FrameType
 from typing import Any
@@ -29,6 +30,7 @@ class Writes:
         self._recording = recording
         #: The arrays that are a learned table's number times an array, such as error * traces.
         self._spreads: dict[int, tuple[Any, Node]] = {}
+        self._last_noted: tuple[Site, int] | None = None
 
     def begin(self, number: int, cell: Cell, expression: Node, was_stored: bool) -> Write | None:
         table, recording = cell.table, self._recording
@@ -38,7 +40,9 @@ class Writes:
         elif not table.is_learned:
             return None
         rows = _rows(cell, expression)
-        return Write(site, cell, expression, cell.value, 0.0, was_stored, rows, table.axis, is_update)
+        return Write(
+            site, cell, expression, cell.value, 0.0, was_stored, rows, table.axis, is_update
+        )
 
     def finish(self, write: Write, stored: Any) -> None:
         write.new = float(stored.item() if hasattr(stored, "item") else stored)
@@ -53,6 +57,9 @@ class Writes:
         recording.places.note_learned(table, site)
         if site not in recording.settings:
             recording.settings[site] = _settings_in_scope(sys._getframe())
+        if self._last_noted != (site, recording.windows.count):
+            self._last_noted = site, recording.windows.count
+            recording.training_stack = [(f.f_code, n) for f, n in traceback.walk_stack(None)]
 
     def note_spread(self, left: Any, right: Any, result: Any) -> None:
         for value in (left, right):
@@ -66,7 +73,11 @@ class Writes:
             return None
         place = self._recording.places.known(array)
         is_whole = place and not place.keys and array.ndim > 1
-        is_changed = in_place or (is_whole and KINDS[type(operand)] == "array") or id(operand) in self._spreads
+        is_changed = (
+            in_place
+            or (is_whole and KINDS[type(operand)] == "array")
+            or id(operand) in self._spreads
+        )
         return array.copy() if place and is_changed and array.dtype.kind == "f" else None
 
     def sweep(
@@ -83,9 +94,7 @@ class Writes:
         elif after is not array:
             return
         changed = [axis.tolist() for axis in (after != before).nonzero()]
-        changes = {
-            place.path + at: (float(before[at]), float(after[at])) for at in zip(*changed)
-        }
+        changes = {place.path + at: (float(before[at]), float(after[at])) for at in zip(*changed)}
         if spread and target is not None:
             self._note_update(target, place.table)
         elif spread:
@@ -127,7 +136,9 @@ def _cells_read(cell: Cell, expression: Node) -> Iterator[Cell]:
     while pending:
         node, is_reduced = pending.pop()
         is_alike = type(node) is Cell and len(node.path) == len(cell.path)
-        if type(node) is Cell and (node.table.is_learned or (is_alike and is_reduced and not node.parts)):
+        if type(node) is Cell and (
+            node.table.is_learned or (is_alike and is_reduced and not node.parts)
+        ):
             yield node
         else:
             is_reduced |= isinstance(node, Reduction)

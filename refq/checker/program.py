@@ -1,0 +1,125 @@
+"""In the child: run a program in its own world, under the reader, and judge what was read."""
+
+from __future__ import annotations
+
+import gc
+import traceback
+import warnings
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, replace
+from types import FrameType
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from refq.checker.conclusion import Judged, conclude, judge_learners
+from refq.checker.read.learners import Learner, learners_in
+from refq.checker.read.reader import Reader
+from refq.checker.report import Report
+
+if TYPE_CHECKING:
+    from refq.checker.run.child.session import Session
+
+#: The updates after which refq first looks for a proven fault, and the factor until it next does.
+_FIRST_LOOK, _LOOK_FACTOR = 30_000, 4
+
+
+class Program:
+    """One run. `stated` holds the step size and discount that the user gave."""
+
+    def __init__(self, session: Session, algorithm: str | None, stated: dict[str, float]) -> None:
+        self.session, self.algorithm, self.stated = session, algorithm, stated
+        self.reader = Reader(session.shown, self._on_budget)
+        session.rewrite = self.reader.rewrite
+        self.next_look, self.look_factor = _FIRST_LOOK, _LOOK_FACTOR
+        #: Is the answer in, so that the rest of the run is not needed?
+        self.is_settled: Callable[[Report], object] = lambda report: report.faults
+
+    def run(self, action: Callable[[], object]) -> tuple[list[Judged], BaseException | None]:
+        """Send the report and end, if it trains a learner. Else return what it did do.
+
+        That is the tables that may be no learners' at all, and the error that ended it.
+        """
+        self.session.on_stop, self.reader.recording.on_close = self._on_timeout, self._look
+        error = None
+        try:
+            action()
+        except BaseException as raised:
+            error = raised
+        self.session.on_stop = self.reader.recording.on_close = None
+        learners = self._learners()
+        if all(learner.is_marginal for learner in learners):
+            return judge_learners(learners, self.algorithm), error
+        report = self._report(learners)
+        self.send(report if error is None else self._after(error, report))
+
+    def _learners(self) -> list[Learner]:
+        gc.disable()  # It would walk all that was recorded, again and again.
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                return learners_in(self.reader.recording, self.stated)
+        finally:
+            gc.enable()
+
+    def _report(self, learners: list[Learner]) -> Report:
+        return conclude(judge_learners(learners, self.algorithm), self.algorithm)
+
+    def _after(self, error: BaseException, report: Report) -> Report:
+        """A fault stands whatever happens later. A pass stands only if its training was done."""
+        ending = self.session.describe(error)
+        frames = traceback.walk_tb(error.__traceback__)
+        if not (ending["users_fault"] or self._is_training(frames)):
+            return _judged_so_far(report, ending["reason"])
+        return ended_by(ending, report)
+
+    def _is_training(self, frames: Iterable[tuple[FrameType, int]]) -> bool:
+        return self.reader.is_in_training([(frame.f_code, line) for frame, line in frames])
+
+    def _look(self) -> None:
+        if (updates := self.reader.recording.windows.updates) >= self.next_look:
+            self.next_look = updates * self.look_factor
+            if (report := self._so_far()) and self.is_settled(report):
+                self.send(_judged_so_far(report, "It was stopped once a fault was proven."))
+
+    def _so_far(self) -> Report | None:
+        learners = [learner for learner in self._learners() if not learner.is_marginal]
+        return self._report(learners) if learners else None
+
+    def _on_budget(self, reason: str, is_stuck: bool) -> None:
+        if (report := self._so_far()) is None:
+            return
+        if is_stuck and not report.faults and self._is_training(traceback.walk_stack(None)):
+            self.send(replace(report, verdict="inconclusive", reason=reason))
+        self.send(_judged_so_far(report, reason))
+
+    def _on_timeout(self) -> None:
+        windows = self.reader.recording.windows
+        windows.shut()
+        reason = f"It was stopped at the timeout, after {windows.progress:,} updates."
+        self._on_budget(reason, is_stuck=windows.progress < windows.enough)
+
+    def send(self, report: Report, **more: Any) -> NoReturn:
+        facts = [*report.facts, *self.reader.unread()]
+        has_limit = self.reader.recording.has_time_limit
+        self.session.send(
+            {"report": asdict(replace(report, facts=facts)), "has_limit": has_limit, **more}
+        )
+        self.session.finish()
+
+
+def _judged_so_far(report: Report, why: str) -> Report:
+    return replace(report, reason=" ".join(filter(None, [report.reason, why, _SO_FAR])))
+
+
+_SO_FAR = "This verdict is on what refq saw until then."
+
+
+def ended_by(ending: dict[str, Any], report: Report | None = None) -> Report:
+    """The report of a run that did not reach its end. `ending` has the fields of an `Ending`."""
+    reason, place = ending["reason"], ending["place"]
+    if place and ending["users_fault"]:
+        reason = f"{reason.rstrip('.')} ({place[0]}:{place[1]})"
+    fields = {"reason": reason, "traceback": ending["traceback"]}
+    if report and report.faults:
+        return replace(report, **fields)
+    verdict = "inconclusive" if ending["status"] == "timed out" else "error"
+    return Report(verdict, **fields)  # type: ignore[arg-type]
