@@ -157,5 +157,10 @@ class History:
         """For each state, the actions that are certainly available there."""
         taken: dict[Hashable, set[Hashable]] = {}
         for transition in self.transitions:
-            taken.setdefault(transition.state, set()).add(transition.action)
+            choice, actions = transition.choice, taken.setdefault(transition.state, set())
+            # A greedy choice that is not among those compared is a slip, and shows nothing.
+            if not (choice and choice.compared and choice.explored is False):
+                actions.add(transition.action)
+            else:
+                actions.update(choice.compared & {transition.action})
         return taken

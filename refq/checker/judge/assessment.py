@@ -124,7 +124,7 @@ class Assessment:
         )
 
     def _rule_as_read(self) -> str | None:
-        if self.shown and self.shown.reading:
+        if self.shown and self.shown.reading and bootstraps(self.shown):
             return self.shown.reading.text
         updates = self.inner_updates or self.history.updates
         texts = Counter(update.reading.text for update in updates if update.reading)
@@ -141,6 +141,19 @@ def stores_reward(update: Update) -> bool:
     reading = update.reading
     is_bare = reading is not None and not (reading.kept or reading.alpha_name or bootstraps(update))
     return is_bare and update.is_first_visit
+
+
+def name_of_misses(history: History, wrong: Sequence[Update]) -> str:
+    """The fault of updates that fit no rule, where the stored values alone give it away."""
+    if any(update.reading for update in wrong):
+        return "update-mismatch"
+    if all(update.new == update.old and update.transition.last for update in wrong):
+        return "last-transition-dropped"
+    if all(u.is_first_visit and abs(u.new - u.reward) <= u.tolerance for u in wrong):
+        return "first-visit-stores-reward"
+    if all(update.new % 1 == 0 for update in history.updates):
+        return "integer-table"
+    return "update-mismatch"
 
 
 def located(update: Update) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 
 from refq.checker.history import Transition, Update
 from refq.checker.judge import evidence
-from refq.checker.judge.assessment import Assessment, bootstraps, located
+from refq.checker.judge.assessment import Assessment, bootstraps, located, name_of_misses
 from refq.checker.judge.cells import MIN_PATTERN
 from refq.checker.judge.forms import REFERENCE
 from refq.checker.judge.next_values import offered_row
@@ -52,7 +52,7 @@ def _check_terminations(assessment: Assessment, updates: Sequence[Update]) -> No
         return
     unmasked = [update for update in updates if not _is_masked(assessment, update)]
     if odd := [u for u in unmasked if not u.reading and not _follows_its_rule(assessment, u)]:
-        assessment.find_in("update-mismatch", odd, check="termination")
+        assessment.find_in(name_of_misses(assessment.history, odd), odd, check="termination")
         return
     wrong = [
         update
@@ -127,7 +127,7 @@ def _check_truncations(assessment: Assessment, updates: Sequence[Update]) -> Non
         if not (u.reading or _is_masked(assessment, u) or _follows_its_rule(assessment, u))
     ]
     if odd:
-        assessment.find_in("update-mismatch", odd, check="truncation")
+        assessment.find_in(name_of_misses(history, odd), odd, check="truncation")
     elif wrong and history.has_one_flag:
         assessment.find("time-limit-hidden-in-done", **located(wrong[0]))
         assessment.mark("truncation", "not-exercised", _ONE_FLAG)

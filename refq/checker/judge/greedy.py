@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 
-from refq.checker.history import Row, Transition
+from refq.checker.history import History, Row, Transition
 from refq.checker.judge.assessment import Assessment
 from refq.checker.judge.cells import MIN_PATTERN
 from refq.checker.judge.choices import Ranked, ranked_steps
@@ -100,14 +100,31 @@ def _faults(assessment: Assessment, steps: Sequence[Ranked], ceiling: float) -> 
         yield from _neglected(steps)
     if above(took := _lagging(steps), ceiling):
         yield f"It took the best action of the state that it had just left on {share(took)}."
-    repeats = [r.step.action == r.step.previous.action for r in steps if r.step.previous]
-    openings = {step.action for step in assessment.history.transitions if step.first}
-    missed = [r for r in steps if not r.took_best]
-    if len(missed) >= MIN_PATTERN and all(repeats) and len(openings) > 1:
+    if _chooses_once(assessment.history):
         yield "It chooses once an episode, and repeats that action whatever the state."
-    certain = [r for r in missed if r.choice.compared and not r.choice.drew]
+    # A further draw may be meant to explore among untried actions, whose value is still 0.
+    certain = [
+        ranked
+        for ranked in steps
+        if not ranked.took_best and ranked.choice.compared
+        if not ranked.choice.drew
+        or (ranked.choice.explored is False and all(ranked.choice.rows[0].values()))
+    ]
     if len(certain) >= MIN_PATTERN:
         yield f"With no draw to tell it so, it passed over the best action on {len(certain)} steps."
+
+
+def _chooses_once(history: History) -> bool:
+    """Does each episode keep to its first action, which varies? Ties would not explain that."""
+    pairs = [(t.previous, t) for t in history.transitions if t.previous and t.first is False]
+    if any(before.action != step.action for before, step in pairs):
+        return False
+    moved = {step.action for before, step in pairs if before.state != step.state}
+    is_unread = all(step.choice and not step.choice.compared for _, step in pairs)
+    is_missed = any(
+        step.choice and step.action not in best_actions(step.choice.rows[0]) for _, step in pairs
+    )
+    return len(pairs) >= MIN_PATTERN**2 and len(moved) > 1 and (is_unread or is_missed)
 
 
 def _has_epsilon(assessment: Assessment, steps: Sequence[Ranked]) -> bool:

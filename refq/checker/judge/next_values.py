@@ -165,6 +165,7 @@ def next_values_for(updates: Sequence[Update]) -> list[NextValue]:
     """The right accounts, and then the faulty ones."""
     if any(update.other_row is not None for update in updates):
         faults = [f._replace(algorithm=f.algorithm and "double-q") for f in _FAULTS]
+        faults = [fault for fault in faults if fault.values is not _of_stored]
         return [DOUBLE_Q, *faults, _MIXED]
     if all(update.action is None for update in updates):
         return [TD]

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from refq.checker.catalogue import CATALOGUE
 from refq.checker.history import History, Update
-from refq.checker.judge.assessment import Assessment, bootstraps, stores_reward
+from refq.checker.judge.assessment import Assessment, bootstraps, name_of_misses, stores_reward
 from refq.checker.judge.confidence import differ, rate_of
 from refq.checker.judge.forms import FORMS, REFERENCE, Form
 from refq.checker.judge.next_values import (
@@ -69,7 +70,7 @@ def _follows(history: History, update: Update, form: Form, rule: NextValue) -> b
 def _report_fit(assessment: Assessment, form: Form, rule: NextValue) -> None:
     history, inner = assessment.history, assessment.inner_updates
     if form.fault:
-        assessment.find_in(form.fault, inner)
+        assessment.find_in(form.fault, history.updates)
     if rule.finding == "minimises-costs":
         assessment.find(rule.finding)
     elif rule.finding == "missing-bootstrap" and history.learns_late:
@@ -133,11 +134,24 @@ def _report_misfit(assessment: Assessment, forms: Sequence[Form]) -> None:
     misses = [[u for u in inner if not _follows(history, u, form, rule)] for rule in right]
     wrong = min(misses, key=len)
     nearest = right[misses.index(wrong)]
-    if doubt := _doubt(history, wrong):
+    # The fault may be in one of several updates, such as that of planning.
+    faulty = (rule for rule in _candidates(assessment) if rule.finding and rule.how != ("other",))
+    named = next((r for r in faulty if all(_follows(history, u, form, r) for u in wrong)), None)
+    if (
+        named
+        and named.finding
+        and CATALOGUE[named.finding].severity == "fault"
+        and len(wrong) >= MIN_UPDATES
+        and all(map(bootstraps, wrong))
+    ):
+        assessment.next_value = nearest
+        assessment.find_in(named.finding, wrong)
+        assessment.next_value = None
+    elif doubt := _doubt(history, wrong):
         assessment.mark("update-rule", "inconclusive", doubt)
     else:
         assessment.next_value = nearest
-        assessment.find_in("update-mismatch", wrong)
+        assessment.find_in(name_of_misses(history, wrong), wrong)
         assessment.next_value = None
 
 
@@ -151,6 +165,8 @@ def _is_redrawn(assessment: Assessment, form: Form) -> bool:
     """SARSA may draw the target's action apart from the one that it takes, by the same policy."""
     inner = assessment.inner_updates
     if inner[0].other_row is not None:
+        return False
+    if not inner[0].reading and assessment.asked not in (None, "sarsa"):
         return False
     rows = [(u, u.next_row) for u in inner if u.next_row and len(set(u.next_row.values())) > 1]
     in_target = [form.uses(update, max(row.values())) for update, row in rows]

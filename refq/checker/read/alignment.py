@@ -76,7 +76,7 @@ def _is_delayed(world: World, rules: dict[Stream, list[Rule]]) -> bool:
             bisect.bisect(times, rule.write.time) > bisect.bisect(times, call.time)
             for call, rule in firsts.items()
         ]
-    return share(late) > 0.3
+    return share(late) > 0.05
 
 
 def _stretch(

@@ -32,6 +32,8 @@ class Write:
     axis: int = -1
     #: It adds something to a value of its own table that it scaled.
     is_update: bool = True
+    #: The statements that fed it, when it first had this form.
+    statements: Sequence[Site] = ()
     #: The table holds it as an integer.
     is_whole: bool = False
     time: int = 0

@@ -102,6 +102,7 @@ def _reduce(
     same = next((node for node in followed if node.value == value), None)
     if same and (same.tables or not followed[0].tables):
         return same
+    recording.look(site, followed[:1], is_direct=False)
     return Altered(value, site, followed[:1])
 
 
@@ -141,6 +142,8 @@ def _of_whole_table(
     recording: Recording, site: Site, name: str, operands: Sequence[Any], result: Any
 ) -> Any:
     place = recording.places.known(operands[0]) if operands else None
+    if place and not place.keys and type(result) is type(operands[0]):
+        recording.places.copies = {id(result): place.table}
     if not (place and place.table.is_learned and is_number(result) and name in _REDUCTIONS):
         return result
     node = made(Reduction, float(result), site, (), how=_REDUCTIONS[name])
@@ -157,6 +160,8 @@ def _copy(recording: Recording, site: Site, nodes: Sequence[Node], result: Any) 
         return result
     if [node.value for node in nodes[: len(entries)]] != [entry.value for entry in entries]:
         followed = [node for node in nodes if node.tables]
+        if kind == "array" and not {node.value for node in followed} & {e.value for e in entries}:
+            recording.look(site, followed, is_direct=False)
         by_value = {node.value: node for node in reversed(followed)}
         in_place = followed if len(followed) == len(entries) else entries
         nodes = [

@@ -122,7 +122,9 @@ class Recording:
         place = self.places.known(box)
         return bool(place and place.table.holds_floats and len(box) <= MAX_ROW and is_row(box))
 
-    def look(self, site: Site, nodes: Sequence[Node], result: Node | None = None) -> None:
+    def look(
+        self, site: Site, nodes: Sequence[Node], result: Node | None = None, is_direct: bool = True
+    ) -> None:
         """Note that these numbers were compared, if they come of a learned table."""
         cells = [
             part
@@ -132,7 +134,7 @@ class Recording:
             if type(part) is Cell and part.table.is_learned
         ]
         if cells:
-            is_direct = all(map(_is_direct, nodes))
+            is_direct = is_direct and all(map(_is_direct, nodes))
             if len(cells) == len(nodes) > 1 and cells[0].table is cells[-1].table:
                 cells[0].table.note_compared(cells)
             self.stream.add(Look(site, cells, is_direct, result))

@@ -71,6 +71,7 @@ class _Expressions(ast.NodeTransformer):
 
     def __init__(self, file: str, shown: str, add: Callable[[Site], int]) -> None:
         self.file, self.shown, self.add, self.span = file, shown, add, (0, 0)
+        self.variables: tuple[frozenset[str], frozenset[str]] = frozenset(), frozenset()
 
     def site(self, node: Any, *operands: ast.expr) -> int:
         left, right = (*(_bracketed(operand) for operand in operands), "", "")[:2]
@@ -78,7 +79,9 @@ class _Expressions(ast.NodeTransformer):
         return self.add(Site(self.file, self.shown, node.lineno, self.span, text, (left, right)))
 
     def switch(self, node: ast.AST) -> ast.expr:
-        number = self.add(Site(self.file, self.shown, getattr(node, "lineno", 0), self.span))
+        site = Site(self.file, self.shown, getattr(node, "lineno", 0), self.span)
+        site.defines, site.uses = self.variables
+        number = self.add(site)
         is_on = ast.Subscript(ast.Name("_refq_on", ast.Load()), ast.Constant(number), ast.Load())
         return ast.BoolOp(ast.And(), [is_on, _hook("enter", number)])
 
@@ -166,11 +169,14 @@ class _Statements(ast.NodeTransformer):
 
     def __init__(self, expressions: _Expressions) -> None:
         self.expressions = expressions
+        #: The variables in the tests of the `if` statements around the one being rewritten.
+        self.conditions: frozenset[str] = frozenset()
 
     def visit(self, node: Node) -> Any:
         if isinstance(node, ast.stmt):
             head = getattr(node, "test", None) or getattr(node, "iter", node)
             self.expressions.span = node.lineno, head.end_lineno or node.lineno
+            self.expressions.variables = _variables(node, self.conditions)
         return node if isinstance(node, ast.expr) else super().visit(node)
 
     def either(self, node: ast.expr, plain: ast.expr | None = None) -> ast.expr:
@@ -186,8 +192,11 @@ class _Statements(ast.NodeTransformer):
     visit_Return = visit_Expr
 
     def visit_If(self, node: ast.If) -> ast.AST:
+        outer, self.conditions = self.conditions, self.conditions | _names_in(node.test)
         node.test = self.either(node.test)
-        return self.generic_visit(node)
+        self.generic_visit(node)
+        self.conditions = outer
+        return node
 
     def visit_For(self, node: ast.For) -> ast.AST:
         read = self.expressions.each(copy.deepcopy(node.iter))
@@ -257,6 +266,24 @@ class _Statements(ast.NodeTransformer):
         counted = [plain] if site is None else [plain, *self.countdown(site, "stored", plain)]
         both = ast.If(self.expressions.switch(plain), [ast.copy_location(read, plain)], counted)
         return ast.copy_location(both, plain)
+
+
+def _variables(node: ast.stmt, conditions: frozenset[str]) -> tuple[frozenset[str], frozenset[str]]:
+    """The variable that an assignment sets, and those that it depends on."""
+    if not isinstance(node, (ast.Assign, ast.AugAssign)):
+        return frozenset(), frozenset()
+    target = node.targets[0] if isinstance(node, ast.Assign) else node.target
+    defines = frozenset([target.id] if isinstance(target, ast.Name) else [])
+    own = defines if isinstance(node, ast.AugAssign) else frozenset()
+    return defines, _names_in(node.value) | own | conditions
+
+
+def _names_in(node: ast.AST) -> frozenset[str]:
+    """States and actions are only indices and arguments, and are left out."""
+    if isinstance(node, ast.Name):
+        return frozenset([node.id])
+    parts = [] if isinstance(node, (ast.Subscript, ast.Call)) else ast.iter_child_nodes(node)
+    return frozenset().union(*map(_names_in, parts))
 
 
 def _root(node: ast.expr) -> ast.expr:

@@ -1,8 +1,9 @@
-"""Places in the subject's source."""
+"""Places in the subject's source, and which statements fed another."""
 
 from __future__ import annotations
 
 import linecache
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 
@@ -14,11 +15,14 @@ class Site:
     #: The file as the user knows it.
     shown: str
     line: int
-    #: The last line of the statement that it is in, and the first.
+    #: The first and last line of the statement that it is in.
     span: tuple[int, int]
     text: str = ""
     #: The source of its two operands, bracketed where they need it.
     operands: tuple[str, str] = ("", "")
+    #: A statement's variables: those that it sets, and those whose values or truth it depends on.
+    defines: frozenset[str] = frozenset()
+    uses: frozenset[str] = frozenset()
 
     @property
     def place(self) -> str:
@@ -28,3 +32,17 @@ class Site:
     def code(self) -> str:
         first, last = self.span
         return " ".join(linecache.getline(self.file, n).strip() for n in range(first, last + 1))
+
+
+def feeding(statements: Sequence[Site], store: Site) -> list[Site]:
+    """Of the statements that ran before this store, those whose values went into it."""
+    needed: set[str] = set()
+    found: list[Site] = []
+    for site in reversed(statements):
+        is_store = (site.file, site.span) == (store.file, store.span)
+        if is_store and found:
+            break
+        if is_store or (site.file == store.file and site.defines & needed):
+            needed = (needed - site.defines) | site.uses
+            found.append(site)
+    return found[::-1]

@@ -135,6 +135,8 @@ class Places:
 
     def __init__(self) -> None:
         self._places: dict[int, Place] = {}
+        #: The table that was last copied as a whole, by the copy's identity.
+        self.copies: dict[int, Table] = {}
         self._by_name: dict[tuple[str, str], Table] = {}
         self._of_objects: dict[tuple[type, str], Table] = {}
 
@@ -147,9 +149,9 @@ class Places:
             return place
         name = site.operands[0] or site.text
         table = self._by_name.get((site.file, name))
-        # A data frame is made anew whenever it grows.
-        is_replaced = table and table.is_learned and type(table.root) is type(box)
-        if table and is_replaced and (table.writes_to_root < _FEW_WRITES or _has_grown(table, box)):
+        # Some code copies its table for each update, and a data frame is made anew as it grows.
+        is_copy = table is not None and self.copies.get(id(box)) is table
+        if table and ((is_copy and table.writes_to_root < _FEW_WRITES) or _has_grown(table, box)):
             table.root, table.writes_to_root = box, 0
         else:
             table = Table(name, box)
@@ -193,7 +195,7 @@ class Places:
 
 
 def _has_grown(table: Table, box: Any) -> bool:
-    return KINDS[type(box)] == "frame" and len(box) > len(table.root)
+    return KINDS[type(box)] == KINDS[type(table.root)] == "frame" and len(box) > len(table.root)
 
 
 def key_in(box: Any, kind: str, key: Any) -> Any:

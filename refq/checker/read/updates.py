@@ -121,12 +121,8 @@ class Updates:
         write, expansion = rule.write, rule.expansion
         sites = (*expansion.sites, write.site)
         if sites not in self._shapes:
-            made = [
-                t.node.site
-                for t in expansion.addends
-                if hasattr(t.node, "operator") and t.node.site
-            ]
-            lines = {site.place: site.code for site in sorted((*made, *sites[:-1]), key=_position)}
+            made = sorted((*write.statements, *expansion.sites), key=_position)
+            lines = {site.place: site.code for site in made}
             lines.pop(write.site.place, None)
             lines[write.site.place] = write.site.code
             text = f"{write.site.text} = {expansion.text(write.expression)}"

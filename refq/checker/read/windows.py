@@ -7,6 +7,7 @@ that what is read does not depend on the machine.
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable
 
 from refq.checker.read.sites import Site
@@ -35,6 +36,8 @@ class Windows:
         #: The rewritten code's switch, and its countdown, for each site.
         self.on: list[bool] = []
         self.due: list[int] = []
+        #: The statements that were read last.
+        self.trail: deque[int] = deque(maxlen=100)
         self._unread: list[bool] = []
         self._intervals: dict[int, int] = {}
         self._progress: dict[int, int] = {}
@@ -58,6 +61,7 @@ class Windows:
     def enter(self, site: int) -> bool:
         """A statement whose switch is on asks if it is to be read."""
         self._effort += 1
+        self.trail.append(site)
         if self._unread[site]:
             self._unread[site] = False
             self.open()

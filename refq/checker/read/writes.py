@@ -13,7 +13,7 @@ from refq.checker.names import role_of
 from refq.checker.read.events import Path, Sweep, Write
 from refq.checker.read.expressions import KINDS, Cell, Node, Operation, Reduction, is_number
 from refq.checker.read.recording import Recording
-from refq.checker.read.sites import Site
+from refq.checker.read.sites import Site, feeding
 from refq.checker.read.tables import Place, Table, split
 
 #: The most entries of an array that is compared before and after it changes as a whole.
@@ -30,6 +30,7 @@ class Writes:
         self._recording = recording
         #: The arrays that are a learned table's number times an array, such as error * traces.
         self._spreads: dict[int, tuple[Any, Node]] = {}
+        self._statements: dict[tuple[Site, int], list[Site]] = {}
         self._last_noted: tuple[Site, int] | None = None
 
     def begin(self, number: int, cell: Cell, expression: Node, was_stored: bool) -> Write | None:
@@ -39,9 +40,21 @@ class Writes:
             self._note_update(number, table)
         elif not table.is_learned:
             return None
-        rows = _rows(cell, expression)
+        rows, form = _rows(cell, expression), (site, expression.size)
+        if form not in self._statements:
+            windows = recording.windows
+            self._statements[form] = feeding([windows.sites[n] for n in windows.trail], site)
         return Write(
-            site, cell, expression, cell.value, 0.0, was_stored, rows, table.axis, is_update
+            site,
+            cell,
+            expression,
+            cell.value,
+            0.0,
+            was_stored,
+            rows,
+            table.axis,
+            is_update,
+            self._statements[form],
         )
 
     def finish(self, write: Write, stored: Any) -> None:
