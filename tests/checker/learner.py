@@ -227,12 +227,27 @@ def as_function(quirks):
     return train
 
 
+class Swamp(gymnasium.Env):
+    """A small random world, with whole rows of losses and of gains, and a time limit."""
+
+    observation_space, action_space = gymnasium.spaces.Discrete(9), gymnasium.spaces.Discrete(4)
+
+    def reset(self, *, seed=None, options=None):
+        self.state = random.randrange(4)
+        return self.state, {}
+
+    def step(self, action):
+        reward = (6, -40)[self.state % 2] + 3 * ((self.state + action) % 4) + random.randrange(3)
+        self.state = random.choices(range(9), [4, 4, 4, 4, 3, 3, 3, 3, 6])[0]
+        return self.state, float(reward), self.state == 8, False, {}
+
+
 def as_script(quirks):
     """Makes its own environment, and has its settings in variables."""
 
     def main():
-        env = gymnasium.make("FrozenLake-v1")
-        Learner(16, 4, 0.1, 0.95, 0.2, quirks).train(env, 20_000)
+        env = gymnasium.wrappers.TimeLimit(Swamp(), 8)
+        Learner(9, 4, 0.1, 0.6, 0.2, quirks).train(env, 280)
 
     return main
 

@@ -11,8 +11,8 @@ Reading is slow, so each statement is kept twice, behind a switch of its own:
 from __future__ import annotations
 
 import ast
-import copy
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from refq.checker.read.sites import Site
@@ -22,6 +22,8 @@ COMPARISONS = ("Lt", "LtE", "Gt", "GtE", "Eq", "NotEq")
 
 #: These look at the frame that calls them.
 _FRAME_READERS = ("super", "locals", "globals", "vars", "dir", "eval", "exec")
+
+_UNREAD = (ast.Name, ast.Constant, ast.JoinedStr, ast.expr_context, ast.operator, ast.cmpop)
 
 Node = TypeVar("Node", bound=ast.AST)
 
@@ -55,38 +57,52 @@ class _Identities(ast.NodeTransformer):
         sides = [node.left, *node.comparators]
         is_flag = any(isinstance(s, ast.Constant) and type(s.value) is not int for s in sides)
         if isinstance(node.ops[0], (ast.Is, ast.IsNot)) and not is_flag:
-            node.left, *node.comparators = (_hook("unwrap", side) for side in sides)
+            node.left, *node.comparators = map(self.unwrapped, sides)
         return node
 
     def visit_Call(self, node: ast.Call) -> ast.Call:
         self.generic_visit(node)
         is_type = isinstance(node.func, ast.Name) and node.func.id == "type"
         if is_type and len(node.args) == 1 and not isinstance(node.args[0], ast.Starred):
-            node.args = [_hook("unwrap", node.args[0])]
+            node.args = [self.unwrapped(node.args[0])]
         return node
 
+    def unwrapped(self, node: ast.expr) -> ast.expr:
+        return ast.fix_missing_locations(ast.copy_location(_hook("unwrap", node), node))
 
-class _Expressions(ast.NodeTransformer):
-    """Gives the copy of an expression that is read."""
+
+class _Source(Site):
+    """A site whose text is written out only if it is asked for."""
+
+    def __init__(self, where: Site, node: ast.AST, operands: Sequence[ast.expr]) -> None:
+        self.file, self.shown, self.span = where.file, where.shown, where.span
+        self.line, self._node, self._operands = getattr(node, "lineno", 0), node, operands
+
+    @functools.cached_property
+    def text(self) -> str:  # type: ignore[override]
+        return ast.unparse(self._node)
+
+    @functools.cached_property
+    def operands(self) -> tuple[str, str]:  # type: ignore[override]
+        left, right, *_ = *map(_bracketed, self._operands), "", ""
+        return left, right
+
+
+class _Expressions(ast.NodeVisitor):
+    """`visit` gives the version of an expression that is read, and leaves the original as it is."""
 
     def __init__(self, file: str, shown: str, add: Callable[[Site], int]) -> None:
-        self.file, self.shown, self.add, self.span = file, shown, add, (0, 0)
-        self.variables: tuple[frozenset[str], frozenset[str]] = frozenset(), frozenset()
+        self.add = add
+        #: The statement that is being rewritten.
+        self.statement = Site(file, shown, 0, (0, 0))
 
-    def site(self, node: Any, *operands: ast.expr) -> int:
-        left, right = (*(_bracketed(operand) for operand in operands), "", "")[:2]
-        text = ast.unparse(node) if isinstance(node, ast.expr) else ""
-        return self.add(Site(self.file, self.shown, node.lineno, self.span, text, (left, right)))
+    def site(self, node: ast.AST, *operands: ast.expr) -> int:
+        return self.add(_Source(self.statement, node, operands))
 
-    def switch(self, node: ast.AST) -> ast.expr:
-        site = Site(self.file, self.shown, getattr(node, "lineno", 0), self.span)
-        site.defines, site.uses = self.variables
-        number = self.add(site)
+    def switch(self) -> ast.expr:
+        number = self.add(self.statement)
         is_on = ast.Subscript(ast.Name("_refq_on", ast.Load()), ast.Constant(number), ast.Load())
         return ast.BoolOp(ast.And(), [is_on, _hook("enter", number)])
-
-    def read(self, node: ast.expr) -> ast.expr:
-        return self.visit(copy.deepcopy(node))
 
     def key(self, node: ast.expr) -> ast.expr:
         if isinstance(node, ast.Slice):
@@ -96,9 +112,18 @@ class _Expressions(ast.NodeTransformer):
             return ast.Tuple([self.key(element) for element in node.elts], ast.Load())
         return self.visit(node)
 
-    def visit(self, node: Node) -> Any:
-        new = super().visit(node)
-        return ast.copy_location(new, node) if new is not node else node
+    def each(self, node: ast.expr) -> ast.expr:
+        return ast.copy_location(_hook("each", self.site(node), self.visit(node)), node)
+
+    def visit(self, node: Any) -> Any:
+        if isinstance(node, list):
+            return [self.visit(item) for item in node]
+        if not isinstance(node, ast.AST) or isinstance(node, _UNREAD):
+            return node
+        return ast.copy_location(super().visit(node), node)
+
+    def generic_visit(self, node: ast.AST) -> ast.AST:
+        return type(node)(**{name: self.visit(field) for name, field in ast.iter_fields(node)})
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
         if (operator := type(node.op).__name__) not in ARITHMETIC:
@@ -133,35 +158,22 @@ class _Expressions(ast.NodeTransformer):
         function = node.func
         if isinstance(function, ast.Name) and function.id in _FRAME_READERS:
             return node
-        site = self.site(node)
-        if isinstance(function, ast.Attribute):
-            function.value = self.visit(function.value)
-        else:
-            function = self.visit(function)
-        arguments = [self.visit(argument) for argument in node.args]
-        keywords = [self.visit(keyword) for keyword in node.keywords]
-        return ast.Call(_hook("callee", site, function), arguments, keywords)
+        is_method = isinstance(function, ast.Attribute)
+        callee = self.generic_visit(function) if is_method else self.visit(function)
+        arguments, keywords = self.visit(node.args), self.visit(node.keywords)
+        return ast.Call(_hook("callee", self.site(node), callee), arguments, keywords)
 
     def visit_Starred(self, node: ast.Starred) -> ast.AST:
-        if isinstance(node.ctx, ast.Load):
-            node.value = self.each(node.value)
-        return node
+        is_read = isinstance(node.ctx, ast.Load)
+        return ast.Starred(self.each(node.value), node.ctx) if is_read else node
 
     def visit_comprehension(self, node: ast.comprehension) -> ast.AST:
-        node.iter = node.iter if node.is_async else self.each(node.iter)
-        node.ifs = [self.visit(test) for test in node.ifs]
-        return node
-
-    def each(self, node: ast.expr) -> ast.expr:
-        return ast.copy_location(_hook("each", self.site(node), self.visit(node)), node)
-
-    def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.AST:
-        return node
+        items = node.iter if node.is_async else self.each(node.iter)
+        return ast.comprehension(node.target, items, self.visit(node.ifs), node.is_async)
 
     def visit_Lambda(self, node: ast.Lambda) -> ast.AST:
         """It may be called long after, so it has a switch of its own."""
-        node.body = ast.IfExp(self.switch(node), self.read(node.body), node.body)
-        return node
+        return ast.Lambda(node.args, ast.IfExp(self.switch(), self.visit(node.body), node.body))
 
 
 class _Statements(ast.NodeTransformer):
@@ -175,12 +187,16 @@ class _Statements(ast.NodeTransformer):
     def visit(self, node: Node) -> Any:
         if isinstance(node, ast.stmt):
             head = getattr(node, "test", None) or getattr(node, "iter", node)
-            self.expressions.span = node.lineno, head.end_lineno or node.lineno
-            self.expressions.variables = _variables(node, self.conditions)
+            span = node.lineno, head.end_lineno or node.lineno
+            file, shown = self.expressions.statement.file, self.expressions.statement.shown
+            defines, uses = _variables(node, self.conditions)
+            self.expressions.statement = Site(
+                file, shown, span[0], span, defines=defines, uses=uses
+            )
         return node if isinstance(node, ast.expr) else super().visit(node)
 
     def either(self, node: ast.expr, plain: ast.expr | None = None) -> ast.expr:
-        switch, read = self.expressions.switch(node), self.expressions.read(node)
+        switch, read = self.expressions.switch(), self.expressions.visit(node)
         return ast.copy_location(ast.IfExp(switch, read, plain or node), node)
 
     def visit_Expr(self, node: ast.Expr | ast.Return) -> ast.AST:
@@ -199,13 +215,13 @@ class _Statements(ast.NodeTransformer):
         return node
 
     def visit_For(self, node: ast.For) -> ast.AST:
-        read = self.expressions.each(copy.deepcopy(node.iter))
-        node.iter = ast.IfExp(self.expressions.switch(node), read, node.iter)
+        read = self.expressions.each(node.iter)
+        node.iter = ast.IfExp(self.expressions.switch(), read, node.iter)
         return self.generic_visit(node)
 
     def visit_While(self, node: ast.While) -> list[ast.stmt]:
         """Its turns are counted, to tell a loop that will never end."""
-        site = self.expressions.site(node)
+        site = self.expressions.site(node.test)
         node.test = self.either(node.test)
         self.generic_visit(node)
         node.body[:0] = self.countdown(site, "turned", node)
@@ -223,15 +239,15 @@ class _Statements(ast.NodeTransformer):
         target, expressions = node.targets[0], self.expressions
         if len(node.targets) == 1 and (cell := self.cell(target)):
             site = expressions.site(target, _root(target))
-            store = _hook("store", site, expressions.read(node.value), *cell)
+            store = _hook("store", site, expressions.visit(node.value), *cell)
             return self.twice(node, ast.Expr(store), site)
         plain = None
         if isinstance(target, (ast.Tuple, ast.List)) and isinstance(node.value, ast.Call):
             # A step's flags are watched all the time, since the rare endings matter most.
             site = expressions.site(node.value)
             plain = _hook("saw", site, node.value)
-            read = _hook("unpack", site, expressions.read(node.value))
-            node.value = ast.IfExp(expressions.switch(node), read, plain)
+            read = _hook("unpack", site, expressions.visit(node.value))
+            node.value = ast.IfExp(expressions.switch(), read, plain)
         else:
             node.value = self.either(node.value)
         return node
@@ -243,7 +259,7 @@ class _Statements(ast.NodeTransformer):
             node.value = self.either(node.value)
             return node
         whole = ast.copy_location(ast.BinOp(target, node.op, node.value), node)
-        step, value = expressions.site(whole, target, node.value), expressions.read(node.value)
+        step, value = expressions.site(whole, target, node.value), expressions.visit(node.value)
         site = expressions.site(target, _root(target))
         if isinstance(target, ast.Name):
             result = _hook("binary", step, operator, ast.Name(target.id, ast.Load()), value, site)
@@ -256,15 +272,15 @@ class _Statements(ast.NodeTransformer):
     def cell(self, target: ast.expr) -> tuple[Any, ...] | None:
         """The container and the key that an assignment writes to, and whether it is by name."""
         if isinstance(target, ast.Subscript):
-            key = self.expressions.key(copy.deepcopy(target.slice))
-            return self.expressions.read(target.value), key, False
+            key = self.expressions.key(target.slice)
+            return self.expressions.visit(target.value), key, False
         if isinstance(target, ast.Attribute) and not _is_mangled(target.attr):
-            return self.expressions.read(target.value), target.attr, True
+            return self.expressions.visit(target.value), target.attr, True
         return None
 
     def twice(self, plain: ast.stmt, read: ast.stmt, site: int | None) -> ast.stmt:
         counted = [plain] if site is None else [plain, *self.countdown(site, "stored", plain)]
-        both = ast.If(self.expressions.switch(plain), [ast.copy_location(read, plain)], counted)
+        both = ast.If(self.expressions.switch(), [ast.copy_location(read, plain)], counted)
         return ast.copy_location(both, plain)
 
 
