@@ -1,9 +1,9 @@
-"""`refq compare`: how good is a finished Q-table?"""
+"""`refq compare`: how good is a finished table or policy?"""
 
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -24,17 +24,24 @@ from refq.cli.model_options import (
 def command(
     model: Model,
     table: Annotated[
-        Path, typer.Argument(metavar="TABLE", help="The Q-table: a .npy, .csv or .json file.")
+        Path,
+        typer.Argument(metavar="TABLE", help="A Q-table, V-table or policy: .npy, .csv or .json."),
     ],
     gamma: Annotated[str, option("The discount that the table was learned with.", "G")],
     epsilon: Annotated[
         str, option("Hold it to SARSA's fixed point at this exploration rate.", "E")
     ] = "0",
     tolerance: Annotated[
-        float | None, option("Also fail if a value is further off than this.", "T")
+        float | None, option("Fail if a value is further off than this.", "T")
     ] = None,
     missing: Annotated[
-        str | None, option("The value of pairs that the table leaves out.", "NUMBER")
+        str | None, option("The value of entries that the table leaves out.", "NUMBER")
+    ] = None,
+    kind: Annotated[
+        Literal["q", "v", "policy"] | None, option("What TABLE is, if it could be either.", None)
+    ] = None,
+    policy: Annotated[
+        str | None, option("Hold a V-table to the policy in this file, or 'uniform'.", "FILE")
     ] = None,
     exact: Annotated[bool, option("Compute the value lost in fractions.", None, "--exact")] = False,
     as_json: Annotated[bool, option("Print the whole result as JSON.", None, "--json")] = False,
@@ -45,7 +52,7 @@ def command(
     hole_reward: HoleReward = None,
     start: Start = None,
 ) -> None:
-    """Compare a finished Q-table with the oracle's. It passes if its greedy policy is optimal.
+    """Compare a finished Q-table, V-table or policy with the oracle's.
 
     For example: refq compare gym:FrozenLake-v1 q.npy --gamma 0.99
     """
@@ -64,6 +71,8 @@ def command(
         tolerance=tolerance,
         missing=None if missing is None else read_number(missing, "missing"),
         exact=exact,
+        kind=kind,
+        policy=policy,
     )
     if plot:
         view.plot(mdp, result, plot)

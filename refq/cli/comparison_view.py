@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,8 +13,16 @@ from refq.checker.compare import Comparison
 from refq.cli import plots, tables
 from refq.model import MDP
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_TITLES = {
+    "q": "Error of each pair (table minus oracle)",
+    "v": "Error of each state (table minus oracle)",
+    "policy": "Actions of each state",
+}
 _FIGURES = (
-    *("counted", "q", "reference", "error", "max_error", "regret"),
+    *("kind", "counted", "q", "v", "reference", "error", "max_error", "regret"),
     *("optimal_value", "policy_value", "value_lost", "error_bound"),
 )
 _WORST_STATES = 20
@@ -28,7 +36,7 @@ def document(mdp: MDP, result: Comparison) -> dict[str, Any]:
         "actions": list(mdp.actions),
         **{name: getattr(result, name) for name in _FIGURES},
         "wrong_states": result.wrong_states,
-        "nearest": asdict(result.nearest),
+        "nearest": result.nearest and asdict(result.nearest),
         "fixed_points": [asdict(point) for point in result.fixed_points],
     }
 
@@ -38,67 +46,108 @@ def paragraphs(mdp: MDP, result: Comparison) -> Iterator[str]:
         return tables.number(value, result.error_bound)
 
     yield _errors(mdp, result)
-    figures = {
-        "Largest error": number(result.max_error),
-        "Greedy action not optimal in": f"{len(result.wrong_states):,} of "
-        + tables.count(int(result.counted.sum()), "state"),
-        "Value lost from the start": f"{number(result.value_lost)} "
-        f"({number(result.policy_value)} for {number(result.optimal_value)})",
-    }
-    yield "\n".join(f"{name}: {value}" for name, value in figures.items())
+    lines = [] if result.error is None else [f"Largest error: {number(result.max_error)}"]
+    if result.greedy is not None:
+        states = tables.count(int(result.counted.sum()), "state")
+        wrong = len(result.wrong_states)
+        lines += [
+            f"{_chosen(result).capitalize()} not optimal in: {wrong:,} of {states}",
+            f"Value lost from the start: {number(result.value_lost)} "
+            f"({number(result.policy_value)} for {number(result.optimal_value)})",
+        ]
+    yield "\n".join(lines)
     rows = [
         [p.description, number(p.distance), number(p.max_distance)] for p in result.fixed_points
     ]
-    yield tables.format_table(["fixed point", "RMS distance", "largest"], rows)
+    if rows:
+        yield tables.format_table(["fixed point", "RMS distance", "largest"], rows)
     yield str(result.report)
+
+
+def _chosen(result: Comparison) -> str:
+    return "action" if result.kind == "policy" else "greedy action"
+
+
+def _largest(result: Comparison) -> Any:
+    """Each state's largest error, or for a policy its regret."""
+    if result.error is None:
+        return result.regret
+    return np.fmax.reduce(abs(result.error).reshape(len(result.counted), -1), axis=1)
 
 
 def _errors(mdp: MDP, result: Comparison) -> str:
     """Every state that counts, or the worst of many."""
     states, names = np.flatnonzero(result.counted), tables.action_names(mdp)
-    title = "Error of each pair (table minus oracle)"
+    title = _TITLES[result.kind]
     if len(states) > tables.MAX_ROWS:
-        largest = np.nanmax(abs(result.error[states]), axis=1)
         title += f", in the worst {_WORST_STATES} of {len(states):,} states; --json gives them all"
-        states = states[np.lexsort((-largest, -result.regret[states]))[:_WORST_STATES]]
-    shown = range(mdp.n_actions if mdp.n_actions <= tables.MAX_ACTIONS else 0)
+        keys = [-x[states] for x in (_largest(result), result.regret) if x is not None]
+        states = states[np.lexsort(keys)[:_WORST_STATES]]
+    numbers = []
+    if result.kind == "v":
+        numbers = [("V", result.v), ("oracle", result.reference), ("error", result.error)]
+    elif result.kind == "q" and mdp.n_actions <= tables.MAX_ACTIONS:
+        numbers = [(tables.plain(name, 20), result.error[:, a]) for a, name in enumerate(names)]
 
     def row(s: Any) -> list[str]:
-        errors = [tables.number(result.error[s, a], result.error_bound) for a in shown]
-        greedy, optimal = (
-            tables.listed((names[a] for a in np.flatnonzero(mask[s])), 30)
-            for mask in (result.greedy, result.optimal)
-        )
-        regret = f"{result.regret[s]:.3g}" if result.regret[s] else ""
-        return [tables.plain(mdp.states[s]), *errors, greedy, optimal, regret]
+        cells = [tables.number(column[s], result.error_bound) for _, column in numbers]
+        if result.greedy is not None:
+            for mask in (result.greedy, result.optimal):
+                cells.append(tables.listed((names[a] for a in np.flatnonzero(mask[s])), 30))
+            cells.append(f"{result.regret[s]:.3g}" if result.regret[s] else "")
+        return [tables.plain(mdp.states[s]), *cells]
 
-    header = ["state", *(tables.plain(names[a], 20) for a in shown), "greedy", "optimal", "regret"]
-    return f"{title}\n" + tables.format_table(header, map(row, states), f"<{'>' * len(shown)}<<>")
+    header, align = ["state", *(name for name, _ in numbers)], "<" + ">" * len(numbers)
+    if result.greedy is not None:
+        header += ["takes" if result.kind == "policy" else "greedy", "optimal", "regret"]
+        align += "<<>"
+    return f"{title}\n" + tables.format_table(header, map(row, states), align)
 
 
 def plot(mdp: MDP, result: Comparison, path: Path) -> None:
     """The table against the oracle's, and where in the model its errors lie."""
-    wrong = (result.greedy & ~result.optimal).any(axis=1)
-    largest = np.fmax.reduce(abs(result.error), axis=1)
-    with plots.figure(path, (11, 4.5)) as figure:
-        pairs, states = figure.subplots(1, 2)
-        counted = np.flatnonzero(~np.isnan(result.q))
-        drawn = counted[:: len(counted) // _MAX_POINTS + 1]
-        x, y, greedy = result.reference.flat[drawn], result.q.flat[drawn], result.greedy.flat[drawn]
-        pairs.axline((x[0], x[0]), slope=1, color="0.6", linewidth=1, zorder=0)
-        pairs.plot(x[~greedy], y[~greedy], ".", color="C7", label="other action")
-        pairs.plot(x[greedy], y[greedy], ".", color="C0", label="greedy action")
-        pairs.set(title="Each pair's value", xlabel="oracle", ylabel="table")
-        pairs.legend(loc="best")
-        if mdp.layout:
-            plots.draw_grid(states, mdp, largest, result.greedy, "largest error", "Blues")
-            plots.outline_cells(states, mdp, wrong)
-            states.set_title("Errors and greedy actions; red: not optimal")
-        else:
-            for where, colour, label in ((~wrong, "C0", "optimal"), (wrong, "C3", "not optimal")):
-                at = np.flatnonzero(where & result.counted)
-                states.plot(at, largest[at], "o", color=colour, label=f"greedy action {label}")
-            plots.label_states(states, mdp)
-            states.set(title="Each state's largest error", ylabel="error")
-            states.set_ylim(0, 1.3 * result.max_error or 1)
-            states.legend(loc="upper right")
+    with plots.figure(path, (7 if result.error is None else 11, 4.5)) as figure:
+        if result.error is None:
+            _draw_states(figure.subplots(), mdp, result, "regret")
+            return
+        values, states = figure.subplots(1, 2)
+        _draw_values(values, result)
+        _draw_states(states, mdp, result, "largest error" if result.kind == "q" else "error")
+
+
+def _draw_values(axes: Axes, result: Comparison) -> None:
+    table = result.q if result.kind == "q" else result.v
+    counted = np.flatnonzero(~np.isnan(table))
+    drawn = counted[:: len(counted) // _MAX_POINTS + 1]
+    x, y = result.reference.flat[drawn], table.flat[drawn]
+    axes.axline((x[0], x[0]), slope=1, color="0.6", linewidth=1, zorder=0)
+    if result.kind == "v":
+        axes.plot(x, y, ".")
+        axes.set(title="Each state's value", xlabel="oracle", ylabel="table")
+        return
+    greedy = result.greedy.flat[drawn]
+    axes.plot(x[~greedy], y[~greedy], ".", color="C7", label="other action")
+    axes.plot(x[greedy], y[greedy], ".", color="C0", label="greedy action")
+    axes.set(title="Each pair's value", xlabel="oracle", ylabel="table")
+    axes.legend(loc="best")
+
+
+def _draw_states(axes: Axes, mdp: MDP, result: Comparison, label: str) -> None:
+    largest, chosen = _largest(result), _chosen(result)
+    has_actions = result.greedy is not None
+    greedy = result.greedy if has_actions else np.zeros_like(mdp.available)
+    wrong = (greedy & ~result.optimal).any(axis=1) if has_actions else greedy[:, 0]
+    axes.set_title(f"Each state's {label}")
+    if mdp.layout:
+        plots.draw_grid(axes, mdp, largest, greedy, label, "Blues")
+        if has_actions:
+            plots.outline_cells(axes, mdp, wrong)
+            axes.set_title(f"{label.capitalize()} and {chosen}s; red: not optimal")
+        return
+    for where, colour, verdict in ((~wrong, "C0", "optimal"), (wrong, "C3", "not optimal")):
+        at = np.flatnonzero(where & result.counted)
+        axes.plot(at, largest[at], "o", color=colour, label=f"{chosen} {verdict}", clip_on=False)
+    plots.label_states(axes, mdp)
+    axes.set(ylabel=label, ylim=(0, 1.3 * np.nanmax(largest) or 1))
+    if has_actions:
+        axes.legend(loc="upper right")

@@ -1,6 +1,7 @@
 import numpy as np
 
 from refq import load
+from refq.model.readers.any_table import read_table
 
 
 def assert_same_model(first, second):
@@ -21,3 +22,7 @@ def written(folder, name, content):
 def small_world(name):
     """Comparing the two million outcomes of the full car rental as fractions takes a minute."""
     return load(name, max_cars=4) if name == "car-rental" else load(name)
+
+
+def read_q_table(mdp, source):
+    return read_table(mdp, source, "q", np.asarray)

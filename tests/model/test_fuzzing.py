@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 
 from refq import RefqError, load
 from refq.model.readers.policies import read_policy
-from refq.model.readers.q_tables import read_q_table
-from tests.model.helpers import written
+from tests.model.helpers import read_q_table, written
 from tests.model.test_delimited import CLEAN, SAVED_AS
 from tests.model.test_formats import STORED
 

@@ -5,8 +5,7 @@ import pytest
 
 from refq import InputError, load, worlds
 from refq.model.readers.policies import read_policy
-from refq.model.readers.q_tables import read_q_table
-from tests.model.helpers import written
+from tests.model.helpers import read_q_table, written
 
 LINE = load("line")
 Q = np.array([[1.5, 2], [3, 4], [5, 6], [7, 8], [0, 0]])

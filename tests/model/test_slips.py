@@ -9,7 +9,7 @@ import refq
 from refq import InputError, RefusalError, worlds
 from refq.model.readers import json_format
 from refq.model.readers.policies import read_policy
-from refq.model.readers.q_tables import read_q_table
+from tests.model.helpers import read_q_table
 
 HEADINGS = "state,action,next_state,probability,reward,terminated\n"
 

@@ -24,6 +24,7 @@ _FLAGS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True) | dict.fromk
     ("false", "f", "no", "n", "0", "0.0"), False
 )
 _MISSING = ("", "-", "na", "n/a", "null", "none")
+_LIKE_A_NUMBER = re.compile(r"\s*[+\u2212-]?([\d.,]*\d[\d.,eE+/ %-]*|nan|inf)\s*", re.IGNORECASE)
 _NON_FINITE = re.compile(r"[+-]?(nan|inf|infinity)", re.IGNORECASE | re.ASCII)
 #: Whole numbers, also as a table of floats prints them. 1.000 may be a thousand, so it is not one.
 _INTEGER = re.compile(
@@ -91,9 +92,18 @@ class Column:
         return [distinct[code] for code in self.codes.tolist()]
 
 
+def is_number(text: str) -> bool:
+    """Whether a cell looks like a number, in any of the spellings that are read."""
+    return bool(_LIKE_A_NUMBER.fullmatch(text))
+
+
+def is_missing(text: str) -> bool:
+    return text.lower() in _MISSING
+
+
 def read_any_float(text: str) -> float:
     """A number that may be missing or not finite."""
-    if text.lower() in _MISSING:
+    if is_missing(text):
         return math.nan
     return float(text) if _NON_FINITE.fullmatch(text) else to_float(text)
 

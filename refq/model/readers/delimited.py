@@ -96,12 +96,25 @@ def _refuse_second_table(path: FilePath, text: str, heading_line: int) -> None:
         raise InputError(f"{path}, line {line}: the headings come again; keep one table to a file")
 
 
-def read_rows(path: FilePath) -> tuple[list[Row], str]:
+def read_rows(path: FilePath, most: int | None = None) -> tuple[list[Row], str]:
     """The rows that are not blank and their delimiter, for a file that may have no headings."""
     text = read_text(path)
     last = re.sub(r'"[^"]*"', "0", text.rstrip().rpartition("\n")[2].strip(" "))
     delimiter = next((d for d in _DELIMITERS if d in last), ";")
-    return list(_rows(path, text, delimiter, skip=0)), delimiter
+    return list(islice(_rows(path, text, delimiter, skip=0), most)), delimiter
+
+
+def trimmed(cells: list[str]) -> list[str]:
+    """A row without the empty cells at its end."""
+    width = len(cells)
+    while width and not cells[width - 1].strip():
+        width -= 1
+    return cells[:width]
+
+
+def uncommented(cells: list[str]) -> list[str]:
+    """A row of headings, without the # that numpy.savetxt puts before them."""
+    return [cell.lstrip("# ").strip() for cell in trimmed(cells[cells[:1] == ["#"] :])]
 
 
 def _find_headings(

@@ -1,79 +1,58 @@
-"""Reading a policy from a file."""
+"""Reading a policy."""
 
 from __future__ import annotations
 
-from pathlib import Path
+import reprlib
 from typing import Any
 
 import numpy as np
 
 from refq.errors import InputError
-from refq.model.labels import finder
 from refq.model.mdp import MDP
-from refq.model.readers.formats import naming, read_npy
-from refq.model.readers.json_format import read_document
-from refq.model.readers.q_tables import Floats, from_data, read_q_table
-from refq.model.readers.text_tables import read_choices, read_list
+from refq.model.readers.alignment import Floats, action_finder, as_label, names_all
+from refq.model.readers.any_table import read_table
+from refq.model.readers.state_tables import StateTable
+from refq.model.states import acting
 
 
-def read_policy(mdp: MDP, source: str) -> Floats:
-    """Each action's probability, from `uniform` or a file with an action or a row per state."""
-    if source == "uniform":
+def read_policy(mdp: MDP, source: Any) -> Floats:
+    """Each action's probability, from `uniform` or a table with an action or a row per state."""
+    if isinstance(source, str) and source == "uniform":
         return mdp.available / np.maximum(mdp.available.sum(axis=1, keepdims=True), 1)
-    path = Path(source)
-    match path.suffix.lower():
-        case ".npy":
-            weights = naming(path, _from_data)(mdp, read_npy(path).tolist())
-        case ".json":
-            weights = naming(path, _from_data)(mdp, read_document(path))
-        case ".csv" | ".tsv" | ".txt" if (choices := read_choices(mdp, path)) is not None:
-            weights = choices
-        case ".csv" | ".tsv" | ".txt" if mdp.n_actions > 1 and (actions := read_list(path)):
-            weights = naming(path, _from_list)(mdp, actions)
-        case _:
-            weights = read_q_table(mdp, path)
+
+    def interpret(table: StateTable | Floats) -> Floats:
+        return chosen_actions(mdp, table) if isinstance(table, StateTable) else table
+
+    weights = read_table(mdp, source, "policy", interpret)
     return np.where(np.isnan(weights) | ~mdp.available.any(axis=1, keepdims=True), 0, weights)
 
 
-def _from_data(mdp: MDP, data: Any) -> Floats:
-    if isinstance(data, list) and not any(isinstance(row, list | dict) for row in data):
-        return _from_list(mdp, data)
-    if isinstance(data, dict) and {"states", "optimal_actions"} <= set(data):
-        data = _from_solution(data)
-    if isinstance(data, dict):
-        data = {
-            state: row if isinstance(row, list | dict) else {_whole(row): 1}
-            for state, row in data.items()
-            if row is not None
-        }
-    return from_data(mdp, data)
-
-
-def _from_list(mdp: MDP, actions: list[Any]) -> Floats:
-    """An action for each state: labels, or indices as in `Solution.policy`."""
-    if len(actions) != mdp.n_states:
-        raise InputError(f"the policy has {len(actions)} actions for {mdp.n_states} states")
-    live = np.flatnonzero(mdp.available.any(axis=1))
-    chosen = [_whole(actions[s]) for s in live.tolist()]
-    are_indices = set(chosen) <= set(range(mdp.n_actions))
-    if are_indices and set(chosen) <= set(mdp.actions) and any(mdp.actions[a] != a for a in chosen):
+def chosen_actions(mdp: MDP, table: StateTable) -> Floats:
+    """1 for each state's action, and otherwise 0. A list may hold labels or indices."""
+    find, matters = action_finder(mdp), acting(mdp)
+    live: list[int] = np.flatnonzero(mdp.available.any(axis=1)).tolist()
+    labels = {s: as_label(table.entries[s]) for s in live}
+    # Where an episode has ended, tables hold anything, such as a map's letter.
+    labels = {s: x for s, x in labels.items() if matters[s] or names_all(find, [x])}
+    states = [s for s, label in labels.items() if label is not None]
+    given = [labels[s] for s in states]
+    readings = [[*map(find, given)]] if names_all(find, set(given)) else []
+    if not table.is_labelled and set(given) <= set(range(mdp.n_actions)) and given not in readings:
+        readings.append(given)
+    if not readings:
+        for s in states:
+            try:
+                find(labels[s])
+            except InputError as error:
+                raise InputError(f"state {reprlib.repr(mdp.states[s])}: {error}") from None
+    possible = [actions for actions in readings if mdp.available[states, actions].all()]
+    if len(possible) > 1:
         raise InputError(
             "its numbers may be the actions' labels or their positions from 0; "
             "give labels, under the headings state and action"
         )
     weights = np.zeros(mdp.available.shape)
-    weights[live, chosen if are_indices else [*map(finder(mdp.actions, "action"), chosen)]] = 1
+    weights[states, (possible or readings)[0]] = 1
+    unsaid = ~matters & mdp.available.any(axis=1) & ~weights.any(axis=1)
+    weights[unsaid, mdp.available[unsaid].argmax(axis=1)] = 1
     return weights
-
-
-def _from_solution(result: dict[str, Any]) -> dict[str, Any]:
-    """The first optimal action in each state of what `refq solve --json` prints."""
-    try:
-        rows = zip(result["states"], result["optimal_actions"], strict=True)
-        return {str(state): str(best[0]) for state, best in rows if best}
-    except (TypeError, ValueError, KeyError):
-        raise InputError("'optimal_actions' must list some actions for each state") from None
-
-
-def _whole(action: Any) -> Any:
-    return int(action) if isinstance(action, float) and action.is_integer() else action

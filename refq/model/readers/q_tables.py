@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import math
-import os
 import reprlib
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,30 +12,24 @@ import numpy as np
 from refq.errors import InputError
 from refq.model.mdp import MDP
 from refq.model.readers.alignment import Floats as Floats
-from refq.model.readers.alignment import filled, finders, from_array
+from refq.model.readers.alignment import (
+    action_finder,
+    as_label,
+    filled,
+    finders,
+    from_array,
+    names_all,
+)
 from refq.model.readers.cells import read_any_float
-from refq.model.readers.formats import naming, read_npy
-from refq.model.readers.json_format import read_document
-from refq.model.readers.text_tables import from_text
+from refq.model.readers.frames import Frame, as_frame, is_sequence
 from refq.model.validation import name_pair
 
 
-def read_q_table(mdp: MDP, source: Any) -> Floats:
-    """An (S, A) array from a .npy, .csv or .json file, an array or a dict. Gaps are nan."""
-    if not isinstance(source, str | os.PathLike):
-        return from_data(mdp, source)
-    path = Path(source)
-    match path.suffix.lower():
-        case ".npy":
-            return naming(path, from_array)(mdp, read_npy(path))
-        case ".json":
-            return naming(path, from_data)(mdp, read_document(path))
-        case ".csv" | ".tsv" | ".txt":
-            return from_text(mdp, path)
-    raise InputError(f"{path}: a table's name ends in .npy, .csv, .tsv, .txt or .json")
+def from_data(mdp: MDP, data: Any, actions_too: bool = False) -> Floats:
+    """An (S, A) array, with nan in the gaps.
 
-
-def from_data(mdp: MDP, data: Any) -> Floats:
+    With `actions_too`, a dict may give some states an action in place of a row of probabilities.
+    """
     if (
         isinstance(data, Mapping)
         and "q" not in mdp.states[:1]
@@ -45,24 +37,40 @@ def from_data(mdp: MDP, data: Any) -> Floats:
         and ("states" in data or len(data) == 1)
     ):
         return _from_result(mdp, data)
-    if isinstance(data, Mapping) and _is_by_action(mdp, data):
-        return _from_entries(mdp, ((s, a, value) for a, s, value in _entries(data)))
+    if frame := as_frame(mdp, data):
+        return _from_frame(mdp, frame)
     if isinstance(data, Mapping):
+        if actions_too and any(isinstance(row, Mapping) for row in data.values()):
+            data = {s: _as_row(row) for s, row in data.items() if row is not None}
         return _from_entries(mdp, _entries(data))
     try:
         array = np.asarray(data)
     except ValueError:
         raise InputError("the table's rows differ in length") from None
     if array.dtype.kind not in "biuf":
-        array = np.array([_number(x) for x in np.array(data, object).flat]).reshape(array.shape)
+        array = np.array([number(x) for x in np.array(data, object).flat]).reshape(array.shape)
     return from_array(mdp, array)
 
 
-def _is_by_action(mdp: MDP, data: Mapping[Any, Any]) -> bool:
-    """Does it hold a column for each action, as pandas writes? No state's row is that long."""
-    return len(data) == mdp.n_actions and all(
-        isinstance(column, Mapping) and len(column) > mdp.n_actions for column in data.values()
-    )
+def _as_row(entry: Any) -> Any:
+    return entry if isinstance(entry, Mapping) or is_sequence(entry) else {as_label(entry): 1}
+
+
+def _from_frame(mdp: MDP, frame: Frame) -> Floats:
+    """Either a row for each pair, or a column for each action."""
+    actions, values = frame.column("action"), frame.column("q", "value")
+    if frame.states and actions and values:
+        labels = map(as_label, frame.states), map(as_label, actions)
+        return _from_entries(mdp, zip(*labels, values, strict=True))
+    find = action_finder(mdp)
+    named = {find(h): column for h, column in frame.columns.items() if names_all(find, [h])}
+    if len(named) < mdp.n_actions:
+        names = ", ".join(map(reprlib.repr, mdp.actions[:12]))
+        raise InputError(f"the table must have a column for each action: {names}")
+    if frame.states is None:
+        return from_data(mdp, [*zip(*(named[a] for a in range(mdp.n_actions)), strict=True)])
+    rows = enumerate(map(as_label, frame.states))
+    return _from_entries(mdp, ((s, _Position(a), named[a][i]) for i, s in rows for a in named))
 
 
 def _from_result(mdp: MDP, result: Mapping[str, Any]) -> Floats:
@@ -107,15 +115,15 @@ def _from_entries(mdp: MDP, entries: Iterable[tuple[Any, Any, Any]]) -> Floats:
             raise InputError(f"state {reprlib.repr(state)} has more than {mdp.n_actions} entries")
         column = action if isinstance(action, _Position) else find_action(action)
         try:
-            number = _number(value)
+            entry = number(value)
         except InputError as error:
             raise InputError(f"{name_pair(state, action)}: {error}") from None
-        rows.append((find_state(state) * mdp.n_actions + column, number))
+        rows.append((find_state(state) * mdp.n_actions + column, entry))
     pairs, values = np.array(rows).reshape(-1, 2).T
     return filled(mdp, pairs.astype(np.int64), values, lambda _: "the table")
 
 
-def _number(value: Any) -> float:
+def number(value: Any) -> float:
     if isinstance(value, str):
         return read_any_float(value.strip())
     try:

@@ -1,4 +1,4 @@
-"""Q-tables and policies in delimited text."""
+"""A number for each state and action, in delimited text."""
 
 from __future__ import annotations
 
@@ -15,15 +15,24 @@ from numpy.typing import NDArray
 from refq.errors import InputError
 from refq.model.mdp import MDP
 from refq.model.readers import delimited
-from refq.model.readers.alignment import Floats, filled, finders, from_array, n_live
-from refq.model.readers.cells import read_label
+from refq.model.readers.alignment import (
+    Floats,
+    action_finder,
+    filled,
+    finders,
+    from_array,
+    in_full,
+    n_live,
+    names_all,
+)
+from refq.model.readers.cells import is_number, read_label
+from refq.model.readers.delimited import trimmed
 from refq.model.readers.formats import naming
 
 _LONG = ("state", "action", "q")
 _ALIASES = {"s": "state", "a": "action"} | dict.fromkeys(("value", "q_value", "probability"), "q")
 _STATE_HEADINGS = ("s", "state", "states")
 _Q_OF = re.compile(r"^q[\s_(]+(s,)?", re.IGNORECASE)
-_NUMBER = re.compile(r"\s*[+\u2212-]?([\d.,]*\d[\d.,eE+/ %-]*|nan|inf)\s*", re.IGNORECASE)
 
 
 def _positions(column: delimited.Column, find: Callable[[Any], int]) -> NDArray[np.int64]:
@@ -44,10 +53,11 @@ def _from_wide_text(mdp: MDP, path: Path) -> Floats:
     rows, delimiter = delimited.read_rows(path)
     first = _first_data_row(mdp, path, rows)
     line, cells = rows[first - 1] if first else (0, [])
-    # numpy.savetxt puts its headings in a comment.
-    headings = [cell.lstrip("# ").strip() for cell in _trimmed(cells[cells[:1] == ["#"] :])]
-    headings = headings if len(headings) >= max(mdp.n_actions, 2) else []
-    width = max(len(headings), *(len(_trimmed(cells)) for _, cells in rows[first:]))
+    headings = delimited.uncommented(cells)
+    # numpy.savetxt puts its header in a comment, and that may be a title.
+    is_title = cells[:1] and cells[0].startswith("#") and not _name_actions(mdp, headings)
+    headings = headings if len(headings) >= max(mdp.n_actions, 2) and not is_title else []
+    width = max(len(headings), *(len(trimmed(cells)) for _, cells in rows[first:]))
     # R leaves out the heading above its row names.
     headings = [""] * (width - len(headings)) + headings
     state, actions = _column_roles(mdp, headings, f"{path}, line {line}")
@@ -62,13 +72,21 @@ def _from_wide_text(mdp: MDP, path: Path) -> Floats:
     return filled(mdp, pairs, array.ravel(), lambda i: columns["state"].place(i // mdp.n_actions))
 
 
+def _name_actions(mdp: MDP, words: list[str]) -> bool:
+    """Whether these words are headings: half of them name an action, or one is a state's."""
+    find = action_finder(mdp)
+    actions = sum(names_all(find, [_Q_OF.sub("", word)]) for word in words)
+    is_of_states = len(words) > mdp.n_actions and words[0].casefold() in _STATE_HEADINGS
+    return 2 * actions >= max(len(words), mdp.n_actions) or is_of_states
+
+
 def _first_data_row(mdp: MDP, path: Path, rows: list[delimited.Row]) -> int:
     """Skip titles and headings. Headings may be the actions' numbers, as pandas writes them."""
     numbering = [*map(str, range(mdp.n_actions))], [*map(str, mdp.actions)]
     for first, (line, cells) in enumerate(rows):
-        texts = [cell.strip() for cell in _trimmed(cells)]
-        numbers = [bool(_NUMBER.fullmatch(text)) for text in texts]
-        if not (numbers[0] or sum(numbers) > len(numbers) / 3):
+        texts = [cell.strip() for cell in trimmed(cells)]
+        numbers = [is_number(text) for text in texts]
+        if texts[0].startswith("#") or not (numbers[0] or sum(numbers) > len(numbers) / 3):
             continue
         below, counts = len(rows) - first - 1, {mdp.n_states, n_live(mdp)}
         if texts in numbering and not first and {below, below + 1} == counts:
@@ -90,8 +108,10 @@ def _column_roles(mdp: MDP, headings: list[str], place: str) -> tuple[int | None
     """The column of the states, if there is one, and the column of each action."""
     find, named = finders(mdp)[1], []
     for position, heading in enumerate(headings):
+        name = _Q_OF.sub("", heading)
         with suppress(InputError):
-            named.append((find(_in_full(mdp, _Q_OF.sub("", heading))), position))
+            label = read_label(name) if name.casefold() == "s" else in_full(mdp, name)
+            named.append((find(label), position))
     # Only headings that count the columns may go unread where the actions have names.
     words = [h for h in headings[-mdp.n_actions :] if re.fullmatch(r"\D+", h)]
     is_misnamed = isinstance(mdp.actions[0], str) and words and words[0] not in _STATE_HEADINGS
@@ -107,43 +127,11 @@ def _column_roles(mdp: MDP, headings: list[str], place: str) -> tuple[int | None
     return state, actions or [position for position in others if position != state]
 
 
-def _in_full(mdp: MDP, heading: str) -> Any:
-    """The action of which a heading such as `L` is the beginning, or else the heading's label."""
-    names = mdp.layout.directions if mdp.layout else mdp.actions
-    begun = [name for name in names if str(name).casefold().startswith(heading.casefold())]
-    is_initial = len(begun) == 1 and heading.isalpha() and heading.casefold() != "s"
-    return begun[0] if is_initial else read_label(heading)
-
-
 def _is_row_count(mdp: MDP, column: delimited.Column) -> bool:
     """Whether the column merely numbers all the states, or all the cells, of a map."""
     if not mdp.layout or len(column) not in (mdp.n_states, mdp.layout.letters.size):
         return False
     return column.texts() == [*map(str, range(len(column)))]
-
-
-def _trimmed(cells: list[str]) -> list[str]:
-    width = len(cells)
-    while width and not cells[width - 1].strip():
-        width -= 1
-    return cells[:width]
-
-
-def read_choices(mdp: MDP, path: Path) -> Floats | None:
-    """A policy under the headings state and action alone, or None if the file is not that."""
-    try:
-        columns = delimited.read_columns(path, _LONG[:2], _LONG[2:], aliases=_ALIASES)
-    except delimited.NoHeadingsError:
-        return None
-    if "q" in columns:
-        return None
-    return filled(mdp, _pairs(mdp, columns), np.ones(len(columns["state"])), columns["state"].place)
-
-
-def read_list(path: Path) -> list[Any] | None:
-    """The labels in a file that has one to a line, as `numpy.savetxt` writes a policy."""
-    rows = [_trimmed(cells) for _, cells in delimited.read_rows(path)[0]]
-    return [read_label(row[0].strip()) for row in rows] if {*map(len, rows)} == {1} else None
 
 
 def _pairs(mdp: MDP, columns: dict[str, delimited.Column]) -> NDArray[np.int64]:
