@@ -32,6 +32,7 @@ V_FILES = {
     "headed.csv": "My values\n\nState;V\n" + lines("{s};{x}", V).replace(".", ","),
     "value.csv": "value,state\n" + lines("{x},{s}", V),
     "with actions.csv": "state,v,action\n" + lines("{s},{x},left", V),
+    "notes.csv": "state,v,note\n" + lines("{s},{x},fine", V),
     "keyed.csv": lines("{s},{x}", V),
     "series.csv": ",0\n" + lines("{s},{x}", V),
     "series without index.csv": "0\n" + lines("{x}", V),
@@ -63,6 +64,7 @@ POLICY_FILES = {
 }
 Q_FILES = {
     "title.txt": "# Q table\n" + lines("{x[0]} {x[1]}", Q),
+    "value title.txt": "# Value table\n" + lines("{x[0]} {x[1]}", Q),
     "settings.txt": "# gamma 0.9\n" + lines("{x[0]} {x[1]}", Q),
     "long title.csv": "# Q-values, after 500 episodes\n" + lines("{x[0]},{x[1]}", Q),
     "savetxt.csv": "# right,left\n" + lines("{x[1]},{x[0]}", Q),
@@ -129,6 +131,12 @@ def test_a_map_of_arrows_or_values(tmp_path):
     assert compared(tmp_path, "v.csv", values, "4x3").v[4] == 0.461
 
 
+@pytest.mark.parametrize("first", ["", "#DIV/0!", "about 4.58"])
+def test_a_broken_first_line_does_not_shift_the_other_states(first, tmp_path):
+    with pytest.raises(InputError, match="line 1: this is no value"):
+        compared(tmp_path, "v.txt", lines("{x}", [first, *V[1:]]))
+
+
 def test_a_square_frame_is_read_rightly_or_refused(tmp_path):
     square = MDP.from_table(
         {s: {a: [(1, 1 - s, s + 2 * k, False)] for k, a in enumerate("ab")} for s in range(2)}
@@ -150,7 +158,7 @@ def test_a_v_table_is_decided_only_where_it_is_plain():
     assert compare_table("random-walk", walk + 0.05, 1, tolerance=0.04).verdict == "fail"
     assert compare_table("line", np.array(V) / 2, 0.9).report.faults == ["table-values-wrong"]
     assert compare_table("line", [4.58, 6.2, 6, 10, 0], 0.9).verdict == "inconclusive"
-    assert compare_table("line", [6.5, 6.2, 6, 10, 0], 0.9).wrong_states == [0, 1]
+    assert compare_table("line", [6.5, 6.2, 6, 10, 0], 0.9).wrong_states == [1, 0]
 
 
 def test_a_v_table_may_be_held_to_a_policys_values():

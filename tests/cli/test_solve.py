@@ -198,3 +198,14 @@ def test_each_shape_of_world_is_drawn_with_its_own_words(refq, tmp_path, world):
     refq(f"solve {world} --plot drawn.svg")
     words = {"gambler": "stake", "blackjack": "usable ace = 1", "5x5": "the gain is 2"}
     assert words[world.split()[0]] in (tmp_path / "drawn.svg").read_text()
+
+
+@pytest.mark.parametrize("world", ["4x3", "line"])
+def test_compare_shows_and_draws_values_and_policies(refq, world):
+    best = refq(f"solve {world} --gamma 0.9 --json")
+    np.save("v.npy", best["v"])
+    np.save("p.npy", np.zeros(len(best["v"]), int))
+    assert "read as a V-table" in refq(f"compare {world} v.npy --gamma 0.9 --plot v.png")
+    assert "Action not optimal in" in refq(f"compare {world} p.npy --gamma 0.9 --plot p.png", 1)
+    result = refq(f"compare {world} v.npy --gamma 0.9 --policy p.npy --plot w.png --json", 1)
+    assert (result["kind"], result["q"], result["nearest"]) == ("v", None, None)

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
 
+from refq.errors import InputError
 from refq.model.mdp import MDP
 from refq.model.readers import delimited
 from refq.model.readers.alignment import action_finder, box_shape, finders, fits_pairs, names_all
@@ -24,44 +26,88 @@ _DECIMAL_COMMA = re.compile(r"[+\u2212-]?\d+(,\d+([eE][+-]?\d+)?)?")
 def from_text(mdp: MDP, path: Path, kind: Kind | None) -> StateTable | None:
     """The entries in a file, or None if it has several for each state."""
     rows, delimiter = delimited.read_rows(path, _FIRST_ROWS)
-    first = next((i for i, (_, cells) in enumerate(rows) if _is_data(mdp, cells)), None)
-    if first is None:
+    above = list(takewhile(lambda row: not _is_data(mdp, row[1]), rows))
+    line, headings = _headings(above)
+    sample = [trimmed(cells) for n, cells in rows if n > line]
+    if len(headings) > 1 and sample and _are_headings(mdp, headings, sample):
+        if _holds_pairs(headings, kind):
+            return None
+        names = [headings[0] or "state", *headings[1:]]
+        columns = _columns(path, _rows_below(path, line), len(names), delimiter)
+        table = frame(mdp, dict(zip(names, columns, strict=True)))
+        return naming(path, from_frame)(mdp, table, kind)
+    if len(headings) != 1:
+        headings, line = [], above[-1][0] if above else 0
+    if not (sample := [trimmed(cells) for n, cells in rows if n > line]):
         return None
-    line, sample = rows[first][0], [trimmed(cells) for _, cells in rows[first:]]
-    headings = delimited.uncommented(rows[first - 1][1]) if first else []
-    width, box = max(map(len, sample)), box_shape(mdp)
-
-    def read(width: int, joined: bool = False) -> list[list[str]]:
-        body = [row for row in delimited.read_rows(path)[0] if row[0] >= line]
-        body = [(n, [",".join(trimmed(cells))]) for n, cells in body] if joined else body
-        return _columns(path, body, width, delimiter if width > 1 else ",")
-
-    is_split = delimiter == "," and _is_split_at_decimal_commas(headings, sample)
-    if width == 1 or is_split:
-        [entries] = read(1, joined=True)
-        # pandas heads an unnamed column with 0.
-        if entries[0] == "0" and not fits_states(mdp, len(entries)) and len(entries) > 1:
-            entries = entries[fits_states(mdp, len(entries) - 1) :]
-        heading = headings[0] if len(headings) == 1 else ""
-        return naming(path, from_frame)(mdp, frame(mdp, {heading: entries}), kind)
-    if len(headings) >= width and any(map(role, headings)):
-        names = headings if any(role(h) == "state" for h in headings) else _with_state(headings)
-        # The first rows are enough to tell a Q-table by its headings.
-        if not _holds_pairs(names, kind):
-            columns = dict(zip(names, read(len(names)), strict=True))
-            return naming(path, from_frame)(mdp, frame(mdp, columns), kind)
-    elif width == 2 and (mdp.n_actions != 2 or _counts_states(mdp, sample)):
-        states, entries = read(2)
-        is_transposed_q = len(states) == mdp.n_actions != 2 and fits_pairs(mdp, (len(states), 2))
-        if box != (len(states), 2) and not is_transposed_q:
-            table = frame(mdp, {"state": states, "": entries})
-            return naming(path, from_frame)(mdp, table, kind)
-    if len(sample) == 1 or (box and box[1:] == (width,)):
-        cells = list(zip(*read(width), strict=True))
-        is_map_or_row = len(cells) == 1 or (len(cells), width) == box
-        if is_map_or_row and (kind == "v" or not fits_pairs(mdp, (len(cells), width))):
-            return StateTable(naming(path, in_order)(mdp, [x for row in cells for x in row]))
+    width = max(map(len, sample))
+    if width == 1 or (delimiter == "," and _is_split_at_decimal_commas(headings, sample)):
+        if above and [*map(role, trimmed(above[-1][1]))] == ["state"]:
+            raise InputError(f"{path}: it lists only states; add a column headed v or action")
+        table = frame(mdp, {"".join(headings): _list(mdp, path, line, bool(headings))})
+        return naming(path, from_frame)(mdp, table, kind)
+    if sample := [trimmed(cells) for _, cells in rows[len(above) :]]:
+        return _without_headings(mdp, path, rows[len(above)][0] - 1, sample, delimiter, kind)
     return None
+
+
+def _list(mdp: MDP, path: Path, line: int, is_headed: bool) -> list[str]:
+    """The entries of a file with one column."""
+    rows = [(n, [",".join(trimmed(cells))]) for n, cells in _rows_below(path, line)]
+    [entries] = _columns(path, rows, 1, ",")
+    count, live = len(entries), np.flatnonzero(mdp.available.any(axis=1))
+    if entries[0] == "0" and not fits_states(mdp, count) and fits_states(mdp, count - 1):
+        return entries[1:]  # pandas heads an unnamed column with 0.
+    # A line that was skipped as blank or as a title could be a state's, and would shift the rest.
+    top = rows[-1][0] - mdp.n_states
+    if count == len(live) < mdp.n_states and top == (line if is_headed else 0):
+        skipped = {*(live + top + 1).tolist()} - {n for n, _ in rows}
+        if skipped and not delimited.read_text(path).startswith("# "):
+            raise InputError(
+                f"{path}, line {min(skipped)}: this is no value or action, but it may be a "
+                "state's line; correct it, or remove it"
+            )
+    return entries
+
+
+def _without_headings(
+    mdp: MDP, path: Path, line: int, sample: list[list[str]], delimiter: str, kind: Kind | None
+) -> StateTable | None:
+    """One row, a map, or a column of states beside one of entries."""
+    width, box = max(map(len, sample)), box_shape(mdp)
+    is_keyed = width == 2 and (mdp.n_actions != 2 or _counts_states(mdp, sample))
+    if not (is_keyed or len(sample) == 1 or (box and box[1:] == (width,))):
+        return None
+    columns = _columns(path, _rows_below(path, line), width, delimiter)
+    shape = len(columns[0]), width
+    could_be_q = fits_pairs(mdp, shape) and kind != "v"
+    if (shape == box or shape[0] == 1) and not could_be_q:
+        cells = [cell for row in zip(*columns, strict=True) for cell in row]
+        return StateTable(naming(path, in_order)(mdp, cells))
+    if is_keyed and (mdp.n_actions == 2 or not could_be_q):
+        table = frame(mdp, {"state": columns[0], "": columns[1]})
+        return naming(path, from_frame)(mdp, table, kind)
+    return None
+
+
+def _rows_below(path: Path, line: int) -> list[Row]:
+    return [row for row in delimited.read_rows(path)[0] if row[0] > line]
+
+
+def _headings(rows: list[Row]) -> tuple[int, list[str]]:
+    """The last of these rows that names a column of values or actions, and its line."""
+    for line, cells in reversed(rows):
+        if {"v", "value", "action"} & {*map(role, headings := delimited.uncommented(cells))}:
+            return line, headings
+    return 0, []
+
+
+def _are_headings(mdp: MDP, words: list[str], sample: list[list[str]]) -> bool:
+    """Words such as `Value table` may be the title of a Q-table."""
+    if not words[0] or "state" in map(role, words):
+        return True
+    is_q_row = len(sample[0]) == mdp.n_actions and all(map(is_number, sample[0]))
+    return len(sample[0]) == len(words) and not is_q_row
 
 
 def _is_data(mdp: MDP, cells: list[str]) -> bool:
@@ -71,33 +117,27 @@ def _is_data(mdp: MDP, cells: list[str]) -> bool:
         return True  # A row of a map, which may hold walls and goals.
     if texts[0].startswith("#") or (others == [""] and last == "0"):
         return False
-    if all(role(text) for text in texts) and not names_all(finders(mdp)[1], texts[-1:]):
+    if all(role(text) for text in texts) and not names_all(finders(mdp)[1], [last]):
         return False
     is_entry = is_number(last) or is_missing(last) or names_all(action_finder(mdp), [last])
     return is_entry and (len(others) != 1 or not _is_word(mdp, others[0]))
 
 
 def _is_word(mdp: MDP, text: str) -> bool:
-    is_label = names_all(finders(mdp)[0], [text]) or names_all(action_finder(mdp), [text])
-    return not (is_label or is_number(text) or is_missing(text) or len(text) == 1 or "(" in text)
+    if is_number(text) or is_missing(text) or len(text) == 1 or "(" in text:
+        return False
+    return not (names_all(finders(mdp)[0], [text]) or names_all(action_finder(mdp), [text]))
 
 
 def _is_split_at_decimal_commas(headings: list[str], sample: list[list[str]]) -> bool:
     """In a file of one column, the comma of 4,58 looks like a separator."""
-    is_one_column = [role(h) for h in headings] in (["v"], ["value"]) or 1 in map(len, sample)
+    is_one_column = bool(headings) or 1 in map(len, sample)
     return is_one_column and all(_DECIMAL_COMMA.fullmatch(",".join(row)) for row in sample)
-
-
-def _with_state(headings: list[str]) -> list[str]:
-    """A first column with no heading holds the states."""
-    return [headings[0] or "state", *headings[1:]]
 
 
 def _holds_pairs(headings: list[str], kind: Kind | None) -> bool:
     roles = set(map(role, headings))
-    if "action" in roles:
-        return "q" in roles or ("value" in roles and kind != "v")
-    return len(headings) > 2 and not roles & {"v", "value"}
+    return "action" in roles and ("q" in roles or ("value" in roles and kind != "v"))
 
 
 def _counts_states(mdp: MDP, sample: list[list[str]]) -> bool:
