@@ -146,7 +146,7 @@ def _draw_states(axes: Axes, mdp: MDP, result: Comparison, label: str) -> None:
         return
     for where, colour, verdict in ((~wrong, "C0", "optimal"), (wrong, "C3", "not optimal")):
         at = np.flatnonzero(where & result.counted)
-        axes.plot(at, largest[at], "o", color=colour, label=f"{chosen} {verdict}", clip_on=False)
+        axes.plot(at, largest[at], "o", color=colour, label=f"{chosen} {verdict}")
     plots.label_states(axes, mdp)
     axes.set(ylabel=label, ylim=(0, 1.3 * np.nanmax(largest) or 1))
     if has_actions:
