@@ -13,6 +13,9 @@ nav:
       - derivations/sarsa.md
       - derivations/discount.md
       - derivations/truncation.md
+      - derivations/returns.md
+      - derivations/traces.md
+      - derivations/planning.md
       - derivations/reinforce.md
       - derivations/scale.md
   - Algorithms:
@@ -22,6 +25,12 @@ nav:
       - algorithms/sarsa.md
       - algorithms/expected-sarsa.md
       - algorithms/double-q.md
+      - algorithms/td.md
+      - algorithms/monte-carlo.md
+      - algorithms/n-step-sarsa.md
+      - algorithms/sarsa-lambda.md
+      - algorithms/q-lambda.md
+      - algorithms/dyna-q.md
       - algorithms/reinforce.md
   - How to:
       - how-to/ci.md

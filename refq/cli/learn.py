@@ -29,8 +29,10 @@ CHECKPOINTS = 100
 #: Steps that --trace shows. `learn(history=True)` records more.
 MAX_TRACE = 100_000
 _NUMBERS = "gamma alpha alpha_power epsilon epsilon_power epsilon_decay epsilon_min initial"
-_COUNTS = "steps episodes max_episode_steps"
-_SWITCHES = "exploring_starts ties policy discount_gradient in_place"
+_COUNTS = "steps episodes max_episode_steps n lambda_ planning_steps"
+_SWITCHES = "exploring_starts ties policy discount_gradient in_place replacing first_visit"
+_TRACES, _VISITS = "--replacing/--accumulating", "--first-visit/--every-visit"
+_DEFAULTS = {name: value for each in LEARNERS.values() for name, value in each.defaults.items()}
 
 
 def _learner(text: str, metavar: str | None = "NUMBER", *names: str) -> Any:
@@ -73,6 +75,24 @@ def command(
     ties: Annotated[str, _learner("Among equal actions: random or first.", "RULE")] = "random",
     policy: Annotated[
         str | None, _learner("Act by the policy in this file, or 'uniform'.", "FILE")
+    ] = None,
+    n: Annotated[
+        str | None, _learner(f"n-step SARSA: rewards in a target ({_DEFAULTS['n']}).", "N", "--n")
+    ] = None,
+    lambda_: Annotated[
+        str | None, _learner(f"Traces: their decay ({_DEFAULTS['lambda_']}).", "L", "--lambda")
+    ] = None,
+    replacing: Annotated[
+        bool | None,
+        _learner("Traces: a visit sets one to 1, or adds 1 (the default).", None, _TRACES),
+    ] = None,
+    first_visit: Annotated[
+        bool | None,
+        _learner("Monte Carlo: which visits in an episode count (the first).", None, _VISITS),
+    ] = None,
+    planning_steps: Annotated[
+        str | None,
+        _learner(f"Dyna-Q: planned updates at each step ({_DEFAULTS['planning_steps']}).", "K"),
     ] = None,
     discount_gradient: Annotated[
         bool | None, _learner("REINFORCE: weight step t by gamma^t (the default).", None)
@@ -128,7 +148,7 @@ def _read(text: str, name: str) -> float:
         return float(text)
     from refq.model.rationals import to_float
 
-    value = read_number(text, name)
+    value = read_number(text, name.rstrip("_"))
     return int(value) if value.denominator == 1 and abs(value) < 2**63 else to_float(value)
 
 
@@ -146,6 +166,9 @@ def _in_command_line_terms() -> Iterator[None]:
     try:
         yield
     except RefqError as error:
-        names = r"\b(?:alpha|epsilon|max_episode|discount|in)_[a-z]+\b"
-        message = re.sub(names, lambda name: "--" + name[0].replace("_", "-"), str(error))
+        options = f"{_NUMBERS} {_COUNTS} {_SWITCHES}".split()
+        names = rf"\b(?:{'|'.join(name for name in options if '_' in name)}|n)\b"
+        message = re.sub(
+            names, lambda name: "--" + name[0].strip("_").replace("_", "-"), str(error)
+        )
         raise type(error)(message.replace("give steps", "give --steps")) from None

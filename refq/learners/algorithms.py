@@ -7,10 +7,16 @@ from typing import Any
 from refq.errors import InputError
 from refq.learners.declaration import Algorithm, FixedPoint, declare
 from refq.learners.double_q import double_q
+from refq.learners.dyna_q import dyna_q
 from refq.learners.expected_sarsa import expected_sarsa
+from refq.learners.monte_carlo import monte_carlo
+from refq.learners.n_step_sarsa import n_step_sarsa
+from refq.learners.q_lambda import q_lambda
 from refq.learners.q_learning import q_learning
 from refq.learners.reinforce import reinforce
 from refq.learners.sarsa import sarsa
+from refq.learners.sarsa_lambda import sarsa_lambda
+from refq.learners.td import td
 
 
 def declaration(step: Callable[..., Any]) -> Algorithm:
@@ -20,9 +26,18 @@ def declaration(step: Callable[..., Any]) -> Algorithm:
 
 
 _ONE_STEP: tuple[Any, ...] = (q_learning, sarsa, expected_sarsa, double_q)
+_OTHERS: tuple[Any, ...] = (
+    reinforce,
+    td,
+    monte_carlo,
+    n_step_sarsa,
+    sarsa_lambda,
+    q_lambda,
+    dyna_q,
+)
 
 #: Every learner's declaration, by its name.
-LEARNERS = {each.name: each for each in map(declaration, (*_ONE_STEP, reinforce))}
+LEARNERS = {each.name: each for each in map(declaration, _ONE_STEP + _OTHERS)}
 #: The names of the one-step learners of action values.
 VALUE_LEARNERS = tuple(declaration(step).name for step in _ONE_STEP)
 #: The names that `refq check` can judge.

@@ -64,9 +64,6 @@ class Agent(Protocol):
         Updates are counted apart for each `table`, which by default is `q`.
         """
 
-    def last_step_size(self, state: int, action: int) -> Value:
-        """What `step_size` last returned for this pair."""
-
     def random(self) -> float:
         """A uniform draw between 0 and 1, from the run's seed."""
 

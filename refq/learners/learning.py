@@ -73,9 +73,9 @@ def learn(
         epsilon_power: With w here, a state's n-th action explores with chance epsilon / n^w.
         epsilon_decay: Epsilon is multiplied by this after each episode.
         epsilon_min: Neither kind of decay takes the chance below this.
-        initial: The starting values or logits: a number, or a (states, actions) table.
+        initial: The starting values or logits: a number, or a table in the learned one's shape.
         exploring_starts: Start each episode with a pair drawn uniformly from all that are
-            available. REINFORCE takes the state, and draws its own action.
+            available. REINFORCE and TD take the state, and draw their own action.
         ties: Among equally good actions take a `random` one, or the `first`.
         policy: Act by this policy, and not epsilon-greedily: `"uniform"`, an action's index for
             each state, or (states, actions) chances. An on-policy learner then learns its values.
@@ -90,7 +90,8 @@ def learn(
         progress: Called now and then with the fraction that is done.
         threads: How many seeds run at once when compiled. By default, one for each core.
         compiled: Force or forbid compilation. By default only long runs are compiled.
-        **options: The algorithm's own, such as REINFORCE's `discount_gradient` and `in_place`.
+        **options: The algorithm's own, which are `n`, `lambda_`, `replacing`, `first_visit`,
+            `planning_steps`, and REINFORCE's `discount_gradient` and `in_place`.
 
     Raises:
         InputError: An option is wrong.

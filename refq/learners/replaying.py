@@ -63,7 +63,8 @@ def replay(
         InputError: An option is wrong, or the learner makes a choice that was not given.
     """
     declared = find(algorithm)
-    values = declared.read_options(options)
+    symbols = {name: value for name, value in options.items() if _is_symbolic(value)}
+    values = declared.read_options(options | dict.fromkeys(symbols, 0)) | symbols
     double = declared.keeps(interface.TwoTables)
     tables = [_copied(each) for each in (table if double else [table])]
     script = _Script(_copied(tables[0]) if double else tables[0], gamma, alpha, epsilon)
@@ -83,6 +84,10 @@ def replay(
     return tuple(tables) if double else tables[0]
 
 
+def _is_symbolic(value: Any) -> bool:
+    return bool(getattr(value, "free_symbols", None))
+
+
 def _copied(table: Any) -> Any:
     if isinstance(table, Mapping):
         return {state: copy(row) for state, row in table.items()}
@@ -96,7 +101,6 @@ class _Script:
         self.q = self.v = table
         self.gamma, self.alpha, self.rate = gamma, alpha, epsilon
         self.episode: list[Transition] = []
-        self.step_sizes: dict[tuple[Any, int | None], Value] = {}
 
     def begin(self, now: Transition, following: Transition | None) -> None:
         if self.episode and (self.now.terminated or self.now.truncated):
@@ -141,13 +145,8 @@ class _Script:
 
     def step_size(self, state: Any, action: int | None = None, table: Any = None) -> Value:
         alpha = self.alpha
-        # A sympy symbol is callable too.
-        is_schedule = callable(alpha) and not hasattr(alpha, "__mul__")
-        self.step_sizes[state, action] = alpha(state, action) if is_schedule else alpha
-        return self.step_sizes[state, action]
-
-    def last_step_size(self, state: Any, action: int) -> Value:
-        return self.step_sizes[state, action]
+        is_schedule = callable(alpha) and not _is_symbolic(alpha)
+        return alpha(state, action) if is_schedule else alpha
 
 
 class _Zeros(dict[Any, list[Value]]):

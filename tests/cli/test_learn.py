@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 import refq
 from refq.cli.app import app
 from refq.errors import InputError
-from refq.learners import ALGORITHMS
+from refq.learners import ALGORITHMS, LEARNERS
 from refq.learners.examples import EXAMPLES
 
 
@@ -46,6 +46,34 @@ def test_json_holds_what_the_library_computes(algorithm):
     assert [curve[-1] for curve in result["curves"]["error"]] == result["error"]
     assert result["oracle"]["epsilon"] == 0.1 * ("sarsa" in algorithm)
     assert "median" in output(line, "--trace", 3)
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "flags", "options"),
+    [
+        ("td", "--policy uniform", {}),
+        ("monte-carlo", "--every-visit", {"first_visit": False}),
+        ("n-step-sarsa", "--n 3", {"n": 3}),
+        ("sarsa-lambda", "--lambda 1/2 --replacing", {"lambda_": 0.5, "replacing": True}),
+        ("q-lambda", "--accumulating", {}),
+        ("dyna-q", "--planning-steps 2", {"planning_steps": 2}),
+    ],
+)
+def test_each_learners_own_options_reach_it(algorithm, flags, options):
+    line = f"learn 4x3 --algorithm {algorithm} --episodes 30 --trace 3 {flags}"
+    result, key = json.loads(output(line, "--json")), "v" if algorithm == "td" else "q"
+    run = refq.learn(refq.load("4x3"), algorithm, gamma=0.9, episodes=30, history=True, **options)
+    np.testing.assert_array_equal(np.array(result[key][0], float), run.learned)
+    np.testing.assert_array_equal(np.array(result["oracle"][key], float), run.oracle)
+    trace = np.array([step["q"] for step in result["trace"]], float)
+    np.testing.assert_array_equal(trace, run.history.q[:3])
+    assert result["options"].items() >= options.items() and "Largest error" in output(line)
+
+
+def test_the_checker_refuses_a_learner_that_it_cannot_judge():
+    for name in LEARNERS.keys() - set(ALGORITHMS):
+        with pytest.raises(InputError, match=name):
+            refq.check(lambda: None, algorithm=name)
 
 
 def test_the_error_and_the_policys_value_are_against_the_oracle():
@@ -122,6 +150,10 @@ def test_a_plot_is_written(line, tmp_path):
         ("learn line --algorithm absent.py:mine", "no file"),
         ("learn line --option seed=1", "seed does not apply"),
         ("learn line --policy uniform --epsilon 0.3", "follows a policy"),
+        ("learn line --algorithm q-lambda --lambda 2", "--lambda must be"),
+        ("learn line --n 3", "--n does not apply"),
+        ("learn forest --algorithm monte-carlo", "--max-episode-steps"),
+        ("example empty-table --plot table.png", "no curves"),
         ("learn line --plot curves.txt", ".png"),
         ("example nothing", "three-updates"),
     ],
@@ -143,6 +175,11 @@ def test_a_terminal_gets_a_progress_bar():
             while chunk := screen.read1():
                 seen += chunk
     assert b"Learning" in seen and b"100%" in seen
+
+
+def test_an_examples_curves_are_drawn(tmp_path):
+    assert "50 planning steps" in output("example dyna --plot", tmp_path / "dyna.png")
+    assert (tmp_path / "dyna.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_examples_are_listed_printed_and_given_as_json():

@@ -1,6 +1,10 @@
-"""Small worlds that reach the loop's corners."""
+"""Small worlds that reach the engine's corners, and learners made wrong on purpose."""
+
+import inspect
+from pathlib import Path
 
 import refq
+from refq.learners import LEARNERS
 
 
 def ragged():
@@ -30,3 +34,12 @@ def trap():
     return refq.MDP.from_table(
         {0: {0: [(1, 1, 0, False)], 1: [(1, 0, 0, True)]}, 1: {0: [(1, 1, -1, False)]}}
     )
+
+
+def mutant(algorithm, right, wrong):
+    """A learner's own file with one slip in it, as a step function."""
+    step = LEARNERS[algorithm].step
+    source = Path(inspect.getfile(step)).read_text(encoding="utf-8")
+    assert source.count(right) == 1
+    exec(source.replace(right, wrong), names := {"__name__": "mutant"})
+    return names[step.__name__]

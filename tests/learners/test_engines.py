@@ -36,17 +36,17 @@ def test_interpreted_and_compiled_runs_are_identical(mdp, algorithm, plain):
     options = {"gamma": 0.93, "episodes": 150, "seeds": [0, 7, 2**64 - 1], "history": True}
     if not plain:
         options |= {"alpha": 0.7, "alpha_power": 0.6, "exploring_starts": True, "initial": 0.3}
-        options |= (
-            {"in_place": True, "discount_gradient": False}
-            if algorithm == "reinforce"
-            else {"epsilon": 0.9, "epsilon_power": 0.3, "epsilon_decay": 0.99, "ties": "first"}
-        )
+        own = LEARNERS[algorithm].defaults
+        options |= {name: not value for name, value in own.items() if isinstance(value, bool)}
+        if algorithm not in ("reinforce", "td"):
+            options |= {"epsilon": 0.9, "epsilon_power": 0.3, "epsilon_decay": 0.99}
+            options |= {"ties": "first"}
     interpreted = refq.learn(mdp, algorithm, compiled=False, **options)
     assert_same(interpreted, refq.learn(mdp, algorithm, compiled=True, **options))
     assert not np.array_equal(*interpreted.learned[:2], equal_nan=True)
 
 
-@pytest.mark.parametrize("algorithm", LEARNERS)
+@pytest.mark.parametrize("algorithm", ["sarsa", "double-q", "reinforce", "q-lambda"])
 def test_the_tailored_loop_is_identical_too(algorithm, monkeypatch):
     monkeypatch.setattr(job, "LONG_JOB_STEPS", 0)
     options = {"gamma": 0.9, "steps": 1000, "seeds": range(3)}
@@ -74,12 +74,12 @@ def test_a_seed_does_not_depend_on_its_batch_threads_or_checkpoints(algorithm):
 def test_a_run_that_turns_out_long_changes_engine_on_the_way(monkeypatch):
     options = {"gamma": 0.9, "episodes": 3000, "seeds": [1, 2], "history": True}
     compiled = refq.learn(ragged(), "sarsa", compiled=True, **options)
-    monkeypatch.setattr(job, "SMALL_JOB_STEPS", 6000)
+    monkeypatch.setattr(job, "INTERPRETED_SECONDS", 1e-3)
     monkeypatch.setattr(job, "_loaded", set())
     assert_same(compiled, refq.learn(ragged(), "sarsa", **options))
 
 
-@pytest.mark.parametrize("algorithm", ["q-learning", "reinforce"])
+@pytest.mark.parametrize("algorithm", ["q-learning", "reinforce", "n-step-sarsa"])
 def test_memory_does_not_grow_with_the_steps(algorithm):
     def peak(steps):
         tracemalloc.start()

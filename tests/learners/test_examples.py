@@ -6,8 +6,10 @@ import gymnasium
 import numpy as np
 import pytest
 
-from refq.learners import rules
+import refq
+from refq.learners import replay, rules
 from refq.learners.examples import EXAMPLES
+from refq.learners.examples.figures import batch_td
 
 LEFT, RIGHT = [3.122, 3.122, 4.58, 6.2], [4.58, 6.2, 8, 10]
 
@@ -124,3 +126,43 @@ def test_double_q_does_not_fall_for_maximization_bias():
         assert single - margin > double + other_margin
     assert table.rows[0][1] > 50 > table.rows[0][3]
     assert all(a > b for a, b in pairwise(table.column("Q-learning")))
+
+
+def test_td_beats_monte_carlo_on_the_random_walk():
+    online, batch = EXAMPLES["random-walk"]().tables
+    for _, *errors in online.rows:
+        assert min(errors[:3]) < min(errors[3:])
+    # A larger step size leads at first, and then levels off higher.
+    assert online.column("TD 0.15")[3] < online.column("TD 0.05")[3]
+    assert online.column("TD 0.15")[-1] > online.column("TD 0.05")[-1]
+    assert all(td < monte_carlo for _, td, monte_carlo in batch.rows[1:])
+    for name in "TD", "MC":
+        assert batch.column(name) == sorted(batch.column(name), reverse=True)
+
+
+def test_batch_td_is_where_repeated_td_settles():
+    walk = refq.worlds.random_walk()
+    history = refq.learn(walk, "td", gamma=1, episodes=4, history=True).history
+    steps = history[["state", "action", "reward", "next_state", "terminated"]].tolist()
+    v = np.full(7, 0.5)
+    for _ in range(3000):  # Each step's change is found from the same table, and then all are made.
+        v = v + sum(replay("td", v.tolist(), [s], gamma=1, alpha=1 / len(steps)) - v for s in steps)
+    assert v == pytest.approx(batch_td(history, 7, 0.5), abs=1e-5)
+
+
+def test_a_middling_n_is_best_and_a_larger_n_needs_a_smaller_step():
+    [table] = EXAMPLES["n-step"]().tables
+    errors = np.array(table.rows)[:, 1:]
+    assert errors[0] == pytest.approx(0.3**0.5)
+    assert table.header[1 + errors.min(axis=0).argmin()] == "n = 4"
+    assert (np.diff(errors.argmin(axis=0)) <= 0).all()
+
+
+def test_dyna_needs_about_25_5_and_3_episodes():
+    example = EXAMPLES["dyna"]()
+    [table] = example.tables
+    episodes, *curves = np.array(table.rows).T
+    # The first episode that takes under twice the shortest path's 14 steps.
+    none, some, many = (episodes[(steps < 28).argmax()] for steps in curves)
+    assert 20 <= none <= 30 and 4 <= some <= 7 and many == 3
+    assert "has 14 steps" in example.lesson and all(14 < steps[-1] < 20 for steps in curves)

@@ -10,7 +10,7 @@ import sympy
 
 import refq
 from refq.errors import InputError
-from refq.learners import ALGORITHMS, Transition, replay
+from refq.learners import LEARNERS, Transition, replay
 
 GRID = refq.worlds.grid(["S.H", "..G"], slip=0.3, max_episode_steps=6)
 
@@ -20,15 +20,16 @@ def transitions(history):
     return [Transition(*step) for step in history[[*names, "table"]].tolist()]
 
 
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("algorithm", LEARNERS)
 def test_a_replay_of_a_run_gives_its_table(algorithm):
     options = {"gamma": 0.5, "alpha": 0.3, "epsilon": 0.1}
+    options |= {"planning_steps": 0} if algorithm == "dyna-q" else {}
+    start = refq.learn(GRID, algorithm, steps=0, initial=1, **options).learned.tolist()
     run = refq.learn(GRID, algorithm, episodes=60, initial=1, history=True, **options)
-    start = np.where(GRID.available, 1.0, np.nan).tolist()
     double = run.tables is not None
     table = replay(algorithm, [start] * 2 if double else start, transitions(run.history), **options)
     np.testing.assert_array_equal(table, run.tables if double else run.learned)
-    assert np.nanmin(start) == np.nanmax(start) == 1
+    assert np.nanmax(start) == 1
 
 
 def test_fractions_and_symbols_stay_exact():

@@ -94,12 +94,6 @@ class Agent:
             history.record_step_size(self, cell, first, alpha)
         return alpha
 
-    def last_step_size(self, state: int, action: int) -> float:
-        pair = pair_of(self, state, action)
-        if not self.settings.counts_updates:
-            return self.clock.alpha
-        return self.clock.alpha * max(self.updates[pair], 1.0) ** -self.settings.alpha_power
-
     def random(self) -> float:
         return self.source.random()
 

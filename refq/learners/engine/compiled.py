@@ -3,6 +3,7 @@
 import hashlib
 import inspect
 import operator
+import sys
 from collections.abc import Callable
 from functools import cache, lru_cache, partial, wraps
 from pathlib import Path
@@ -36,12 +37,13 @@ _CLASSES = (SplitMix64, Agent, Environment, *(cls for cls, _ in memory.KINDS.val
 
 def _register_functions() -> set[Any]:
     """Let compiled code call the functions of the engine and of the learners, as they are."""
+    learners = (sys.modules[learner.step.__module__] for learner in LEARNERS.values())
     found = {
         function
-        for module in (rules, sources, policies, world, history, agent, memory)
+        for module in (rules, sources, policies, world, history, agent, memory, *learners)
         for _, function in inspect.getmembers(module, inspect.isfunction)
         if function.__module__ == module.__name__
-    } | {learner.step for learner in LEARNERS.values()}
+    }
     for function in found:
         options = _RETURNING_ARRAYS if function is agent.row else _INLINED
         extending.register_jitable(**options)(function)

@@ -15,8 +15,10 @@ from refq.learners.interface import Episode, TwoTables
 from refq.learners.options import UNLIMITED, Request
 from refq.learners.sources import RandomSource
 
-#: A job of up to this many steps in all is interpreted, and never imports numba.
+#: A job of more than this many steps in all is compiled from the start.
 SMALL_JOB_STEPS = 150_000
+#: Any other is interpreted, and imports numba only if it takes more processor time than this.
+INTERPRETED_SECONDS = 1.5
 #: From this many steps on, a job gets a loop compiled for its own switches and kind of world.
 LONG_JOB_STEPS = 10**7
 
@@ -58,14 +60,14 @@ class Job:
             for name, kind in algorithm.parameters.items()
         )
 
-        #: Steps to interpret before compiling. A run counted in episodes may turn out long.
-        self.patience: float = SMALL_JOB_STEPS + 1
+        #: Seconds to interpret before compiling, since episodes may be long and steps costly.
+        self.patience = INTERPRETED_SECONDS
         if source or compiled is False:
             self.patience = math.inf
         elif compiled or least_steps > SMALL_JOB_STEPS or algorithm.step in _loaded:
             self.patience = 0
         #: Steps in the next slice, over all of a team's seeds.
-        self.slice_steps = 256
+        self.slice_steps = 16
         self._must_compile, self._tailored = compiled, least_steps >= LONG_JOB_STEPS
         self._advance: Callable[..., None] | None = None
 

@@ -54,13 +54,13 @@ class Team:
             slowest, before = int(clock["steps"][active].min()), int(clock["steps"].sum())
             size = min(job.slice_steps // len(clock) + 1, steps - slowest)
             size = self._history_room(slowest, self._episode_room(size, steps, active))
-            began = time.perf_counter()
             advance = job.compiled(self.arrays) or self._interpret
+            began, worked = time.perf_counter(), time.thread_time()
             advance(self.arrays, slowest + size, episodes)
             taken = int(clock["steps"].sum()) - before
             pace = taken * _SLICE_SECONDS / max(time.perf_counter() - began, 1e-6)
             job.slice_steps = min(int(pace), 8 * job.slice_steps + 8)
-            job.patience -= taken
+            job.patience -= time.thread_time() - worked
             yield
 
     def _interpret(self, arrays: Arrays, steps: int, episodes: int) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from refq.learners.examples import printed, questions, textbook
+from refq.learners.examples import figures, printed, questions, textbook
 from refq.learners.examples.parts import Example, Table
 
 __all__ = ["EXAMPLES", "Example", "Table"]
@@ -24,5 +24,8 @@ EXAMPLES: dict[str, Callable[[], Example]] = {
         questions.table_sizes,
         textbook.cliff,
         textbook.maximization_bias,
+        figures.random_walk,
+        figures.n_step,
+        figures.dyna,
     )
 }

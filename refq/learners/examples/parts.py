@@ -18,6 +18,8 @@ class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[Any]]
     decimals: int = 2
+    #: If the other columns are curves over the first: what they measure.
+    curves_of: str | None = None
 
     def column(self, name: str) -> list[Any]:
         return [row[self.header.index(name)] for row in self.rows]
