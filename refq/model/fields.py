@@ -5,12 +5,20 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from refq.model.exact_numbers import Coded
 from refq.model.layout import Layout
+
+
+class DenseRewards(NamedTuple):
+    """For each available pair of a dense model, in order."""
+
+    mean: NDArray[np.float64]
+    largest_magnitude: NDArray[np.float64]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

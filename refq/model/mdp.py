@@ -13,7 +13,7 @@ import numpy as np
 from refq.errors import InputError
 from refq.model import arrays, tables
 from refq.model.exact_numbers import Coded, ExactNumbers, exact_numbers
-from refq.model.fields import ModelFields
+from refq.model.fields import DenseRewards, ModelFields
 from refq.model.layout import Layout
 from refq.model.rationals import Number
 from refq.model.tables import PlainTable, Table
@@ -37,6 +37,7 @@ class MDP(ModelFields):
 
     def __post_init__(self) -> None:
         validate(self)
+        _ = self.dense_rewards  # Averaging takes longer than a solve, so it is done once, here.
         self.__setstate__({})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -89,6 +90,20 @@ class MDP(ModelFields):
         pair that `s_indices` and `a_indices` name.
         """
         return cls(**arrays.by_state(R, Q, s_indices, a_indices, start))
+
+    @cached_property
+    def dense_rewards(self) -> DenseRewards | None:
+        """None unless the probabilities are a full matrix, with a row for each available pair."""
+        n, count = self.n_states, len(self.next_state)
+        if count % n or count < n * n or self.terminated.any():
+            return None
+        if not np.isin(np.diff(self.offsets), (0, n)).all():
+            return None
+        if (self.next_state.reshape(-1, n) != np.arange(n, dtype=np.int32)).any():
+            return None
+        reward = self.reward.reshape(-1, n)
+        mean = np.einsum("ij,ij->i", self.probability.reshape(-1, n), reward)
+        return DenseRewards(mean, np.maximum(reward.max(axis=1), -reward.min(axis=1)))
 
     @cached_property
     def exact(self) -> ExactNumbers:

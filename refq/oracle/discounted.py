@@ -7,9 +7,10 @@ from itertools import islice
 
 import numpy as np
 
+from refq.model.fields import DenseRewards
 from refq.oracle import verifier
 from refq.oracle.bellman import Array, BellmanEquation
-from refq.oracle.fast import methods
+from refq.oracle.fast import dense, methods
 from refq.oracle.policy_evaluation import policy_values
 from refq.oracle.policy_iteration import improvable
 from refq.oracle.results import Answer
@@ -54,14 +55,24 @@ def search(equation: BellmanEquation, target: float, polish: bool = False) -> tu
     return v, step
 
 
-def solve(equation: BellmanEquation, tolerance: float) -> Answer:
-    """The values for gamma below 1, with a true bound that may exceed the tolerance."""
+def solve(
+    equation: BellmanEquation, tolerance: float, rewards: DenseRewards | None = None
+) -> Answer:
+    """The values for gamma below 1, with a true bound that may exceed the tolerance.
+
+    `rewards` are given if the equation is that of a dense model.
+    """
     # Small rewards call for a small error, or else every action would seem to tie.
     scale = _largest(equation.reward[:: 1 + equation.n_outcomes // 1000])
     if scale < 0.5:
         scale = _largest(equation.reward)
     target = 0.8 * tolerance * min(1.0, scale) * float(1 - equation.gamma)
-    _, step = search(equation, target, polish=equation.n_outcomes <= _CHEAP_OUTCOMES)
+    polish = equation.n_outcomes <= _CHEAP_OUTCOMES
+    if rewards and not polish and equation.discount < 1:
+        step = dense.solve(equation, rewards, target)
+        if (bound := verifier.discounted_bound(equation, step)) <= tolerance * min(1.0, scale):
+            return Answer(step.v, step.q, bound)
+    _, step = search(equation, target, polish)
     return Answer(step.v, step.q, verifier.discounted_bound(equation, step))
 
 

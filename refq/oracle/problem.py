@@ -86,10 +86,12 @@ class Problem:
             step = verifier.backup(asked, later)
             answer = Answer(step.v, step.q, (error + step.rounding) * verifier.ROUND_UP)
         else:
-            wanted = tolerance if asked is model else tolerance / 2
-            answer = (
-                discounted.solve(asked, wanted) if self.gamma < 1 else undiscounted.solve(asked)
-            )
+            if self.gamma == 1:
+                answer = undiscounted.solve(asked)
+            elif asked is model:
+                answer = discounted.solve(model, tolerance, self.mdp.dense_rewards)
+            else:
+                answer = discounted.solve(asked, tolerance / 2)
             later = answer.v
         if self.from_start:
             return _mean(self.mdp.start, answer)

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from refq.model.fields import DenseRewards
 from refq.model.validation import STORED_ERROR
 from refq.oracle import compiled
 from refq.oracle.bellman import Array, BellmanEquation, Mask
@@ -83,6 +84,27 @@ def _back_up(  # type: ignore[no-untyped-def]
             best = low = high = 0.0
         out[0, s], out[1, s], out[2, s] = best, low, high
     return rounding
+
+
+def dense_backup(equation: BellmanEquation, rewards: DenseRewards, v: Array) -> Backup:
+    """`backup`, where the probabilities are a full matrix and no episode ends.
+
+    Probabilities sum to 1, so for any level c the advantage is
+    r + gamma P (v - c) - (v(s) - c) - (1 - gamma) c. The bound holds for sums in any order.
+    """
+    n, offered, leak = equation.n_states, equation.available, float(1 - equation.gamma)
+    level = (v.max() + v.min()) / 2
+    centred, state = v - level, np.nonzero(offered)[0]
+    ahead = equation.probability.reshape(-1, n) @ centred
+    advantage, slack = np.full((2, *offered.shape), np.nan)
+    advantage[offered] = rewards.mean + equation.discount * ahead - centred[state] - leak * level
+    size = rewards.largest_magnitude + 2 * np.abs(centred).max() + abs(leak * level)
+    slack[offered] = (TERM_ERROR + 2 * EPS * n) * size + UNDERFLOW
+    q = v[:, None] + advantage
+    rounding = float((slack + EPS * np.abs(q))[offered].max())
+    in_range = np.abs(v).max() < LARGEST and rounding < LARGEST
+    best, low, high = (equation.best(x) for x in (q, advantage - slack, advantage + slack))
+    return Backup(q, best, rounding if in_range else math.inf, low, high)
 
 
 def discounted_bound(equation: BellmanEquation, step: Backup) -> float:
