@@ -1,1 +1,1 @@
-"""The world that a subject is run on, and the record of what it does there."""
+"""The hostile world in which parts and ports are played. It needs only the standard library."""

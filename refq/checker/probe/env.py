@@ -1,157 +1,230 @@
-"""The probe as a Gymnasium environment, on the current or the old API."""
+"""The probe as an environment: Gymnasium's API, the old Gym API, or a home-made one."""
 
 from __future__ import annotations
 
+import ast
+import functools
+import linecache
+import re
 import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
-import gymnasium
-import numpy as np
-from gymnasium.envs.registration import EnvSpec
+from refq.checker.names import GRID_SIDE, role_of, squash
+from refq.checker.probe import spaces
+from refq.checker.probe.episodes import Episode, Episodes
+from refq.checker.probe.world import MAX_ACTIONS, World
 
-from refq.checker.probe import homemade
-from refq.checker.probe.episodes import Episode
-from refq.checker.probe.recorder import Enough
-from refq.checker.probe.stage import Stage
-from refq.checker.probe.world import World
-
+#: After its budget, a loop gets this many episodes of one step in which to reach its end.
+_HURRIED_CALLS = 10_000
 _NOMINAL_LIMIT = 1000
-_MAX_IDLE_RESETS = 100_000
+_DRAWS = re.compile("(render|draw|show|display|print|plot)(_.*)?")
 
 
-class ProbeEnv(gymnasium.Env[Any, Any]):
-    """Plays planned episodes with a world's spaces. Other attributes are the real environment's."""
+class Enough(BaseException):
+    """Ends a run. The subject's `except Exception` must not catch it."""
 
-    def __init__(self, stage: Stage, world: World, outer: ProbeEnv | None = None) -> None:
-        self._stage, self._world = stage, world
-        self.observation_space, self.action_space = world.observation_space, world.action_space
-        self.nS, self.nA = world.n_states, len(world.actions)
-        self.spec = (
-            world.real.spec if world.real else EnvSpec("Probe-v0", max_episode_steps=_NOMINAL_LIMIT)
-        )
-        self._max_episode_steps = self.spec.max_episode_steps if self.spec else None
-        #: The probe that holds the episode, if this is its `unwrapped` view.
-        self._outer = outer or self
+
+class NotOffered(AttributeError):
+    """The subject wants something of its own environment or settings that refq cannot supply."""
+
+
+@dataclass
+class Probe:
+    """What the environments of one run share."""
+
+    episodes: Episodes
+    #: The steps to read, and what to call once they have been played.
+    budget: int
+    on_budget: Callable[[], None]
+    may_cut: bool
+    may_end_live: bool
+    old_api: bool
+    #: Whether a loop may go on past the budget, unread, to show what it returns.
+    may_finish: bool
+    steps: int = 0
+    #: The subject has been told the actions. Until then, it may bring its own.
+    has_told_actions: bool = False
+    has_told_model: bool = False
+    ignored_mask: bool = False
+    is_spent: bool = False
+    actions: list[Any] = field(init=False)
+    _calls: int = 0
+
+    def __post_init__(self) -> None:
+        self.actions = list(self.episodes.world.actions)
+
+    def count_call(self, is_reset: bool) -> None:
+        """Reading ends between episodes, unless the subject never starts another."""
+        self._calls += 1
+        if not self.is_spent and self.steps >= self.budget * (1 if is_reset else 2):
+            self.is_spent = True
+            self.on_budget()
+        if (self.is_spent and not self.may_finish) or self._calls > 2 * _HURRIED_CALLS:
+            raise Enough
+
+    def index_of(self, action: Any) -> int:
+        label = action.item() if hasattr(action, "item") else action
+        if label not in self.actions:
+            is_name = isinstance(label, (str, tuple)) or hasattr(label, "name")
+            is_own = is_name or (isinstance(label, int) and not self.has_told_actions)
+            if not is_own or len(self.actions) > MAX_ACTIONS:
+                raise ValueError(f"the action {action!r} is not among {self.actions}")
+            self.actions.append(label)
+        return self.actions.index(label)
+
+
+class ProbeEnv:
+    """Plays the probe's episodes."""
+
+    def __init__(self, probe: Probe) -> None:
+        self._probe, self._world = probe, probe.episodes.world
         self._episode: Episode | None = None
-        self._is_fresh = self._is_displaced = False
-        self._idle_resets = 0
-        self._every_action = np.ones(self.nA, np.int8)
+        self._is_fresh = False
+        self._max_episode_steps = _NOMINAL_LIMIT
+
+    @functools.cached_property
+    def observation_space(self) -> Any:
+        return spaces.observation_space(self._world)
+
+    @functools.cached_property
+    def action_space(self) -> Any:
+        self._probe.has_told_actions = True
+        return spaces.discrete(len(self._world.actions))
+
+    @functools.cached_property
+    def spec(self) -> Any:
+        make = spaces.gym() and spaces.gym().envs.registration.EnvSpec
+        return make and make("Probe-v0", max_episode_steps=_NOMINAL_LIMIT)
 
     @property
     def unwrapped(self) -> ProbeEnv:
-        """The same probe without its time limit."""
-        return self if self._outer is not self else ProbeEnv(self._stage, self._world, self)
+        return self
 
     env = unwrapped
 
     @property
     def s(self) -> Any:
-        episode = self._outer._episode
-        return self._world.observation(episode.state if episode else 0)
+        return self._observation(self._episode.state if self._episode else 0)
 
     @s.setter
     def s(self, state: Any) -> None:
-        """An exploring start, if the state is one that refq watches. Other episodes are skipped."""
-        outer, world = self._outer, self._world
-        if outer._episode and outer._is_fresh and state in world.states and state not in world.dead:
-            outer._episode.state = world.states.index(state)
-        else:
-            outer._is_displaced = True
+        """An exploring start. One in a terminal state stays there for nothing."""
+        if self._episode and state in self._world.states:
+            self._episode.state = self._world.states.index(state)
+            self._episode.is_over = state in self._world.dead
 
     @property
     def P(self) -> Any:
-        """The real table, or one in which every action may lead to the terminal state."""
-        self._stage.read_the_model = True
-        if self._world.real:
-            return self.__getattr__("P")
-        dead = next(iter(self._world.dead))
+        """A model in which every action may lead to the terminal state."""
+        self._probe.has_told_model, world = True, self._world
+        dead = world.dead[0]
         return {
             state: {
                 action: [(0.5, state, 0.0, state == dead), (0.5, dead, 0.0, True)]
-                for action in self._world.actions
+                for action in world.actions
             }
-            for state in sorted(self._world.states)
+            for state in all_states(world)
         }
 
     def __getattr__(self, name: str) -> Any:
+        """Sizes and sets under the names that home-made environments give them."""
         if name.startswith("_"):
-            raise AttributeError(f"the environment has no attribute {name!r}")
-        if self._world.real is None:
-            return homemade.attribute(self._world, name)
-        return getattr(self._world.real.unwrapped, name)
+            raise AttributeError(name)
+        if _DRAWS.fullmatch(name) or name in ("seed", "close"):
+            return lambda *_, **__: None
+        world, role = self._world, role_of(name) or ""
+        if re.fullmatch(GRID_SIDE, squash(name)):
+            return world.grid_side
+        offers = {
+            "n_states": world.n_states,
+            "n_actions": len(world.actions),
+            "states": all_states(world),
+            "actions": list(world.actions),
+            "actions_of": lambda *_: list(world.actions),
+        }
+        if role not in offers:
+            raise NotOffered(f"refq's environment has no attribute {name!r}")
+        self._probe.has_told_actions |= "actions" in role
+        return offers[role]
 
     def __deepcopy__(self, _: Any) -> ProbeEnv:
-        return ProbeEnv(self._stage, self._world)
+        return type(self)(self._probe)
 
     def reset(
         self, *, seed: int | None = None, options: Any = None, return_info: bool = False
     ) -> Any:
-        stage, outer = self._stage, self._outer
-        outer._idle_resets += 1
-        if outer._idle_resets > _MAX_IDLE_RESETS:
-            raise Enough
-        if stage.run is None:
-            return self._opening(0, return_info)
-        recorder = stage.recorder_for(self._world)
-        stage.turn_to(recorder)
-        if (
-            outer._episode is None
-            or not outer._is_fresh
-            or outer._episode.plan is not recorder.episodes
-        ):
-            outer._episode = recorder.episodes.start(
-                may_cut=recorder.run.may_cut, hurry=recorder.is_hurrying
-            )
-        outer._is_fresh, outer._is_displaced = True, False
-        return self._opening(outer._episode.state, return_info)
+        self._probe.count_call(is_reset=True)
+        episode = self._episode if self._episode and self._is_fresh else self._start()
+        observation = self._observation(episode.state)
+        is_bare = self._probe.old_api and not return_info
+        return observation if is_bare else (observation, self._info(episode.state))
 
-    def _opening(self, state: int, return_info: bool) -> Any:
-        observation = self._world.observation(state)
-        return (
-            observation
-            if self._stage.uses_old_api and not return_info
-            else (observation, self._info())
+    def _start(self) -> Episode:
+        probe, self._is_fresh = self._probe, True
+        self._episode = probe.episodes.start(
+            may_cut=probe.may_cut, may_end_live=probe.may_end_live, hurry=probe.is_spent
         )
+        return self._episode
 
     def step(self, action: Any) -> Any:
-        stage, outer = self._stage, self._outer
-        recorder = stage.recorder_for(self._world)
-        if outer._episode is None:
-            self.reset()
-            outer._is_displaced = True
-        episode, index = outer._episode, self._index_of(action)
-        assert episode is not None
-        is_recorded = recorder.before_step(outer._is_fresh) and not outer._is_displaced
-        state, outcome = episode.state, episode.step(index)
-        if is_recorded:
-            recorder.record(
-                episode,
-                state,
-                index,
-                outcome,
-                is_limited=self._world.has_time_limit and outer is self,
-            )
-        outer._is_fresh, outer._idle_resets = False, 0
-        flags = (
-            (outcome.terminated,) if stage.uses_old_api else (outcome.terminated, outcome.truncated)
-        )
-        observation = self._world.observation(outcome.next_state)
-        result = (observation, float(outcome.reward), *flags, self._info())
-        if stage.uses_old_api and self._world.real is None:
-            return homemade.in_callers_order(result, sys._getframe(1))
-        return result
+        probe, world = self._probe, self._world
+        probe.count_call(is_reset=False)
+        episode, index = self._episode or self._start(), probe.index_of(action)
+        probe.ignored_mask |= not world.is_legal(world.states[episode.state], probe.actions[index])
+        state, reward, terminated, truncated = episode.step(index)
+        probe.steps, self._is_fresh = probe.steps + 1, False
+        observation, info = self._observation(state), self._info(state)
+        if probe.old_api:
+            return _in_callers_order(observation, float(reward), terminated, info)
+        return observation, float(reward), terminated, truncated, info
 
-    def _index_of(self, action: Any) -> int:
-        number = action.item() if hasattr(action, "item") else action
-        if number not in self._world.actions:
-            raise ValueError(f"the action {action!r} is not in {self.action_space}")
-        return self._world.actions.index(number)
+    def _observation(self, index: int) -> Any:
+        state = self._world.states[index]
+        return spaces.library("numpy").array(state) if self._world.has_arrays else state
 
-    def _info(self) -> dict[str, Any]:
-        return {"prob": 1.0, "action_mask": self._every_action.copy()}
+    def _info(self, index: int) -> dict[str, Any]:
+        world, numpy = self._world, spaces.library("numpy")
+        mask = [int(world.is_legal(world.states[index], action)) for action in world.actions]
+        return {"prob": 1.0, "action_mask": numpy.array(mask, "int8") if numpy else mask}
 
-    def seed(self, seed: int | None = None) -> list[int | None]:
-        return [seed]
+    def render(self, *_: Any, **__: Any) -> str:
+        return ""
 
-    def render(self, *_: Any, **__: Any) -> Any:
-        return np.zeros((2, 2, 3), np.uint8) if self.render_mode == "rgb_array" else ""
+
+def gym_env(probe: Probe) -> ProbeEnv:
+    """An environment that Gymnasium's wrappers accept."""
+    bases = (ProbeEnv, spaces.gym().Env) if spaces.gym() else (ProbeEnv,)
+    return type("ProbeEnv", bases, {})(probe)
+
+
+def all_states(world: World) -> list[Any]:
+    return sorted(world.states) if world.shape[1:] else list(range(world.n_states))
+
+
+def _in_callers_order(observation: Any, reward: float, done: bool, info: Any) -> tuple[Any, ...]:
+    """Three or four results, in the order of the names that the caller unpacks them to."""
+    frame = sys._getframe()
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("refq."):
+        frame = frame.f_back
+    roles = _roles_unpacked(linecache.getline(frame.f_code.co_filename, frame.f_lineno))
+    is_reordered = len(roles) == 4 and "reward" in roles and roles[1] != "reward"
+    if len(roles) != 3 and not is_reordered:
+        return observation, reward, done, info
+    named = {"reward": reward, "done": done}
+    rest = iter([observation, *(value for role, value in named.items() if role not in roles), info])
+    return tuple(named[role] if role in named else next(rest) for role in roles)
+
+
+@functools.cache
+def _roles_unpacked(line: str) -> list[str]:
+    try:
+        target = ast.parse(line.partition("=")[0].strip(), mode="eval").body
+    except SyntaxError:
+        return []
+    parts = getattr(target, "elts", [])
+    if any(isinstance(part, ast.Starred) for part in parts):
+        return []
+    roles = [role_of(ast.unparse(part).rpartition(".")[2]) or "" for part in parts]
+    return ["done" if role == "terminated" else role for role in roles]

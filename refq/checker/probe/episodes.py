@@ -39,15 +39,14 @@ _LONG = 205
 
 #: Rewards by the state left, so that whole rows are negative and others positive.
 _LEVELS = (24, -32, 24, 24, -32, 24, -32, 24)
-#: Few enough for each reward to recur, which shows whether a script reshapes it consistently.
 _NOISE = (-4.75, -1.25, 1.5, 4.25)
 #: Between a state's best action and its worst.
 _ACTION_SPREAD = 9
 #: Added where a step stays in place, so that its update often changes which action is best.
 _SHOCKS = (-60, -60, 0)
 _SELF_LOOPS = 0.12
-#: Scripts test for their environment's own rewards, so these must come up too.
-_REAL_REWARDS = 0.15
+#: The share of steps that pay one of the world's `step_rewards`.
+_SPECIAL_REWARDS = 0.1
 
 
 class Outcome(NamedTuple):
@@ -58,29 +57,30 @@ class Outcome(NamedTuple):
 
 
 class Episodes:
-    """Plans episodes. States are indices into `world.states`."""
+    """Plans episodes. States are indices into `world.states`.
 
-    def __init__(self, world: World, scale: float, stretch: int) -> None:
+    `scale` multiplies the rewards, and `stretch` the lengths.
+    """
+
+    def __init__(self, world: World, scale: float = 1, stretch: int = 1) -> None:
         self.world, self.scale, self.stretch = world, scale, stretch
         self.random = random.Random(0)
         self.plans = itertools.chain(_OPENING, _CYCLE * 2, [(_LONG, DEAD)], itertools.cycle(_CYCLE))
         self.count, n_live = 0, len(world.live)
         self.dead = range(n_live, n_live + len(world.dead))
         #: What each tied state pays. 0 keeps a zero row tied, and a loss ties actions in turn.
-        self.tied = {n_live - 1: 0.0, n_live - 2: -5.0 * scale} if n_live > 6 and self.dead else {}
+        self.tied = {n_live - 1: 0.0, n_live - 2: -5.0 * scale} if n_live > 6 else {}
         self.ordinary = range(n_live - len(self.tied))
 
-    def start(self, *, may_cut: bool, hurry: bool = False) -> Episode:
-        """The next episode. In a hurry, it has one step."""
+    def start(self, *, may_cut: bool, may_end_live: bool = True, hurry: bool = False) -> Episode:
+        """The next episode, with an ending that the subject can know of. In a hurry, one step."""
         length, ending = (1, DEAD) if hurry else next(self.plans)
         length = length if length <= 2 else min(length * self.stretch, _LONG)
-        is_opening, starts = self.count < len(_OPENING), self.ordinary[: self.world.n_starts]
+        is_opening, starts = self.count < len(_OPENING), self.ordinary
         first = starts[2 * self.count % len(starts)] if is_opening else self.random.choice(starts)
         self.count += 1
-        if (ending in (CUT, BOTH) and not may_cut) or (ending is TIE and not self.tied):
-            ending = DEAD
-        if ending is not CUT and not self.dead:
-            ending = LIVE if self.world.ends_on_live_states or not may_cut else CUT
+        is_possible = {CUT: may_cut, BOTH: may_cut, LIVE: may_end_live, TIE: bool(self.tied)}
+        ending = ending if is_possible.get(ending, True) else DEAD
         return Episode(self, first, length, ending, is_opening)
 
 
@@ -91,20 +91,19 @@ class Episode:
         self.plan, self.random, self.world = plan, plan.random, plan.world
         self.state = self.first = first
         self.steps_left, self.ending, self.returns = length, ending, returns
-        self.pays_real_rewards = self.world.step_rewards and length < _LONG and not returns
         self.is_over = False
 
     def step(self, action: int) -> Outcome:
         self.steps_left -= 1
         if self.is_over:
             # A loop that waits for the goal's own reward gets it after a few steps.
-            stays = self.steps_left >= -3 or not self.plan.dead
+            stays = self.steps_left >= -3
             outcome = Outcome(self.state, 0, True, False) if stays else self._to_dead_end(action)
         elif self.steps_left > 0 or (self.ending is CUT and self.steps_left > -2):
             next_state = self._next_live()
             shock = self.random.choice(_SHOCKS) * self.plan.scale * (next_state == self.state)
             outcome = Outcome(next_state, self._reward(action) + shock, False, self.steps_left <= 0)
-        elif self.ending is LIVE or not self.plan.dead:
+        elif self.ending is LIVE:
             others = [state for state in self.plan.ordinary if state != self.state]
             next_state = self.first if self.returns else self.random.choice(others or [self.state])
             outcome = Outcome(next_state, self._reward(action), True, False)
@@ -125,14 +124,10 @@ class Episode:
         truncated = self.ending in (CUT, BOTH)
         if self.state in self.plan.tied:
             return Outcome(self.plan.dead[0], self.plan.tied[self.state], True, truncated)
-        state = self.random.choice(self.plan.dead)
-        real = self.world.dead[self.world.states[state]]
-        return Outcome(
-            state, self.random.choice(real) if real else self._reward(action), True, truncated
-        )
+        return Outcome(self.random.choice(self.plan.dead), self._reward(action), True, truncated)
 
     def _reward(self, action: int) -> float:
-        if self.pays_real_rewards and self.random.random() < _REAL_REWARDS:
+        if not self.returns and self.random.random() < _SPECIAL_REWARDS:
             return self.random.choice(self.world.step_rewards)
         n_actions = len(self.world.actions)
         rank = (action + self.state) % n_actions / (n_actions - 1)

@@ -1,36 +1,34 @@
 """Tell loops, updates and solvers apart, and choose among those that a module defines."""
 
+from __future__ import annotations
+
 import inspect
 import re
 from collections.abc import Mapping
 from typing import Any
 
-from refq.checker.probe.bytecode import sets_items
-from refq.checker.solvers import is_named_as_solver, is_solver
-from refq.checker.subjects.driver import OFFERED, is_episodic
-from refq.checker.subjects.entry import Entry
-from refq.checker.subjects.glue import is_glue_step
-from refq.checker.subjects.methods import ENDING
-from refq.checker.subjects.supplies import SUPPLIED
+from refq.checker.parts.bytecode import sets_items
+from refq.checker.parts.driver import OFFERED
+from refq.checker.parts.entry import Entry
+from refq.checker.parts.methods import ENDING
+from refq.checker.parts.protocols import glue_protocol
+from refq.checker.parts.supplies import SUPPLIED
+from refq.checker.solvers.recognition import Solver, is_named_as_solver, is_solver
 
 _NOT_TRAINING = re.compile("eval|test|demo|render|plot|show|watch|visuali|simulat", re.IGNORECASE)
 LEARNING = re.compile("update|learn|observe|train", re.IGNORECASE)
 
 
-def definitions_in(namespace: Mapping[str, Any]) -> list[Any]:
-    """A module's own public functions and classes."""
+def definitions_in(namespace: Mapping[str, Any]) -> dict[str, Any]:
+    """A module's own public functions and classes, each under one name."""
     own = {
-        id(value): value
+        id(value): (name, value)
         for name, value in namespace.items()
         if (inspect.isfunction(value) or inspect.isclass(value) or hasattr(value, "__wrapped__"))
         and value.__module__ == namespace["__name__"]
         and not name.startswith("_")
     }
-    return list(own.values())
-
-
-def learners_defined_in(namespace: Mapping[str, Any]) -> list[Entry]:
-    return learners_among([e for value in definitions_in(namespace) for e in entries_of(value)])
+    return dict(own.values())
 
 
 def entries_of(subject: Any) -> list[Entry]:
@@ -52,7 +50,7 @@ def is_update(entry: Entry) -> bool:
     takes = entry.signature.takes
     if not _can_fill(entry, OFFERED) or ("step" in entry.names_used and takes("env")):
         return False
-    if is_episodic(entry.signature):
+    if entry.is_episodic:
         holds_logits = entry.method or takes("table") or LEARNING.search(entry.short_name)
         return bool(holds_logits) and takes("trajectory", "states")
     has_pair = takes("action", "value") and takes("next_state", "next_row", "next_value")
@@ -64,8 +62,8 @@ def can_call_as_loop(entry: Entry) -> bool:
 
 
 def is_loop(entry: Entry) -> bool:
-    has_env = entry.takes("env", "make_env", "env_name") or _keeps_an_env(entry)
-    return can_call_as_loop(entry) and has_env and {"step", "reset"} <= entry.names_used
+    """Does it train on an environment: one that it takes, or one of its own?"""
+    return can_call_as_loop(entry) and {"step", "reset"} <= entry.names_used and _may_train(entry)
 
 
 def is_near_miss(entry: Entry) -> bool:
@@ -86,25 +84,22 @@ def _may_train(loop: Entry) -> bool:
     return may_learn and not _NOT_TRAINING.search(loop.short_name)
 
 
-def _keeps_an_env(entry: Entry) -> bool:
-    if entry.constructor and entry.method:
-        return "make" in entry.all_names
-    return entry.method is not None
-
-
-def learners_among(entries: list[Entry]) -> list[Entry]:
-    """The loops if there are any, since a loop shows more than its update. Else the updates."""
-    loops = [entry for entry in entries if is_loop(entry) and _may_train(entry)]
-    # A loop that another one calls is a part of that one.
+def loops_among(entries: list[Entry]) -> list[Entry]:
+    """Those that take an environment, if any does. A loop that another one calls is part of it."""
+    loops = [entry for entry in entries if is_loop(entry)]
+    loops = [loop for loop in loops if loop.takes_env] or loops
     inner = {name for loop in loops for name in loop.names_used - {loop.short_name}}
+    return [loop for loop in loops if loop.short_name not in inner]
+
+
+def updates_among(entries: list[Entry]) -> list[Entry]:
     updates = [entry for entry in entries if is_update(entry)]
     # A method for the last step alone is no learner by itself.
     whole = [entry for entry in updates if entry.takes("next_state")] or updates
     whole = [entry for entry in whole if not ENDING.search(entry.short_name)] or whole
     named = [entry for entry in whole if LEARNING.search(entry.short_name)]
     return (
-        [loop for loop in loops if loop.short_name not in inner]
-        or [entry for entry in whole if is_glue_step(entry)]
+        [entry for entry in whole if glue_protocol(entry)]
         or [entry for entry in named if not any(_is_part_of(entry, other) for other in named)]
         or whole
     )
@@ -116,13 +111,27 @@ def _is_part_of(update: Entry, other: Entry) -> bool:
     return is_sibling and update.method in other.names_used
 
 
-def solvers_among(subjects: list[Any]) -> list[Entry]:
-    """A solver's helpers take the model too, so here it has to be named like one."""
-    whole = [Entry(s) for s in subjects if is_solver(s) and is_named_as_solver(s.__name__)]
-    return whole or [
-        entry
-        for subject in subjects
-        for entry in entries_of(subject)
-        if is_named_as_solver(entry.short_name)
-        and (is_solver(entry.subject, entry.method) or entry.takes("env"))
+def is_planner(entry: Entry) -> bool:
+    """Does it read an environment's model, and never step it?"""
+    reads_model = "P" in entry.all_names or is_named_as_solver(entry.short_name)
+    return entry.takes("env") and reads_model and "step" not in entry.names_used
+
+
+def solvers_among(definitions: Mapping[str, Any]) -> list[tuple[str, str | None]]:
+    """The name and method of each solver, or else of each function that evaluates a policy.
+
+    A solver's helpers take the model too, so here it has to be named like one.
+    """
+    whole = [n for n, value in definitions.items() if is_solver(value) and is_named_as_solver(n)]
+    takers = [
+        (name, entry)
+        for name, value in definitions.items()
+        for entry in entries_of(value)
+        if is_solver(value, entry.method) or is_planner(entry)
     ]
+    return (
+        [(name, None) for name in whole]
+        or [(name, e.method) for name, e in takers if is_named_as_solver(e.short_name)]
+        or [(name, e.method) for name, e in takers if Solver(e.subject, e.method).evaluates]
+        or [(name, e.method) for name, e in takers if is_named_as_solver(name) and e.method][:1]
+    )

@@ -1,11 +1,13 @@
 """An agent's other methods: the one that acts, and those that close an episode."""
 
+from __future__ import annotations
+
 import inspect
 import itertools
 import re
 
-from refq.checker.subjects.entry import Entry
-from refq.checker.subjects.supplies import SUPPLIED, TABLES
+from refq.checker.parts.entry import Entry
+from refq.checker.parts.supplies import SUPPLIED, TABLES
 
 #: The roles that a method which acts may take.
 ACTS_WITH = SUPPLIED - set(TABLES) | {"state", "info", "clock", "trajectory"}

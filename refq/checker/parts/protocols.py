@@ -1,14 +1,17 @@
 """An agent that keeps its own place in the episode needs more calls than `act` and `update`."""
 
+from __future__ import annotations
+
+import inspect
 import itertools
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from refq.checker.arguments import FLAGS
 from refq.checker.names import is_table_name, moment_of, setting_of
-from refq.checker.subjects.entry import Entry
-from refq.checker.subjects.methods import ENDING, acting_method, methods_of
-from refq.checker.subjects.signature import FLAGS
+from refq.checker.parts.entry import Entry
+from refq.checker.parts.methods import ENDING, acting_method, methods_of
 
 _OPENING = re.compile("(on_)?((new|start|begin|reset|init)_?episode|episode_(start|begin))")
 _MAX_PROTOCOLS = 8
@@ -23,11 +26,23 @@ class Protocol(NamedTuple):
     ending: str | None = None
     #: The update's one state is where the step arrived, though its name does not say so.
     state_is_next: bool = False
+    #: Called once, with the settings.
+    setup: str | None = None
+
+
+def glue_protocol(update: Entry) -> Protocol | None:
+    """RL-Glue's calls, if this is the `step` of a class with the matching `start` and `end`."""
+    if not (update.method and update.method.endswith("step")) or inspect.isabstract(update.subject):
+        return None
+    start, end, init = (update.method.removesuffix("step") + n for n in ("start", "end", "init"))
+    if not (hasattr(update.subject, start) and hasattr(update.subject, end)):
+        return None
+    return Protocol(start, end, setup=init if hasattr(update.subject, init) else None)
 
 
 def protocols_of(update: Entry) -> Iterator[Protocol]:
     """Each way in which the agent may be meant to be called, other than the plain one."""
-    if not (update.method and update.signature.takes("reward")):
+    if not (update.method and update.signature.takes("reward")) or glue_protocol(update):
         return
     takes, acting = update.signature.takes, acting_method(update)
     openings = [m.method for m in _keepers(update) if not m.signature.missing({"state"})]
@@ -45,20 +60,16 @@ def protocols_of(update: Entry) -> Iterator[Protocol]:
 
 def unsure_of(update: Entry) -> str | None:
     """What refq cannot know about the calls that this agent needs, if anything."""
-    if not (update.method and update.signature.takes("reward")):
+    if not (update.method and update.signature.takes("reward")) or glue_protocol(update):
         return None
     if keepers := _keepers(update):
         return f"when to call {' and '.join(method.short_name for method in keepers)}"
-    if not takes_the_move(update) and not acting_method(update):
+    if not update.takes_the_move and not acting_method(update):
         return "how it learns which move was made"
     unused = [m for m in _others(update) if ENDING.search(m.short_name) and m.takes("reward")]
     if unused and not update.signature.takes(*FLAGS):
         return f"when to call {unused[0].short_name}"
     return None
-
-
-def takes_the_move(update: Entry) -> bool:
-    return update.signature.takes("state") and update.signature.takes("action")
 
 
 def _others(update: Entry) -> list[Entry]:
@@ -78,7 +89,7 @@ def _keepers(update: Entry) -> list[Entry]:
 def _memory_set_by(method: Entry, update: Entry) -> set[str]:
     """The attributes that the method sets, and from which the update may recall an earlier step."""
     shared = method.attributes_set & update.names_used
-    if takes_the_move(update) and update.signature.takes("next_state"):
+    if update.takes_the_move and update.signature.takes("next_state"):
         return set(filter(moment_of, shared))
     return {
         name for name in shared if moment_of(name) or not (is_table_name(name) or setting_of(name))

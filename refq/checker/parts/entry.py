@@ -2,32 +2,17 @@
 
 from __future__ import annotations
 
-import copy
 import functools
 import inspect
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from types import CodeType
 from typing import Any
 
-import gymnasium
-import numpy as np
-
-from refq.checker.names import is_table_name, setting_of
-from refq.checker.probe.bytecode import attributes_set, code_reached
-from refq.checker.probe.env import ProbeEnv
-from refq.checker.probe.stage import Stage
-from refq.checker.probe.world import (
-    MAX_ACTIONS,
-    World,
-    classic_worlds,
-    own_worlds,
-    sized_world,
-    world_like,
-)
-from refq.checker.subjects.signature import Signature
-from refq.checker.subjects.supplies import SPACE_FORMS, SUPPLIED, Supplies
+from refq.checker.arguments import Signature
+from refq.checker.names import setting_of
+from refq.checker.parts.bytecode import attributes_set, code_reached
+from refq.checker.parts.supplies import SUPPLIED
 
 
 @dataclass(frozen=True)
@@ -97,7 +82,8 @@ class Entry:
     def variables_used(self) -> dict[str, Any]:
         """The globals that this code names, and the attributes of the user's own instance."""
         used = {name: value for name, value in self.globals.items() if name in self.names_used}
-        return used | self._attributes
+        is_instance = self.method and not self.constructor
+        return {**used, **(getattr(self.subject, "__dict__", {}) if is_instance else {})}
 
     @cached_property
     def constructor(self) -> Signature | None:
@@ -142,48 +128,15 @@ class Entry:
         return any(signature.takes(*roles) for signature in self.signatures)
 
     @property
-    def space_forms(self) -> tuple[str, ...]:
-        is_open = self.takes("observation_space", "action_space", "states", "actions")
-        return SPACE_FORMS if is_open else SPACE_FORMS[:1]
+    def takes_env(self) -> bool:
+        """An instance has been built already, so only its method's arguments count."""
+        return self.takes("env", "make_env")
 
     @property
-    def _attributes(self) -> dict[str, Any]:
-        """Those of the user's own instance, if the subject is one."""
-        return getattr(self.subject, "__dict__", {}) if self.method and not self.constructor else {}
+    def is_episodic(self) -> bool:
+        """Does it learn from a whole episode at once?"""
+        return not self.signature.takes("reward") and self.signature.takes("rewards", "trajectory")
 
     @property
-    def _envs(self) -> list[gymnasium.Env[Any, Any]]:
-        return [value for value in self._attributes.values() if isinstance(value, gymnasium.Env)]
-
-    def worlds(self, stage: Stage) -> Iterator[World]:
-        """The worlds to try: any that the subject was built for, then the probe's own."""
-        real = [env for env in self._envs if not isinstance(env.unwrapped, ProbeEnv)]
-        yield from (world_like(copy.deepcopy(env)) for env in real[:1])
-        yield from list(stage.worlds.values())[:1]
-        if shape := table_shape(self.variables_used):
-            yield sized_world(*shape)
-        yield from own_worlds()
-        yield from classic_worlds()
-
-    def instantiate(self, supplies: Supplies) -> tuple[Any, Any]:
-        """A fresh instance, if there is a class, and the callable."""
-        if self.method is None:
-            return None, self.subject
-        if self.constructor:
-            instance = supplies.bind(self.constructor, self.subject, SUPPLIED)(supplies.values)
-        else:
-            # A copy, so that the user's own object keeps what it has learned.
-            instance = copy.deepcopy(self.subject, {id(env): supplies.env for env in self._envs})
-        return instance, getattr(instance, self.method)
-
-
-def table_shape(namespace: Mapping[str, Any]) -> tuple[int, int] | None:
-    """The states and actions of a table of fixed size among these variables."""
-    for name, value in namespace.items():
-        is_table = is_table_name(name) and isinstance(value, list | np.ndarray)
-        if is_table and len(shape := np.shape(np.array(value, object))) == 2:
-            # The longer axis is the states', unless both are too short to tell.
-            n_states, n_actions = sorted(shape, reverse=True) if max(shape) > 8 else shape
-            if n_states > 2 and 1 < n_actions <= MAX_ACTIONS:
-                return n_states, n_actions
-    return None
+    def takes_the_move(self) -> bool:
+        return self.signature.takes("state") and self.signature.takes("action")

@@ -1,0 +1,221 @@
+"""Check a callable, or what a file defines, in the way that its kind needs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NoReturn
+
+from refq.checker.arguments import Signature
+from refq.checker.conclusion import Judged, conclude
+from refq.checker.parts import recognition
+from refq.checker.parts.conventions import OF_OTHER_CALLS, UNDER_WAY, play_likeliest
+from refq.checker.parts.driver import OFFERED
+from refq.checker.parts.entry import Entry
+from refq.checker.parts.loading import load
+from refq.checker.parts.methods import acting_method
+from refq.checker.parts.protocols import unsure_of
+from refq.checker.parts.supplies import PLAIN_VALUES
+from refq.checker.parts.trial import Player, Trial
+from refq.checker.probe.env import NotOffered
+from refq.checker.program import Program, ended_by
+from refq.checker.report import Check, Report
+from refq.checker.run.child.session import Session
+from refq.checker.solvers import is_solver
+
+_USE_A_LOG = "Or log its transitions to a CSV file and check that: see how-to/logs in the manual."
+_CHECK_THE_LOOP = "Check a function `train(env)` that sets it up and calls it as you do."
+_ADAPTER = """Wrap it in a function with the usual names, and check that. Either a loop:
+    def train(env, alpha, gamma, epsilon):
+        return {name}(...)
+or one update, which changes q in place:
+    def update(q, state, action, reward, next_state, terminated, alpha, gamma):
+        {name}(...)"""
+_INSTANCE = """Build one yourself, for 16 states and 4 actions, and check file.py:agent:
+    agent = {name}(...)"""
+
+NOTHING_TO_CHECK = Report(
+    "inconclusive",
+    reason="It updates no table of values, and defines no training function, agent or update "
+    f"that refq recognises. Name one as file.py:name. {_USE_A_LOG}",
+    checks=[Check("subject", "not-exercised", "It holds no learner that refq can run.")],
+)
+
+
+def check_callable(program: Program) -> NoReturn:
+    """Check a function, a class, an instance, or one method of those."""
+    subject, method = load(program)
+    entries = [Entry(subject, method)] if method else recognition.entries_of(subject)
+    loops, updates = recognition.loops_among(entries), recognition.updates_among(entries)
+    if not (loops or updates):
+        if is_solver(subject, method) or (len(entries) == 1 and recognition.is_planner(entries[0])):
+            _send_solvers(program, [(None, None)])
+        if solvers := recognition.solvers_among({"": subject} if len(entries) > 1 else {}):
+            _send_solvers(program, [(None, method) for _, method in solvers])
+        # A thin wrapper shows nothing of what it does, so it is simply tried.
+        loops = [
+            entry
+            for entry in filter(recognition.can_call_as_loop, entries)
+            if len(entries) == 1
+            or (recognition.LEARNING.search(entry.short_name) and entry.takes_env)
+        ]
+    if loops and not loops[0].takes_env:
+        report = _run_as_program(program, loops)
+        if not updates:
+            program.send(report)
+        loops = []
+    if not (loops or updates):
+        program.send(_not_understood(entries, getattr(subject, "__name__", type(subject).__name__)))
+    trials = _play(program, loops or updates, is_loop=bool(loops))
+    if all(trial.probe.has_told_model and not trial.probe.steps for trial in trials):
+        _send_solvers(program, [(None, None)])
+    program.send(_conclude(program, trials))
+
+
+def check_definitions(program: Program) -> None:
+    """Check the learners that a file defines, or else its solvers. Return if it has neither."""
+    definitions = _definitions(program.session)
+    entries = [entry for value in definitions.values() for entry in recognition.entries_of(value)]
+    loops, updates = recognition.loops_among(entries), recognition.updates_among(entries)
+    on_probe = [loop for loop in loops if loop.takes_env]
+    trials = _play(program, on_probe or updates, is_loop=bool(on_probe))
+    if not trials and (solvers := recognition.solvers_among(definitions)):
+        _send_solvers(program, solvers, rests_at_ends=False)
+    if not trials:
+        wrappers = [
+            e for e in entries if recognition.can_call_as_loop(e) and e.signature.takes("env")
+        ]
+        trials = [t for t in _play(program, wrappers, is_loop=True) if t.report.algorithm]
+    if trials:
+        report = _conclude(program, trials)
+        names = " and ".join(trial.convention.entry.name for trial in trials)
+        fact = f"{names} {'were' if trials[1:] else 'was'} checked, and no code that calls it."
+        program.send(replace(report, facts=[*report.facts, fact]))
+    if loops:
+        _run_as_program(program, loops)
+    if near := list(filter(recognition.is_near_miss, entries)):
+        program.send(_not_understood(near, near[0].name))
+
+
+def hint_at_definitions(session: Session) -> str | None:
+    """For a script that crashed before it trained."""
+    entries = [e for value in _definitions(session).values() for e in recognition.entries_of(value)]
+    loops = [loop for loop in recognition.loops_among(entries) if loop.takes_env]
+    if not (parts := loops or recognition.updates_among(entries)):
+        return None
+    return f"To leave the script out, check {session.shown(session.path or '')}:{parts[0].name}."
+
+
+def _definitions(session: Session) -> dict[str, Any]:
+    return recognition.definitions_in(vars(session.module)) if session.module else {}
+
+
+def _send_solvers(
+    program: Program, solvers: Sequence[tuple[str | None, str | None]], rests_at_ends: bool = False
+) -> NoReturn:
+    program.session.send({"solvers": list(solvers), "rests_at_ends": rests_at_ends})
+    program.session.finish()
+
+
+def _run_as_program(program: Program, loops: Sequence[Entry]) -> Report:
+    """Run loops that have a world of their own. This returns only if they train no learner."""
+    stated, values = dict(program.stated), {**PLAIN_VALUES, **program.stated}
+
+    def call(signature: Signature, function: Any) -> Any:
+        """It keeps its own settings. Those that are arguments say what its updates should use."""
+        passed = {}
+        for parameter in signature.parameters:
+            role, default = signature.roles.get(parameter.name, ""), parameter.default
+            if role in values and (default is parameter.empty or role in stated):
+                passed[parameter.name], default = role, values[role]
+            if role in ("alpha", "gamma") and isinstance(default, float) and len(loops) == 1:
+                program.stated[role] = default
+        program.reader.adopt(function)
+        return signature.caller(function, passed)(values)
+
+    def train() -> None:
+        for loop in loops:
+            owner = call(loop.constructor, loop.subject) if loop.constructor else loop.subject
+            call(loop.signature, getattr(owner, loop.method) if loop.method else owner)
+
+    if any(s.missing(set(values)) for loop in loops for s in loop.signatures):
+        return _not_understood(list(loops), loops[0].name)
+    windows = program.reader.recording.windows
+    windows.is_held = windows.is_shut = False
+    marginal, error = program.run(train)
+    program.stated = stated
+    if error is not None:
+        return ended_by(program.session.describe(error))
+    return conclude(marginal, program.algorithm) if marginal else NOTHING_TO_CHECK
+
+
+def _play(program: Program, entries: Sequence[Entry], is_loop: bool) -> list[Trial]:
+    return [play_likeliest(Player(program, entry), entry, is_loop) for entry in entries]
+
+
+def _conclude(program: Program, trials: Sequence[Trial]) -> Report:
+    judged = [Judged(trial.convention.entry.name, _report(program, trial)) for trial in trials]
+    return conclude(judged, program.algorithm)
+
+
+def _report(program: Program, trial: Trial) -> Report:
+    convention, report = trial.convention, trial.report
+    facts = [*report.facts, *_assumptions(trial)]
+    if doubt := _doubt(trial):
+        checks = [Check("subject", "inconclusive", doubt)]
+        report = Report("inconclusive", reason=doubt, checks=checks, update=report.update)
+    if trial.error is not None:
+        ending = program.session.describe(trial.error)
+        if isinstance(trial.error, NotOffered):
+            advice = f"Check a wrapper that supplies it, or the update alone. {_USE_A_LOG}"
+            ending.update(reason=f"{trial.error}. {advice}", users_fault=False)
+        report = ended_by(ending, report if trial.probe.steps >= UNDER_WAY else None)
+        if convention.entry.method and not convention.is_loop:
+            advice = f"refq made the calls listed below. Does it need others? {_CHECK_THE_LOOP}"
+            report = replace(report, reason=f"{report.reason}\n{advice}")
+    return replace(report, facts=facts)
+
+
+def _assumptions(trial: Trial) -> list[str]:
+    convention, facts = trial.convention, []
+    for role, value in convention.sentinel.items():
+        facts.append(f"Termination is passed as {role.replace('_', ' ')} {value!r}.")
+    if (actions := list(convention.world.actions)) != [0, 1, 2, 3]:
+        facts.append(f"It was played with the actions {actions}, which fit its code.")
+    if convention.old_api:
+        facts.append("It uses the old Gym API, so it was sent no time limits.")
+    elif not convention.may_cut:
+        facts.append("It cannot tell a time limit from an end, so it was sent none.")
+    return facts
+
+
+def _doubt(trial: Trial) -> str | None:
+    """Why a fault may come of the way in which refq called an agent."""
+    entry, faults = trial.convention.entry, set(trial.report.faults)
+    if trial.convention.is_loop:
+        return None
+    acting, unknown = acting_method(entry), unsure_of(entry)
+    suspects = faults & OF_OTHER_CALLS if unknown else set()
+    if faults == {"never-explores"} and acting and not acting.uses_epsilon:
+        suspects, unknown = faults, f"whether the caller of {acting.short_name} is to explore"
+    if not suspects:
+        return None
+    shown = " and ".join(sorted(suspects))
+    return f"It seems to show {shown}, but refq cannot tell {unknown}. {_CHECK_THE_LOOP}"
+
+
+def _not_understood(entries: list[Entry], name: str) -> Report:
+    """Say what was understood, and how to adapt the rest."""
+    reason, advice = f"refq found no training loop or update in {name}.", _ADAPTER.format(name=name)
+    if entries:
+        learning = [entry for entry in entries if recognition.LEARNING.search(entry.short_name)]
+        entry = max(learning or entries, key=lambda entry: len(entry.signature.roles))
+        roles = {name: role for s in entry.signatures for name, role in s.roles.items()}
+        understood = ", ".join(f"{n} as {role.replace('_', ' ')}" for n, role in roles.items())
+        unknown = ", ".join(name for s in entry.signatures for name in s.missing(OFFERED))
+        rest = f"and not {unknown}" if unknown else "which make no loop or update"
+        reason = f"refq cannot tell how to call {entry.name}. "
+        reason += f"It understood {understood or 'no argument'}, {rest}."
+        if entry.constructor and entry.constructor.missing(OFFERED):
+            advice = _INSTANCE.format(name=entry.owner.__name__)
+    return Report("error", reason=f"{reason}\n{advice}")

@@ -1,1 +1,0 @@
-"""Python code as people write it, made to run on a probe."""
