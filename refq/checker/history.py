@@ -56,6 +56,8 @@ class Choice:
     #: Did it make a further random draw, as for a tie?
     drew: bool = True
     place: str | None = None
+    #: It compared another draw with a threshold too.
+    tossed_again: bool = False
     #: The draw was uniform from 0 to 1.
     is_fair: bool = True
     #: The variable called epsilon, if it is the probability of acting greedily.

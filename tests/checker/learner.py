@@ -246,8 +246,8 @@ def as_script(quirks):
     """Makes its own environment, and has its settings in variables."""
 
     def main():
-        env = gymnasium.wrappers.TimeLimit(Swamp(), 8)
-        Learner(9, 4, 0.1, 0.6, 0.2, quirks).train(env, 280)
+        env = gymnasium.wrappers.TimeLimit(Swamp(), 4)
+        Learner(9, 4, 0.1, 0.6, 0.2, quirks).train(env, 380)
 
     return main
 

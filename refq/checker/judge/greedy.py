@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 
-from refq.checker.history import History, Row, Transition
+from refq.checker.history import Choice, History, Row, Transition
 from refq.checker.judge.assessment import Assessment
 from refq.checker.judge.cells import MIN_PATTERN
 from refq.checker.judge.choices import Ranked, ranked_steps
@@ -102,16 +102,18 @@ def _faults(assessment: Assessment, steps: Sequence[Ranked], ceiling: float) -> 
         yield f"It took the best action of the state that it had just left on {share(took)}."
     if _chooses_once(assessment.history):
         yield "It chooses once an episode, and repeats that action whatever the state."
-    # A further draw may be meant to explore among untried actions, whose value is still 0.
-    certain = [
-        ranked
-        for ranked in steps
-        if not ranked.took_best and ranked.choice.compared
-        if not ranked.choice.drew
-        or (ranked.choice.explored is False and all(ranked.choice.rows[0].values()))
-    ]
+    certain = [r for r in steps if not r.took_best and _should_be_greedy(r.choice)]
     if len(certain) >= MIN_PATTERN:
         yield f"With no draw to tell it so, it passed over the best action on {len(certain)} steps."
+
+
+def _should_be_greedy(choice: Choice) -> bool:
+    """It compared the values as they stand, and no draw told it to explore.
+
+    A further draw may still be meant to explore among untried actions, whose value is 0.
+    """
+    is_tried = choice.explored is False and not choice.tossed_again and all(choice.rows[0].values())
+    return bool(choice.compared) and (is_tried or not choice.drew)
 
 
 def _chooses_once(history: History) -> bool:

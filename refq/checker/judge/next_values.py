@@ -34,12 +34,15 @@ def offered_row(history: History, update: Update) -> Row:
     taken = history.actions_taken.get(update.transition.next_state, ())
     if reading is None:
         return row
-    if reading.how in ("cell", "other") or reading.next_value is None:
-        used = reading.next_value or 0.0
-        return {
-            a: v for a, v in row.items() if v == used or a in taken or a in reading.weights
-        } or row
-    return {a: v for a, v in row.items() if a in reading.weights or a in taken} or row
+    used = reading.next_value or 0.0
+    is_one = reading.how in ("cell", "other")
+    return {
+        action: value
+        for action, value in row.items()
+        if action in reading.weights
+        or action in taken
+        or (value == used and (is_one or action in update.unstored))
+    } or row
 
 
 def _at(row: Row, action: Hashable) -> Iterable[float]:

@@ -149,8 +149,9 @@ class Calls:
             return result
         values = list(result)
         for position, value in enumerate(result):
-            if is_number(value):
-                parts = [origin] if (origin := makeup.of(value)) else []
+            parts = [origin] if (origin := makeup.of(value)) else []
+            is_tables = origin and any(table.is_learned for table in origin.tables)
+            if is_number(value) and not is_tables:
                 node = made(Returned, float(value), call.site, parts, call=call, position=position)
                 values[position] = makeup.tag(value, node)
         if kind == "list":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -16,6 +17,8 @@ from refq.checker.read.world import World, share
 
 #: The fewest draws of each outcome that show what the outcome means.
 _MIN_CASES = 10
+#: A difference between two shares is clear above this, over the root of the fewer cases.
+_CLEAR_GAP = 2.5
 
 
 class Decision(NamedTuple):
@@ -66,14 +69,10 @@ def _decisions(layout: Layout, stretch: Stretch, is_early: bool) -> Iterator[Dec
             continue
         between = events[start + 1 : end]
         looks = _looks(layout, move, between)
-        choice = Choice(
-            rows,
-            compared=_compared(layout, move, looks),
-            drew=sum(isinstance(event, Draw) for event in between) > 1
-            or any(isinstance(e, Draw) for e in between)
-            > any(isinstance(e, Toss) for e in between),
-            place=looks[-1].site.place if looks else None,
-        )
+        draws, tosses = (sum(isinstance(e, kind) for e in between) for kind in (Draw, Toss))
+        compared, place = _compared(layout, move, looks), looks[-1].site.place if looks else None
+        choice = Choice(rows, compared=compared, drew=draws > min(tosses, 1), place=place)
+        choice.tossed_again = tosses > 1
         is_clear = not (is_early and not move.step and move.transition.first is not False)
         yield Decision(
             move, choice, {e.site: e for e in between if isinstance(e, Toss) and is_clear}
@@ -138,11 +137,10 @@ def _explores_below(
         if len(set(choice.rows[0].values())) > 1:
             values = [(row.get(move.action), max(row.values())) for row in choice.rows]
             took_best[toss.is_below].append(any(value == best for value, best in values))
-    for trials, most, least in ((took_best, 0.97, 0.8), (looked, 0.9, 0.1)):
-        for below in (True, False):
-            is_enough = min(map(len, trials.values())) >= _MIN_CASES
-            if is_enough and share(trials[not below]) >= most and share(trials[below]) <= least:
-                return below
+    for trials in (took_best, looked):
+        gap = share(trials[False]) - share(trials[True])
+        if abs(gap) * math.sqrt(min(map(len, trials.values()))) > _CLEAR_GAP:
+            return gap > 0
     toss = tosses[0][2]
     if not is_named(_variable(toss)[1], "epsilon"):
         return None

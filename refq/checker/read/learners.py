@@ -95,9 +95,10 @@ def _groups(rules: Rules) -> list[set[Table]]:
 
 def _learner(recording: Recording, own: Rules, given: dict[str, float]) -> Learner | None:
     rules = [rule for found in own.values() for rule in found]
-    if share(rule.is_ambiguous for rule in rules) > 0.5:
+    # A target that always reads its own cell is no accident of a step that stays in place.
+    if all(rule.is_ambiguous or not rule.next for rule in rules if rule.write.was_stored):
         for rule in rules:
-            rule.is_ambiguous = False
+            rule.is_ambiguous &= not rule.write.was_stored
     recover_next_values(rules)
     layout, world = Layout(rules), find_world(rules, list(own))
     if not _holds_values(layout, rules, world is not None):
@@ -110,7 +111,7 @@ def _learner(recording: Recording, own: Rules, given: dict[str, float]) -> Learn
         learner.doubt, learner.is_marginal = other
         learner.departs = True
         return learner
-    stretches, is_delayed = align(layout, world, methods.with_overwrites(layout, own))
+    stretches, is_delayed = align(layout, world, methods.with_plain_stores(layout, own))
     episodes = Episodes([move for stretch in stretches for move in stretch.moves], world)
     if layout.has_actions and episodes.is_in_order:
         draws.note_choices(layout, stretches)

@@ -6,6 +6,7 @@ operand, a row of the same values is a copy, and anything else has altered what 
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -92,6 +93,10 @@ def _reduce(
     is_of_cells = all(_as_cells(node, how) or not node.tables for node in nodes)
     if cells and is_of_cells and (how != "other" or len(cells) > 1):
         result = made(Reduction, value, site, cells, how=how)
+        # In a list of a row's values, a plain number stands for a cell that is not stored yet.
+        if len(rows) == 1 and (absent := [node.value for node in nodes if not node.tables]):
+            if math.isfinite(absent[0]) and isinstance(cells[0].root, dict):
+                cells[0].table.default = absent[0]
         recording.look(site, nodes, result)
         return result
     if len(nodes) > 1 and how != "other":
@@ -106,11 +111,14 @@ def _reduce(
     return Altered(value, site, followed[:1])
 
 
-def _as_cells(node: Node, how: str) -> Sequence[Node]:
+def _as_cells(node: Node, how: str) -> Sequence[Any]:
     """A cell, or the cells of a maximum that is being built up one action at a time."""
     while type(node) is not Reduction and not hasattr(node, "operator") and len(node.parts) == 1:
         if type(node) in (Altered, Sum):
             return ()
+        # What an entry was stored from matters only in a copy, and not in a table.
+        if type(node) is Cell and not any(table.is_learned for table in node.parts[0].tables):
+            break
         node = node.parts[0]
     if isinstance(node, Reduction):
         return node.parts if node.how == how else ()

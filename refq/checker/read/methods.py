@@ -92,50 +92,49 @@ def _other_writes(layout: Layout, stream: Stream) -> list[Write | Sweep]:
     ]
 
 
-def with_overwrites(layout: Layout, own: Rules) -> Rules:
-    """Add the lone stores of a plain number to the state that the last update looked ahead to."""
+def with_plain_stores(layout: Layout, own: Rules) -> Rules:
+    """Add the stores that stand in for an update, though they read nothing of the table."""
     added: Rules = {}
     for stream, rules in own.items():
-        by_write = {rule.write: rule for rule in rules}
+        by_write, sites = {rule.write: rule for rule in rules}, {rule.write.site for rule in rules}
         writes = [write for write in _other_writes(layout, stream) if isinstance(write, Write)]
-        added[stream] = []
-        for at, write in enumerate(writes):
+        kept = added[stream] = []
+        for before, write, after in zip([None, *writes], writes, [*writes[1:], None]):
             if write in by_write:
-                added[stream].append(by_write[write])
-            elif not write.is_update and write.axis == layout.axis and added[stream]:
-                if _is_overwrite(
-                    layout, added[stream][-1], writes[at - 1], write, writes[at + 1 : at + 2]
+                kept.append(by_write[write])
+            elif before and kept and not write.is_update and write.axis == layout.axis:
+                rule = read_rule(write)
+                if _stands_in(layout, kept[-1], rule, sites) and _is_lone(
+                    layout, write, before, after
                 ):
-                    added[stream].append(read_rule(write))
+                    kept.append(rule)
     return added
 
 
-def _is_overwrite(
-    layout: Layout, last: Rule, before: Write, write: Write, after: Sequence[Write]
-) -> bool:
+def _stands_in(layout: Layout, last: Rule, rule: Rule, sites: set[Site]) -> bool:
+    """It stores a step's reward, or a constant in the state that the last update looked to."""
+    write, has_reward = rule.write, any(True for _ in rule.rewards())
+    ahead = [layout.locate(cell)[1] for cell, _ in last.next.cells] if last.next else []
+    is_due = layout.locate(write.cell)[1] in ahead
+    if write.site in sites and (has_reward or write.expression.parts):
+        return True
+    if not write.was_stored:
+        return has_reward and layout.has_actions
+    return (is_due or not ahead and has_reward) and (has_reward or not rule.kept)
+
+
+def _is_lone(layout: Layout, write: Write, before: Write, after: Write | None) -> bool:
+    """It is not one of several that fill a row, or an addition to the update just before."""
     state = layout.locate(write.cell)[1]
-    if write.cell.table in write.expression.tables or not layout.has_actions:
-        return False
-    # A row is being filled, or a cell given its initial value just before its update.
-    neighbours = [other for other in (before, *after) if not other.is_update]
-    if any(
-        layout.locate(other.cell)[1] == state
-        for other in neighbours
-        if other.site is write.site and not other.was_stored and not _is_reward(other)
-    ):
-        return False
-    if any(
-        other.cell.path == write.cell.path and not write.was_stored for other in after
-    ) and not _is_reward(write):
-        return False
-    is_due = (
-        bool(last.next and last.next.cells) and layout.locate(last.next.cells[0][0])[1] == state
-    )  # type: ignore[union-attr]
-    return _is_reward(write) or (is_due and write.was_stored and len(neighbours) == 0)
-
-
-def _is_reward(write: Write) -> bool:
-    return any(True for _ in read_rule(write).rewards())
+    fills = any(
+        other
+        and other.site is write.site
+        and abs(other.time - write.time) == 1
+        and layout.locate(other.cell)[1] == state
+        for other in (before, after)
+    )
+    is_addition = before.cell.path == write.cell.path and write.time - before.time == 1
+    return not (fills or is_addition)
 
 
 def change_of_rule(layout: Layout, own: Rules) -> str | None:

@@ -173,7 +173,11 @@ class _Expressions(ast.NodeVisitor):
 
     def visit_Lambda(self, node: ast.Lambda) -> ast.AST:
         """It may be called long after, so it has a switch of its own."""
-        return ast.Lambda(node.args, ast.IfExp(self.switch(), self.visit(node.body), node.body))
+        outer, span = self.statement, (node.lineno, node.end_lineno or node.lineno)
+        self.statement = Site(outer.file, outer.shown, node.lineno, span)
+        body = ast.IfExp(self.switch(), self.visit(node.body), node.body)
+        self.statement = outer
+        return ast.Lambda(node.args, body)
 
 
 class _Statements(ast.NodeTransformer):

@@ -40,7 +40,7 @@ class Rule:
     #: The old value and the reward have factors that add up to 1.
     is_well_formed: bool
     next: NextValue | None
-    #: Some of its own cell's terms may be next values, and no choice of them makes a rule.
+    #: It is not plain which of its terms is the old value.
     is_ambiguous: bool = False
 
     @property
@@ -85,35 +85,45 @@ def is_named(source: str, role: str) -> bool:
 def read_rule(write: Write) -> Rule:
     cell = write.cell
     tables = frozenset(table for table, state in write.rows if len(state) + 1 == len(cell.path))
-    expansion = Expansion(tables)
+    expansion = Expansion(tables, cell)
     expansion.add(write.expression)
-    own = [t for t in expansion.values if isinstance(t.node, Cell) and _is_same(t.node, cell)]
-    others = [term for term in expansion.values if not any(term is mine for mine in own)]
-    plain = _rule(write, expansion, own, others)
-    # A step that stays in place may read its own cell as the next value too.
-    state = split(cell.path, cell.table.axis)[0]
-    if plain.is_well_formed and (others or plain.reward is not None):
+    own = [term for term in expansion.values if _is_same(term.node, cell)]
+    plain = _rule(write, expansion, own)
+    if not (own or write.was_stored) and isinstance(write.expression, Operation):
+        # The old value of a cell that is not stored yet may have come from anywhere.
+        plain.is_ambiguous = len(expansion.addends) != 1 or not plain.next or plain.alpha != 1
         return plain
-    if plain.next_rows() - {(cell.table, state)} or (plain.next and plain.next.how != "average"):
-        if not (
-            plain.next and plain.next.how == "cell" and plain.next_rows() == {(cell.table, state)}
-        ):
-            return plain
-    for size in (1, 2):
-        for chosen in itertools.combinations(range(len(own))[::-1], size):
-            old = [term for at, term in enumerate(own) if at not in chosen]
-            rule = _rule(write, expansion, old, [*others, *(own[at] for at in chosen)])
-            if rule.is_well_formed and rule.reward is not None:
-                return rule
-    plain.is_ambiguous = not plain.is_well_formed and len(own) > 1 and not others
+    if plain.is_well_formed and (plain.next or plain.reward is not None):
+        return plain
+    others = [_rule(write, expansion, old) for old in _other_old_values(expansion, plain, own)]
+    if others := [rule for rule in others if rule.is_well_formed and rule.reward is not None]:
+        return max(others, key=lambda rule: 0 <= rule.kept <= 1)
+    plain.is_ambiguous = not plain.is_well_formed and len(own) > 1 and not plain.next
     return plain
 
 
-def _is_same(a: Cell, b: Cell) -> bool:
-    return a.table is b.table and a.path == b.path
+def _other_old_values(
+    expansion: Expansion, plain: Rule, own: Sequence[Term]
+) -> Iterator[Sequence[Term]]:
+    """Which other terms may be the old value, where those of the written cell make no rule."""
+    cell = plain.write.cell
+    if not own and len(expansion.values) <= 3:  # It may have read one cell, and written another.
+        for term in expansion.values:
+            if isinstance(term.node, Cell):
+                yield [other for other in expansion.values if _is_same(other.node, term.node)]
+    stays = plain.next_rows() <= {(cell.table, split(cell.path, cell.table.axis)[0])}
+    if stays and (not plain.next or plain.next.how in ("cell", "average")):
+        # A step that stays in place may read its own cell as a next value too.
+        for size in range(len(own) - 1, max(len(own) - 3, -1), -1):
+            yield from itertools.combinations(own, size)
 
 
-def _rule(write: Write, expansion: Expansion, old: Sequence[Term], ahead: Sequence[Term]) -> Rule:
+def _is_same(node: Node, cell: Cell) -> bool:
+    return isinstance(node, Cell) and node.table is cell.table and node.path == cell.path
+
+
+def _rule(write: Write, expansion: Expansion, old: Sequence[Term]) -> Rule:
+    ahead = [term for term in expansion.values if not any(term is own for own in old)]
     kept, addends = sum(term.weight for term in old), expansion.addends
     alpha = 1 - kept
     names = [_step_size_in(term.node, term.factors, alpha) for term in addends]
@@ -172,7 +182,7 @@ def _next_value(terms: Sequence[Term], alpha: float) -> NextValue:
     if len(terms) == 1:
         node, factors = terms[0]
         how = node.how if isinstance(node, Reduction) else "cell"
-        cells = [cell for cell in (node.parts or [node]) if isinstance(cell, Cell)]
+        cells = _cells_in(node)
         return NextValue(node.value, terms[0].weight, factors, how, [(cell, 1.0) for cell in cells])
     # The factors that all terms share are the discount, unless one of them makes the mean.
     shared = [same[0] for same in zip(*(term.factors for term in terms)) if len(set(same)) == 1]
@@ -186,8 +196,16 @@ def _next_value(terms: Sequence[Term], alpha: float) -> NextValue:
     return NextValue(value, weight, outer, "average", cells)
 
 
+def _cells_in(node: Node) -> list[Cell]:
+    return [
+        cell
+        for cell in ([node] if isinstance(node, Cell) else node.parts)
+        if isinstance(cell, Cell)
+    ]
+
+
 def _shared_out(node: Node, share: float) -> list[tuple[Cell, float]]:
     """A maximum's weight goes to the cell that attains it."""
-    cells = [cell for cell in (node.parts or [node]) if isinstance(cell, Cell)]
+    cells = _cells_in(node)
     winner = next((cell for cell in cells if cell.value == node.value), None)
     return [(cell, share if cell is winner else 0.0) for cell in cells]

@@ -42,6 +42,7 @@ class Expansion:
     """`tables` hold values. What is added to one is a reward, and what multiplies one a factor."""
 
     tables: frozenset[Table]
+    written: Cell
     values: list[Term] = field(default_factory=list)
     addends: list[Term] = field(default_factory=list)
     #: Where a value went through something that is not linear, such as `clip`.
@@ -90,6 +91,8 @@ class Expansion:
         site = node.site
         if not self.holds_values(node) or site is None:
             return name or (site.text if site else "") or f"{node.value:g}"
+        if isinstance(node, Cell) and self._is_old_value(node):
+            return self.written.site.text if self.written.site else site.text
         if isinstance(node, Operation) and node.parts:
             texts = [self.text(part, name) for part, name in zip(node.parts, site.operands)]
             for at, part in enumerate(node.parts):
@@ -98,8 +101,16 @@ class Expansion:
                     texts[at] = f"({texts[at]})"
             text = f" {_SYMBOLS[node.operator]} ".join(texts)
             return name if name and len(text) > _LONGEST_TEXT else text
+        # A cell that was copied into another container goes by the name that it had there.
         is_passed_on = len(node.parts) == 1 and not isinstance(node, (Altered, Reduction, Sum))
-        return self.text(node.parts[0], name) if is_passed_on else site.text
+        is_copied = is_passed_on and isinstance(node, Cell) and isinstance(node.parts[0], Cell)
+        return self.text(node.parts[0], name) if is_passed_on and not is_copied else site.text
+
+    def _is_old_value(self, cell: Cell) -> bool:
+        """The old value is the first that a rule reads, under whatever name."""
+        while cell.parts and isinstance(cell.parts[0], Cell) and cell.table not in self.tables:
+            cell = cell.parts[0]
+        return cell.path == self.written.path and cell is self.values[0].node
 
     def _is_a_sum(self, node: Node) -> bool:
         while len(node.parts) == 1 and not isinstance(node, (Altered, Reduction, Sum)):

@@ -21,7 +21,7 @@ from refq.errors import InputError
 from refq.files import replacing
 
 #: How long a task has, after the timeout, to send what it has seen.
-GRACE_SECONDS = 3
+GRACE_SECONDS = 8
 
 _START = Path(__file__).parent / "child" / "start.py"
 _FONT_LISTS = "fontlist-*.json"

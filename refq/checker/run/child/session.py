@@ -279,7 +279,10 @@ class Session:
             self._was_stopped = True
             self._channel.write("stopped", failures.locate(self, stack))
             if self.on_stop:
+                # The signal is repeated, and must not interrupt the task as it hands over.
+                handler = signal.signal(signal.SIGUSR2, signal.SIG_IGN)
                 self.on_stop()
+                signal.signal(signal.SIGUSR2, handler)
         elif not any(self.is_own(frame.f_code.co_filename) for frame, _ in stack):
             return  # The task is sending what it saw.
         raise self.stop
