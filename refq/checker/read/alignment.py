@@ -53,12 +53,13 @@ def align(
     layout: Layout, world: World | None, rules: dict[Stream, list[Rule]]
 ) -> tuple[list[Stretch], bool]:
     """The stretches, and whether updates come later than just after their steps."""
-    options = [
-        [_stretch(layout, world, *item, by_reward) for item in rules.items()]
-        for by_reward in (True, False)[: 1 + bool(world and _is_delayed(world, rules))]
-    ]
-    best = max(options, key=lambda stretches: _agreement(stretches))
-    return best, len(options) > 1 and best is options[0]
+    prompt = [_stretch(layout, world, *item, is_late=False) for item in rules.items()]
+    if world and _is_delayed(world, rules):
+        late = [_stretch(layout, world, *item, is_late=True) for item in rules.items()]
+        # If the cells are those of the latest steps, it is the reward that comes late.
+        if _agreement(late) >= _agreement(prompt):
+            return late, True
+    return prompt, False
 
 
 def _source(world: World, rule: Rule) -> Any:
@@ -80,7 +81,7 @@ def _is_delayed(world: World, rules: dict[Stream, list[Rule]]) -> bool:
 
 
 def _stretch(
-    layout: Layout, world: World | None, stream: Stream, rules: Sequence[Rule], by_reward: bool
+    layout: Layout, world: World | None, stream: Stream, rules: Sequence[Rule], is_late: bool
 ) -> Stretch:
     rows = Rows(layout, stream)
     if world is None:
@@ -89,9 +90,12 @@ def _stretch(
     times, by_call = [step.call.time for step in steps], {step.call: step for step in steps}
     replayed: list[tuple[Rule, Step | None]] = []
     for rule in rules:
-        source = by_call.get(_source(world, rule)) if by_reward else None
-        at = bisect.bisect(times, rule.write.time)
-        step = source or (steps[at - 1] if at else None)
+        source, at = by_call.get(_source(world, rule)), bisect.bisect(times, rule.write.time)
+        latest = steps[at - 1] if at else None
+        is_replay = (
+            source is not None and source.rule is not None and _is_cell_of(rule, source.rule)
+        )
+        step = source if is_late or is_replay else latest
         if step and step.rule is None:
             step.rule = rule
         elif step:
@@ -102,6 +106,10 @@ def _stretch(
         move.following = step.following and moves[step.following]
     replays = [(_move(layout, None, rule), step and moves[step]) for rule, step in replayed]
     return Stretch(stream, rows, list(moves.values()), replays)
+
+
+def _is_cell_of(rule: Rule, other: Rule) -> bool:
+    return rule.write.cell.path == other.write.cell.path
 
 
 def _linked(moves: list[Move]) -> list[Move]:

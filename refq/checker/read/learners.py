@@ -119,8 +119,7 @@ def _learner(recording: Recording, own: Rules, given: dict[str, float]) -> Learn
         k: v for rule in rules[::-1] for k, v in recording.settings.get(rule.write.site, {}).items()
     }
     settings.update({role: Setting(value) for role, value in given.items()})
-    learner.history = history = history_of(layout, rules, stretches, episodes, settings)
-    history.learns_late = is_delayed
+    learner.history = history = history_of(layout, rules, stretches, episodes, settings, is_delayed)
     if world and layout.has_actions:
         history.evaluations = draws.evaluations(layout, world, recording.streams)
     learner.is_marginal = not (layout.has_actions or any(rule.next for rule in rules))

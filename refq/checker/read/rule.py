@@ -98,7 +98,8 @@ def read_rule(write: Write) -> Rule:
     others = [_rule(write, expansion, old) for old in _other_old_values(expansion, plain, own)]
     if others := [rule for rule in others if rule.is_well_formed and rule.reward is not None]:
         return max(others, key=lambda rule: 0 <= rule.kept <= 1)
-    plain.is_ambiguous = not plain.is_well_formed and len(own) > 1 and not plain.next
+    is_read_twice = sum(term.weight > 0 for term in own) > 1
+    plain.is_ambiguous = is_read_twice and not (plain.is_well_formed or plain.next)
     return plain
 
 

@@ -145,12 +145,13 @@ def history_of(
     stretches: Sequence[Stretch],
     episodes: Episodes,
     settings: dict[str, Setting],
+    is_late: bool,
 ) -> History:
     builder = Updates(layout, rules)
     updates = [update for stretch in stretches for update in builder.of(stretch)]
     # Once a value has overflowed, the updates that follow show nothing.
     finite = [u for u in updates if math.isfinite(u.tolerance) and math.isfinite(u.alpha * u.gamma)]
-    for stretch in stretches:
+    for stretch in stretches[: 1 if is_late else None]:
         _note_skipped(stretch.moves)
     return History(
         [
@@ -164,6 +165,7 @@ def history_of(
         settings,
         episodes.has_one_flag,
         layout.tables[0].name,
+        is_late,
     )
 
 
