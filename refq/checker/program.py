@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import time
 import traceback
 import warnings
 from collections.abc import Callable, Iterable
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
 
 #: The updates after which refq first looks for a proven fault, and the factor until it next does.
 _FIRST_LOOK, _LOOK_FACTOR = 30_000, 4
+#: The seconds without an update after which a run that times out is taken to hang.
+_SILENCE = 2
 
 
 class Program:
@@ -95,7 +98,9 @@ class Program:
         windows = self.reader.recording.windows
         windows.shut()
         reason = f"It was stopped at the timeout, after {windows.progress:,} updates."
-        self._on_budget(reason, is_stuck=windows.progress < windows.enough)
+        # Until the first window is full every update is read, so a long silence is a hang.
+        is_silent = time.monotonic() - windows.last_update > _SILENCE
+        self._on_budget(reason, is_stuck=windows.progress < windows.enough and is_silent)
 
     def send(self, report: Report, **more: Any) -> NoReturn:
         facts = [*report.facts, *self.reader.unread()]

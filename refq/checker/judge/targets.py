@@ -203,9 +203,9 @@ def _doubt(history: History, wrong: Sequence[Update]) -> str | None:
     if not readings:
         return None
     if all(r.how == "average" and abs(sum(r.weights.values()) - 1) < 1e-6 for r in readings):
-        if len(wrong) < 0.5 * len(history.updates) or history.world != "probe":
+        if len(wrong) < 0.5 * len(history.updates):
             return "The target averages over a policy that does not always favour the best action."
-    if history.world == "probe":
+    if history.world == "probe" or all(reading.how == "average" for reading in readings):
         return None
     if all(reading.next_value is None for reading in readings):
         return "Some steps are learned as if they ended the episode, and it went on."

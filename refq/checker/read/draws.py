@@ -26,7 +26,18 @@ class Decision(NamedTuple):
 
     move: Move
     choice: Choice
+    events: Sequence[Event]
+    #: The last at each site.
     tosses: dict[Site, Toss]
+
+
+class Coin(NamedTuple):
+    """The comparison that decides whether to explore."""
+
+    site: Site
+    explores_below: bool
+    #: The actions bear it out, so the last toss before a step is the one that counted.
+    is_proven: bool
 
 
 def note_choices(layout: Layout, stretches: Sequence[Stretch]) -> None:
@@ -41,14 +52,17 @@ def note_choices(layout: Layout, stretches: Sequence[Stretch]) -> None:
         > 0.99
     )
     decisions = [d for stretch in stretches for d in _decisions(layout, stretch, is_early)]
-    for move, choice, _ in decisions:
-        move.transition.choice = choice
     sites = dict.fromkeys(site for decision in decisions for site in decision.tosses)
-    meanings = ((site, _explores_below(site, decisions, stretches)) for site in sites)
-    site, is_below = next((found for found in meanings if found[1] is not None), (None, None))
-    for _, choice, tosses in decisions:
-        if site and (toss := tosses.get(site)):
-            _note_toss(choice, toss, bool(is_below))
+    coins = filter(None, (_coin_at(site, decisions, stretches) for site in sites))
+    coin = max(coins, key=lambda coin: coin.is_proven, default=None)
+    for move, choice, events, tosses in decisions:
+        move.transition.choice = choice
+        if coin and (toss := tosses.get(coin.site)):
+            _note_toss(choice, toss, coin.explores_below)
+            if coin.is_proven:
+                events = [toss, Draw(), *(event for event in events if event.time > toss.time)]
+        draws, tossed = (sum(isinstance(event, kind) for event in events) for kind in (Draw, Toss))
+        choice.drew, choice.tossed_again = draws > min(tossed, 1), tossed > 1
 
 
 def _decisions(layout: Layout, stretch: Stretch, is_early: bool) -> Iterator[Decision]:
@@ -69,14 +83,10 @@ def _decisions(layout: Layout, stretch: Stretch, is_early: bool) -> Iterator[Dec
             continue
         between = events[start + 1 : end]
         looks = _looks(layout, move, between)
-        draws, tosses = (sum(isinstance(e, kind) for e in between) for kind in (Draw, Toss))
         compared, place = _compared(layout, move, looks), looks[-1].site.place if looks else None
-        choice = Choice(rows, compared=compared, drew=draws > min(tosses, 1), place=place)
-        choice.tossed_again = tosses > 1
         is_clear = not (is_early and not move.step and move.transition.first is not False)
-        yield Decision(
-            move, choice, {e.site: e for e in between if isinstance(e, Toss) and is_clear}
-        )
+        tosses = {event.site: event for event in between if isinstance(event, Toss) and is_clear}
+        yield Decision(move, Choice(rows, compared=compared, place=place), between, tosses)
 
 
 def _rows(layout: Layout, stretch: Stretch, move: Move, times: Sequence[int]) -> list[Row]:
@@ -118,13 +128,10 @@ def _compared(layout: Layout, move: Move, looks: Sequence[Look]) -> frozenset[Ha
     return frozenset(action for _, state, action in places if state == move.state)
 
 
-def _explores_below(
+def _coin_at(
     site: Site, decisions: Sequence[Decision], stretches: Sequence[Stretch]
-) -> bool | None:
-    """Does a draw below the threshold at this site mean exploring? None if it decides no such thing.
-
-    One outcome is followed by a look at the table, or by the best action, and the other is not.
-    """
+) -> Coin | None:
+    """One outcome is followed by the best action, or by a look at the table, and the other is not."""
     looked: dict[bool, list[bool]] = {True: [], False: []}
     for stretch in stretches:
         events = stretch.stream.events
@@ -132,24 +139,32 @@ def _explores_below(
             if isinstance(toss, Toss) and toss.site is site:
                 looked[toss.is_below].append(isinstance(after, Look))
     took_best: dict[bool, list[bool]] = {True: [], False: []}
-    tosses = [(move, choice, found[site]) for move, choice, found in decisions if site in found]
-    for move, choice, toss in tosses:
+    tossed = [(d.move, d.choice, d.tosses[site]) for d in decisions if site in d.tosses]
+    for move, choice, toss in tossed:
         if len(set(choice.rows[0].values())) > 1:
             values = [(row.get(move.action), max(row.values())) for row in choice.rows]
             took_best[toss.is_below].append(any(value == best for value, best in values))
-    for trials in (took_best, looked):
-        gap = share(trials[False]) - share(trials[True])
-        if abs(gap) * math.sqrt(min(map(len, trials.values()))) > _CLEAR_GAP:
-            return gap > 0
-    toss = tosses[0][2]
-    if not is_named(_variable(toss)[1], "epsilon"):
+    by_looks, by_actions = _lower_outcome(looked), _lower_outcome(took_best)
+    if by_looks is not None:
+        return Coin(site, by_looks, by_actions is not None)
+    # A greedy choice that takes the worst action is worse than a random one.
+    if by_actions is not None:
+        is_worst = share(took_best[by_actions]) < 0.05
+        return Coin(site, by_actions != is_worst, True)
+    if not is_named(_variable(tossed[0][2])[1], "epsilon"):
         return None
     # Only one outcome came up often. If that one is greedy, the other explores.
     common = len(looked[True]) > len(looked[False])
     if max(share(looked[common]), share(took_best[common])) >= 0.9:
-        return not common
-    is_eager = share(looked[True] + looked[False]) == 0 and not any(took_best.values())
-    return None if is_eager or len(looked[not common]) >= _MIN_CASES else common
+        return Coin(site, not common, False)
+    is_random = len(took_best[common]) >= _MIN_CASES > len(looked[not common])
+    return Coin(site, common, False) if is_random and share(took_best[common]) > 0.05 else None
+
+
+def _lower_outcome(trials: dict[bool, list[bool]]) -> bool | None:
+    """The outcome after which the trials clearly succeed less often, if there is one."""
+    gap = share(trials[False]) - share(trials[True])
+    return gap > 0 if abs(gap) * math.sqrt(min(map(len, trials.values()))) > _CLEAR_GAP else None
 
 
 def _variable(toss: Toss) -> tuple[Node, str, bool]:

@@ -10,7 +10,7 @@ from refq.checker.read.alignment import Move, Stretch
 from refq.checker.read.episodes import Episodes
 from refq.checker.read.layout import Layout
 from refq.checker.read.rule import Rule
-from refq.checker.read.events import Draw
+from refq.checker.read.events import Draw, Write
 from refq.checker.read.sites import Site
 
 
@@ -152,7 +152,7 @@ def history_of(
     # Once a value has overflowed, the updates that follow show nothing.
     finite = [u for u in updates if math.isfinite(u.tolerance) and math.isfinite(u.alpha * u.gamma)]
     for stretch in stretches[: 1 if is_late else None]:
-        _note_skipped(stretch.moves)
+        _note_skipped(layout, stretch)
     return History(
         [
             move.transition
@@ -169,14 +169,21 @@ def history_of(
     )
 
 
-def _note_skipped(moves: Sequence[Move]) -> None:
-    """A step with no update, between two that have one, unless its whole episode has none."""
+def _note_skipped(layout: Layout, stretch: Stretch) -> None:
+    """A step with no write after it, between two that have one, in an episode of training."""
+    moves, events = stretch.moves, stretch.stream.events
     learned = [at for at, move in enumerate(moves) if move.rule]
     episode: list[Move] = []
     for move in moves[learned[0] : learned[-1] + 1] if learned else ():
         episode.append(move)
         if move.transition.last or move is moves[learned[-1]]:
             is_training = any(other.rule for other in episode)
-            for other in episode:
-                other.transition.is_skipped = is_training and other.rule is None
+            for other in (other for other in episode if is_training and not other.rule):
+                assert other.step
+                end = other.step.following.call.time if other.step.following else None
+                writes = [e for e in events[other.step.call.time : end] if isinstance(e, Write)]
+                other.transition.is_skipped = not any(
+                    write.cell.table in layout.tables and (write.was_stored or write.is_update)
+                    for write in writes
+                )
             episode = []

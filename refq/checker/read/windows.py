@@ -7,6 +7,7 @@ that what is read does not depend on the machine.
 
 from __future__ import annotations
 
+import time
 from collections import deque
 from collections.abc import Callable
 
@@ -48,6 +49,8 @@ class Windows:
         #: The updates to read of the first learner.
         self.enough = FIRST_UPDATES
         self._owed = self._learners = 0
+        #: When an update was last read. Only a run that meets its timeout is asked.
+        self.last_update = 0.0
         #: Counts of statements: those read so far, and until which to read on for each reason.
         self._effort = self._glance = self._patience = self._limit = 0
 
@@ -101,6 +104,7 @@ class Windows:
         if site not in self._intervals:
             self._set_countdown(site)
         self.updates += 1
+        self.last_update = time.monotonic()
         self._owed -= 1
         is_owed = self._owed > 0 and self._effort < self._limit
         self._patience = self._effort + _PATIENCE * is_owed
