@@ -44,6 +44,8 @@ V_FILES = {
     "frame.json": {"v": dict(enumerate(V))},
     "records.json": [{"state": s, "value": V[s]} for s in (3, 1, 0, 2)],
     "split.json": {"columns": ["V"], "index": [3, 2, 1, 0], "data": [[x] for x in V[3::-1]]},
+    "series.json": {"name": None, "index": [*range(5)], "data": V},
+    "index.json": {s: {"V": x} for s, x in enumerate(V)},
     "run.json": {"states": [3, 2, 1, 0], "v": [V[3::-1]]},
 }
 POLICY_FILES = {
@@ -135,6 +137,11 @@ def test_a_map_of_arrows_or_values(tmp_path):
 def test_a_broken_first_line_does_not_shift_the_other_states(first, tmp_path):
     with pytest.raises(InputError, match="line 1: this is no value"):
         compared(tmp_path, "v.txt", lines("{x}", [first, *V[1:]]))
+
+
+def test_pandas_heading_0_is_not_taken_for_a_cell_of_a_map_with_one_wall(tmp_path):
+    with pytest.raises(InputError, match="line 1: a heading or a cell's entry"):
+        compared(tmp_path, "v.csv", lines("{x}", [0, *solve(load("4x3"), 0.9).v]), "4x3")
 
 
 def test_a_square_frame_is_read_rightly_or_refused(tmp_path):

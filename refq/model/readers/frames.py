@@ -43,34 +43,49 @@ def frame(mdp: MDP, columns: dict[Any, list[Any]], index: list[Any] | None = Non
         raise InputError("the table's columns differ in length")
     heading = next((heading for heading in columns if role(heading) == "state"), None)
     states = index if heading is None else columns.pop(heading)
+    return Frame(None if states and counts_cells(mdp, states) else states, columns)
+
+
+def counts_cells(mdp: MDP, labels: list[Any]) -> bool:
+    """Whether the labels merely number all the states, or all the cells, of a map."""
     sizes = (mdp.n_states, mdp.layout.letters.size) if mdp.layout else ()
-    if states and len(states) in sizes and [*map(str, states)] == [*map(str, range(len(states)))]:
-        return Frame(None, columns)
-    return Frame(states, columns)
+    return len(labels) in sizes and [*map(str, labels)] == [*map(str, range(len(labels)))]
 
 
 def as_frame(mdp: MDP, data: Any) -> Frame | None:
-    """The frame in pandas' `records`, `split` or default form, or None if it is none of them."""
+    """The frame that pandas wrote as JSON, or None if the data is no frame."""
     if isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
         headings = dict.fromkeys(heading for row in data for heading in row)
         return frame(mdp, {heading: [row.get(heading) for row in data] for heading in headings})
     if not isinstance(data, Mapping) or not data:
         return None
-    if {"columns", "data"} <= set(data):
-        try:
-            columns = zip(data["columns"], zip(*data["data"], strict=True), strict=True)
-            named, index = {h: list(column) for h, column in columns}, list(data.get("index", []))
-        except (TypeError, ValueError):
-            raise InputError("'data' must have rows with a cell for each of 'columns'") from None
-        return frame(mdp, named, index or None)
-    if all(isinstance(column, Mapping) for column in data.values()) and _is_by_column(mdp, data):
-        index = list(dict.fromkeys(key for column in data.values() for key in column))
-        return frame(mdp, {h: [*map(column.get, index)] for h, column in data.items()}, index)
+    if {"columns", "data"} <= set(data) or set(data) == {"name", "index", "data"}:
+        return _from_split(mdp, data)
+    if all(isinstance(entries, Mapping) for entries in data.values()):
+        inner = list(dict.fromkeys(key for entries in data.values() for key in entries))
+        if _is_by_column(mdp, data):
+            return frame(mdp, {h: [*map(column.get, inner)] for h, column in data.items()}, inner)
+        is_headed = any(map(role, inner)) and not names_all(finders(mdp)[1], inner)
+        if is_headed or (counts_cells(mdp, list(data)) and len(inner) == mdp.n_actions):
+            return frame(mdp, {h: [row.get(h) for row in data.values()] for h in inner}, list(data))
     if all(map(is_sequence, data.values())) and not names_all(finders(mdp)[0], data):
         has_headings = any(map(role, data)) or names_all(finders(mdp)[1], data)
         if has_headings and all(len(column) > mdp.n_actions for column in data.values()):
             return frame(mdp, {heading: list(column) for heading, column in data.items()})
     return None
+
+
+def _from_split(mdp: MDP, data: Mapping[str, Any]) -> Frame:
+    try:
+        index = list(data.get("index", [])) or None
+        if "columns" in data:
+            columns = zip(data["columns"], zip(*data["data"], strict=True), strict=True)
+            named = {heading: list(column) for heading, column in columns}
+        else:  # It is a Series.
+            named = {str(data["name"]): list(data["data"])}
+    except (TypeError, ValueError):
+        raise InputError("'data' must have rows with a cell for each of 'columns'") from None
+    return frame(mdp, named, index)
 
 
 def is_sequence(data: Any) -> bool:
@@ -84,8 +99,10 @@ def _is_by_column(mdp: MDP, data: Mapping[Any, Mapping[Any, Any]]) -> bool:
     could_be_by_state = names_all(find_state, data) and names_all(find_action, inner)
     has_actions = len(data) == mdp.n_actions and names_all(find_action, data)
     if not could_be_by_state:
-        is_long = len(inner) > mdp.n_actions
-        return has_actions or (is_long and (len(data) == 1 or any(map(role, data))))
+        if any(map(role, inner)) and not names_all(find_state, inner):
+            return False
+        is_headed = any(map(role, data)) and not names_all(find_state, data)
+        return has_actions or is_headed or (len(data) == 1 and len(inner) > mdp.n_actions)
     is_full = all(len(entries) == len(inner) for entries in data.values())
     if not (has_actions and is_full and names_all(find_state, inner)):
         return False

@@ -58,6 +58,10 @@ def _list(mdp: MDP, path: Path, line: int, is_headed: bool) -> list[str]:
     count, live = len(entries), np.flatnonzero(mdp.available.any(axis=1))
     if entries[0] == "0" and not fits_states(mdp, count) and fits_states(mdp, count - 1):
         return entries[1:]  # pandas heads an unnamed column with 0.
+    if entries[0] == "0" and count - 1 == mdp.n_states and not is_headed:
+        raise InputError(
+            f"{path}, line {rows[0][0]}: a heading or a cell's entry? Head the column v or action"
+        )
     # A line that was skipped as blank or as a title could be a state's, and would shift the rest.
     top = rows[-1][0] - mdp.n_states
     if count == len(live) < mdp.n_states and top == (line if is_headed else 0):

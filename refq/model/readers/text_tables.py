@@ -28,6 +28,7 @@ from refq.model.readers.alignment import (
 from refq.model.readers.cells import is_number, read_label
 from refq.model.readers.delimited import trimmed
 from refq.model.readers.formats import naming
+from refq.model.readers.frames import counts_cells
 
 _LONG = ("state", "action", "q")
 _ALIASES = {"s": "state", "a": "action"} | dict.fromkeys(("value", "q_value", "probability"), "q")
@@ -65,7 +66,11 @@ def _from_wide_text(mdp: MDP, path: Path) -> Floats:
     wanted = numeric if state is None else numeric | {"state": state}
     columns = delimited.to_columns(path, rows[first:], width, wanted, numeric, delimiter)
     array = np.column_stack([columns[name].floats(finite=False) for name in numeric])
-    if state is None or len(actions) != mdp.n_actions or _is_row_count(mdp, columns["state"]):
+    if (
+        state is None
+        or len(actions) != mdp.n_actions
+        or counts_cells(mdp, columns["state"].texts())
+    ):
         return naming(path, from_array)(mdp, array)
     states = _positions(columns["state"], finders(mdp)[0])
     pairs = (states[:, None] * mdp.n_actions + np.arange(mdp.n_actions)).ravel()
@@ -125,13 +130,6 @@ def _column_roles(mdp: MDP, headings: list[str], place: str) -> tuple[int | None
         states = [0]
     state = states[0] if states else None
     return state, actions or [position for position in others if position != state]
-
-
-def _is_row_count(mdp: MDP, column: delimited.Column) -> bool:
-    """Whether the column merely numbers all the states, or all the cells, of a map."""
-    if not mdp.layout or len(column) not in (mdp.n_states, mdp.layout.letters.size):
-        return False
-    return column.texts() == [*map(str, range(len(column)))]
 
 
 def _pairs(mdp: MDP, columns: dict[str, delimited.Column]) -> NDArray[np.int64]:
