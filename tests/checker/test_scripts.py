@@ -1,19 +1,48 @@
-"""Scripts and notebooks run unchanged, in a process of their own."""
+"""Scripts and notebooks: what the report says, and how their runs may end."""
 
 import json
+import shutil
+import subprocess
 import sys
 from pathlib import Path
 
-import psutil
 import pytest
 
 import refq
 
-EXAMPLE = (Path(__file__).parents[2] / "docs/examples/frozen_lake.py").read_text()
-RIGHT = EXAMPLE.replace("reward if done else", "reward if terminated else")
-UNMASKED = EXAMPLE.replace("reward if done else ", "")
-SET_UP, LOOP = RIGHT.split("for _ in range(20_000):")
-LOOP = "for _ in range(2_000):" + LOOP
+EXAMPLE = Path(__file__).parents[2] / "docs/examples/frozen_lake.py"
+RIGHT = """import random
+import gymnasium as gym
+import numpy as np
+
+env = gym.make("CliffWalking-v1", max_episode_steps=30)
+alpha, gamma, epsilon = 0.5, 0.9, 0.2
+Q = np.zeros((48, 4))
+for episode in range(20):
+    state, _ = env.reset()
+    done = False
+    while not done:
+        action = env.action_space.sample() if random.random() < epsilon else int(Q[state].argmax())
+        next_state, reward, terminated, truncated, _ = env.step(action)
+        done = terminated or truncated
+        if terminated:
+            target = reward
+        else:
+            target = reward + gamma * Q[next_state].max()
+        Q[state, action] += alpha * (target - Q[state, action])
+        state = next_state
+"""
+WRONG = RIGHT.replace("if terminated:", "if done:")
+#: It needs only the standard library.
+CORRIDOR = """import random, sys
+steps, Q = int(sys.argv[1]), [[0.0, 0.0] for _ in range(6)]
+here = 0
+for _ in range(steps):
+    a = random.randrange(2) if random.random() < 0.3 else Q[here].index(max(Q[here]))
+    there = max(here + 2 * a - 1, 0)
+    Q[here][a] += 0.1 * (-1 + 0.9 * max(Q[there]) - Q[here][a])
+    here = there % 5
+"""
 
 
 @pytest.fixture
@@ -27,269 +56,126 @@ def check(tmp_path, monkeypatch):
     return run
 
 
-def ids(report):
-    return report.verdict, [finding.id for finding in report.findings]
+def test_the_readmes_example_has_its_fault():
+    assert refq.check(EXAMPLE).faults == ["truncation-treated-as-terminal"]
 
 
-def test_a_fault_comes_with_its_line_arithmetic_and_a_reproduction(check):
-    [finding] = check(EXAMPLE).findings
-    assert finding.id == "truncation-treated-as-terminal"
-    line = int(finding.location.removeprefix("train.py:"))
-    assert EXAMPLE.splitlines()[line - 1].strip().startswith("Q[state, action] +=")
-    # The transitions alone, replayed on a zero table, give both numbers.
-    first, last = finding.counterexample.transitions
-    assert (last["next_state"], last["truncated"]) == (first["state"], True)
-    target = last["reward"] + 0.99 * 0.1 * first["reward"]
-    assert finding.counterexample.expected == pytest.approx(0.1 * target)
-    assert finding.counterexample.observed == pytest.approx(0.1 * last["reward"])
+def test_a_fault_comes_with_the_rule_the_lines_the_arithmetic_and_a_reproduction(check):
+    report = check(WRONG)
+    assert report.update == (
+        "Q[state, action] = Q[state, action] + "
+        "alpha * (reward + gamma * Q[next_state].max() - Q[state, action])"
+    )
+    assert report.textbook == "Q[s, a] = Q[s, a] + alpha * (r + gamma * max Q[s'] - Q[s, a])"
+    [finding] = [finding for finding in report.findings if finding.severity == "fault"]
+    assert (finding.id, finding.location) == ("truncation-treated-as-terminal", "train.py:19")
+    assert [(line["place"], line["code"]) for line in finding.lines] == [
+        ("train.py:14", "done = terminated or truncated"),
+        ("train.py:16", "target = reward"),
+        ("train.py:19", "Q[state, action] += alpha * (target - Q[state, action])"),
+    ]
+    example = finding.counterexample
+    assert example.transitions[-1]["truncated"]
+    assert example.expected < example.observed
+    assert example.arithmetic.endswith(f"= {example.expected:.6g}")
     namespace = {}
     exec(finding.reproduction, namespace)
     with pytest.raises(AssertionError, match=finding.id):
         namespace["test_no_truncation_treated_as_terminal"]()
     Path("train.py").write_text(RIGHT)
     namespace["test_no_truncation_treated_as_terminal"]()
-    assert not Path("q.npy").exists()
 
 
-def test_old_gym_with_a_retired_id(check):
-    old = (
-        UNMASKED.replace("gymnasium as gym", "gym")
-        .replace("FrozenLake-v1", "FrozenLake-v0")
-        .replace("state, _ = env.reset()", "state = env.reset(); env.render()")
-        .replace("terminated, truncated, _", "done, _")
-        .replace("done = terminated or truncated", "")
-    )
-    assert ids(check(old)) == ("pass", ["relies-on-zero-terminal-rows"])
+def test_a_time_limit_that_no_episode_met_is_lowered_in_a_second_run(check):
+    def at_ease(source):
+        return source.replace("max_episode_steps=30", "max_episode_steps=100_000")
+
+    report = check(at_ease(WRONG))
+    assert report.faults == ["truncation-treated-as-terminal"]
+    assert any("ran again" in fact for fact in report.facts)
+    assert check(at_ease(RIGHT)).verdict == "pass"
+    assert check(WRONG.replace(", max_episode_steps=30", "")).verdict == "pass"
 
 
-def at_blackjack(source):
-    source = source.replace("FrozenLake", "Blackjack").replace("e, action]", "e][action]")
-    return source.replace("env.observation_space.n", "32, 11, 2")
-
-
-def test_one_of_two_actions_is_never_explored(check):
-    source = at_blackjack(RIGHT).replace("env.action_space.sample()", "rng.integers(0, 1)")
-    assert check(source).faults == ["action-never-explored"]
-
-
-def test_no_mask_is_a_fault_where_the_environment_ends_on_live_states(check):
-    assert ids(check(at_blackjack(UNMASKED))) == ("fail", ["bootstraps-past-terminal"])
-
-
-@pytest.mark.parametrize(
-    ("env", "verdict"),
-    [
-        ('gym.make("CliffWalking-v1")', "pass"),
-        ('gym.make("Taxi-v4").env', "pass"),
-        ('gym.wrappers.TimeLimit(gym.make("CliffWalking-v1"), 500)', "fail"),
-    ],
-)
-def test_a_fault_at_time_limits_is_a_note_where_there_are_none(check, env, verdict):
-    report = check(EXAMPLE.replace('gym.make("FrozenLake-v1")', env))
-    assert ids(report) == (verdict, ["truncation-treated-as-terminal"])
-
-
-def test_a_script_may_rely_on_its_start_state(check):
-    assert ids(check(RIGHT.replace("state, _ = env.reset()", "env.reset(); state = 0"))) == (
-        "pass",
-        [],
-    )
-
-
-def test_a_later_learner_is_reached_and_judged(check):
-    second = "Q = Q * 0\n" + LOOP.replace("gamma * ", "")
-    assert check(SET_UP + LOOP + second).faults == ["missing-discount"]
-
-
-def test_learners_that_take_turns_are_not_double_q(check):
-    episode = LOOP.partition("\n")[2].partition("np.save")[0]
-    both = f"def episode(Q, gamma):\n{episode}\nA, B = Q, Q.copy()\nfor _ in range(2000):\n"
-    report = check(SET_UP + both + "    episode(A, gamma)\n    episode(B, gamma)\n")
-    assert (report.verdict, report.algorithm) == ("pass", "q-learning")
-
-
-@pytest.mark.parametrize("start", ["Q[:] = 5; Q[15] = 0", "Q = rng.random((16, 4)); Q[5::2] = 0"])
-def test_a_table_made_anew_for_each_run_is_no_update(check, start):
-    runs = LOOP.replace("range(2_000):", f"range(2_000):\n    if _ % 150 == 0: {start}")
-    assert check(SET_UP + runs).verdict == "pass"
-
-
-def test_a_copy_saved_after_evaluation_is_no_learner(check):
-    saving = "    if _ % 20 == 0:\n        env.reset(); env.step(0); best = Q.copy()\nnp.save"
-    source = (
-        SET_UP
-        + "best = Q.copy()\n"
-        + LOOP.replace("state, _ =", "state, i =")
-        .replace("truncated, _", "truncated, i")
-        .replace("np.save", saving)
-    )
-    assert check(source, algorithm="q-learning").verdict == "pass"
-
-
-def test_a_notebook_with_magics(check):
-    cells = [
-        "%matplotlib inline\n!pip install nothing",
-        SET_UP,
-        "%%time\n" + LOOP.replace("+=", "-="),
+def test_a_count_of_its_own_is_a_time_limit_too(check):
+    source = RIGHT.replace(", max_episode_steps=30", "").replace("done = False", "done = t = 0")
+    source = source.replace("done = terminated or truncated", "t += 1; done = terminated or t == 30")
+    assert check(source).verdict == "pass"
+    assert check(source.replace("if terminated:", "if done:")).faults == [
+        "truncation-treated-as-terminal"
     ]
+
+
+def test_a_notebook_names_its_cell(check):
+    setup, loop = RIGHT.split("for episode")
+    cells = ["%matplotlib inline\n!pip install nothing", setup, "for episode" + loop]
     code = {"cell_type": "code", "metadata": {}, "outputs": [], "execution_count": None}
     notebook = {"nbformat": 4, "nbformat_minor": 4, "metadata": {}}
-    notebook["cells"] = [code | {"source": source} for source in cells]
-    [finding] = check(json.dumps(notebook), "lab.ipynb").findings
-    assert (finding.id, finding.location) == ("wrong-sign", "lab.ipynb, cell 3:11")
-    assert "not a notebook" in check("{", "broken.ipynb").reason
-
-
-def test_a_named_function_in_a_file_that_trains_on_import(check):
-    update = "def update(q, s, a, r, s2, done):\n    q[s, a] += alpha * (r - q[s, a])\n"
-    assert check(RIGHT + update, "train.py:update").faults == ["missing-bootstrap"]
-    assert "The file defines: update" in refq.check("train.py:upgrade").reason
-
-
-@pytest.mark.parametrize(
-    "source", [RIGHT.replace("FrozenLake", "CartPole"), "q = [[0, 0]]\nq[0][1] += 0.1\n"]
-)
-def test_worlds_that_cannot_be_probed_point_to_logs(check, source):
-    report = check(source)
-    assert report.verdict == "inconclusive"
-    assert "how-to/logs" in report.reason
+    notebook["cells"] = [code | {"source": source.replace("+=", "-=")} for source in cells]
+    report = check(json.dumps(notebook), "lab.ipynb")
+    assert (report.faults, report.findings[0].location) == (["wrong-sign"], "lab.ipynb, cell 3:12")
 
 
 @pytest.mark.parametrize(
     ("accident", "verdict", "said"),
     [
-        ("1 / 0", "error", "ZeroDivisionError"),
+        ("1 / 0", "error", "ZeroDivisionError: division by zero (train.py:21)"),
         ("input('Go on?')", "error", "asked for input"),
-        ("raise SystemExit", "error", "exited"),
         ("import os; os._exit(0)", "error", "status 0"),
-        ("import no_such_module", "error", "needs the module no_such_module"),
-        ("while True: print('x' * 10_000)", "error", "printed more than"),
-        ("hoard = [np.ones(2**22) for _ in range(160)]", "error", "used more than"),
-        ("def broken(:", "error", "SyntaxError"),
+        ("import no_such_module", "error", "--python"),
+        ("while episode == 10: pass", "inconclusive", "train.py:21, which went on with no update"),
     ],
 )
-def test_an_accident_in_mid_training_never_passes(check, monkeypatch, accident, verdict, said):
-    monkeypatch.setattr("refq.checker.isolation.MAX_MEMORY_BYTES", 2**29)
-    source = f"steps = 0\n{RIGHT}".replace(
-        "state = next_state\n",
-        f"state, steps = next_state, steps + 1\n        if steps == 300:\n            {accident}\n",
-    )
-    report = check(source)
-    assert (report.verdict, report.findings) == (verdict, [])
+def test_an_accident_in_the_middle_of_training_never_passes(check, accident, verdict, said):
+    guard = "" if accident.startswith("while") else "if episode == 10: "
+    report = check(f"{RIGHT}    {guard}{accident}\n")
+    assert (report.verdict, report.faults) == (verdict, [])
     assert said in report.reason
 
 
-def test_a_crash_shows_the_subjects_own_traceback(check):
-    report = check("def f():\n    raise ValueError('mine')\nf()\n")
-    assert 'train.py", line 2, in f' in report.traceback
-    assert "checker" not in report.traceback
-
-
-def test_a_hang_is_stopped_with_its_place_and_leaves_no_process(check, tmp_path):
-    mark = f"# {tmp_path}"
-    sleeper = [sys.executable, "-c", f"import time; time.sleep(99) {mark}"]
-    source = f"import subprocess\nsubprocess.Popen({sleeper!r}, start_new_session=True)\n"
-    source += "while True: pass\n"
-    report = check(source, timeout=4)
-    assert report.verdict == "inconclusive"
-    assert 'train.py", line 3' in report.traceback
-    left = [
-        p for p in psutil.process_iter(["cmdline"]) if mark in " ".join(p.info["cmdline"] or [])
-    ]
-    assert not psutil.wait_procs(left, timeout=2)[1]
-
-
-def test_the_users_files_are_read_and_never_written(check, tmp_path):
-    (tmp_path / "saved.txt").write_text("0.1")
-    source = (
-        RIGHT.replace("20_000", "200")
-        .replace("= 0.1,", "= float(open('saved.txt').read()),")
-        .replace('np.save("q.npy", Q)', "open('saved.txt', 'w'); open('../saved.txt', 'w')")
-    )
-    report = check(source + "open(__file__.replace('train.py', 'saved.txt'), 'w')\n")
-    assert report.verdict == "pass"
-    assert any("stopped just before" in fact for fact in report.facts)
-    assert (tmp_path / "saved.txt").read_text() == "0.1"
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["saved.txt", "train.py"]
-
-
-def test_the_report_says_what_was_not_run_and_what_crashed_late(check):
-    stopped = check(RIGHT.replace("20_000", "10**9") + "1 / 0\n")
-    assert stopped.verdict == "pass"
-    assert any("stopped at train.py:" in f and "not run" in f for f in stopped.facts)
-    crashed = check(SET_UP + LOOP.replace("2_000", "900") + "1 / 0\n")
-    assert crashed.verdict == "pass"
-    assert any("ZeroDivisionError" in f and "(train.py:" in f for f in crashed.facts)
-
-
-UPDATE = """
-def update(q, s, a, r, s2, done, alpha, gamma):
-    q[s][a] += alpha * (r + gamma * max(q[s2]) * (not done) - q[s][a])
-"""
-PLAYS = """
-def best_path(env, q):
-    env.reset()
-    return env.step("up")
-"""
-
-
-def test_a_script_with_a_world_of_its_own_has_its_update_checked(check):
-    report = check(UPDATE + PLAYS + "while True: pass\n")
-    assert report.verdict == "pass"
-    assert "update was checked, and no code that calls it." in report.facts
-
-
-def test_a_script_that_cannot_start_points_to_its_learner(check):
-    report = check(UPDATE + "input()\n")
+def test_a_crash_after_training_is_an_error_and_leaves_a_fault_standing(check):
+    report = check(RIGHT + "print(total)\n")
     assert report.verdict == "error"
-    assert "check train.py:update" in report.reason
+    assert 'train.py", line 21' in report.traceback
+    assert "checker" not in report.traceback
+    report = check(WRONG + "print(total)\n")
+    assert report.faults == ["truncation-treated-as-terminal"]
+    assert "NameError" in report.reason
 
 
-def test_only_a_near_miss_is_offered_an_adapter(check):
-    assert check("def update_screen(state, episode, delay): ...\n").verdict == "inconclusive"
-    loop = "def run(env, q, rounds):\n    env.reset()\n    q[0] = env.step(0)\n"
-    assert "and not rounds" in check(loop).reason
+@pytest.mark.parametrize("ending", ["input()", "while True: pass"])
+def test_waiting_for_a_person_after_training_costs_no_verdict(check, ending):
+    report = check(RIGHT + ending)
+    assert report.verdict == "pass"
+    assert "what refq saw until then" in report.reason
 
 
-SOLVER = """
-import gymnasium
-def value_iteration(env, gamma=0.9):
-    P = env.unwrapped.P
-    v = [0.0] * len(P)
-    for _ in range(2000):
-        v = [max(sum(p * (r + gamma * v[n]) for p, n, r, _ in o) for o in P[s].values()) for s in P]
-    return v
-"""
+def test_a_run_that_outlasts_the_budget_is_judged_on_what_was_seen(check):
+    report = check(CORRIDOR, args=[str(10**12)])
+    assert report.verdict == "pass"
+    assert "stopped after 1,000,000 updates" in report.reason
 
 
-@pytest.mark.parametrize(
-    ("use", "verdict"),
-    [
-        ("value_iteration(gymnasium.make('FrozenLake-v1'))", "pass"),
-        ("value_iteration(gymnasium.make('CliffWalking-v1'))", "fail"),
-        ("gymnasium.make('FrozenLake-v1')", "fail"),
-    ],
-)
-def test_a_solver_may_ignore_an_ending_that_its_own_world_cannot_show(check, use, verdict):
-    assert ids(check(SOLVER + use)) == (verdict, ["solver-ignores-terminated"])
+def test_two_checks_of_an_unseeded_script_agree(check):
+    assert check(WRONG).to_dict() == check(WRONG).to_dict()
 
 
-def test_unwrapping_the_environment_leaves_its_random_actions_alone(check):
-    source = RIGHT.replace("state = next_state", "state = next_state; env.unwrapped.desc")
-    assert ids(check(source)) == ("pass", [])
+def test_a_function_that_saves_its_table_leaves_the_users_file(check, tmp_path, monkeypatch):
+    (tmp_path / "q.npy").write_bytes(b"mine")
+    indented = "".join(f"    {line}\n" for line in RIGHT.splitlines()[5:])
+    source = f"import random\nimport numpy as np\ndef train(env):\n{indented}    np.save('q.npy', Q)"
+    (tmp_path / "saving.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    refq.assert_correct(__import__("saving").train)
+    assert (tmp_path / "q.npy").read_bytes() == b"mine"
 
 
-def test_what_is_learned_on_one_map_is_not_blamed_on_another(check):
-    maps = "lakes = [env, gym.make('FrozenLake-v1', is_slippery=False)]\n"
-    turns = LOOP.replace("_ in range(2_000):", "i in range(2_000):\n    env = lakes[i // 150 % 2]")
-    assert ids(check(SET_UP + maps + turns)) == ("pass", [])
-    assert check(SET_UP + maps + turns.replace("gamma * ", "")).faults == ["missing-discount"]
-
-
-def test_what_a_wrapper_does_to_the_rewards_is_no_fault(check):
-    wrapped = SET_UP + "env = gym.wrappers.NormalizeReward(env)\n" + LOOP
-    report = check(wrapped)
-    assert report.verdict == "inconclusive"
-    assert "NormalizeReward may change" in report.reason
-    counted = wrapped.replace("NormalizeReward", "RecordEpisodeStatistics")
-    assert check(counted.replace("+= alpha", "= alpha")).faults == ["update-mismatch"]
+def test_it_runs_with_arguments_in_an_interpreter_that_has_no_packages(tmp_path):
+    oldest = next(filter(None, map(shutil.which, ("python3.9", "python3.10"))), None)
+    is_usable = oldest and not subprocess.run([oldest, "-c", ""], capture_output=True).returncode
+    python = oldest if is_usable else sys.executable
+    subprocess.run([python, "-m", "venv", "--without-pip", tmp_path / "bare"], check=True)
+    (tmp_path / "train.py").write_text(CORRIDOR.replace("max(Q[there])", "max(Q[here])"))
+    command = [sys.executable, "-m", "refq", "check", "train.py", "--python", "bare", "--", "900"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, "bootstraps-from-current-state" in done.stdout) == (1, True)

@@ -149,9 +149,11 @@ class Calls:
             return result
         values = list(result)
         for position, value in enumerate(result):
-            parts = [origin] if (origin := makeup.of(value)) else []
-            is_tables = origin and any(table.is_learned for table in origin.tables)
-            if is_number(value) and not is_tables:
+            origin = makeup.of(value)
+            if is_number(value) and not (origin and any(t.is_learned for t in origin.tables)):
+                # A wrapper passes on what an inner call returned.
+                is_inner = isinstance(origin, Returned) and origin.call.time >= call.started
+                parts = [origin] if is_inner else []
                 node = made(Returned, float(value), call.site, parts, call=call, position=position)
                 values[position] = makeup.tag(value, node)
         if kind == "list":

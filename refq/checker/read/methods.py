@@ -54,10 +54,11 @@ def other_method(layout: Layout, world: World | None, own: Rules) -> tuple[str, 
     uses = Counter(call for found in calls for call in found)
     is_credited = is_monte_carlo and share(count > 1 for count in uses.values()) > 0.1
     if share(len(found) > 1 for found in calls) > 0.1 or is_credited or _lags(layout, own):
+        is_marginal = is_monte_carlo and not layout.has_actions
         name = "Monte Carlo" if is_monte_carlo else "n-step"
         return (
             f"Each target sums the rewards of several steps, as {name} methods do. {_UNJUDGED}",
-            False,
+            is_marginal,
         )
     if is_monte_carlo and not (layout.has_actions and any(calls) and _has_states(layout, rules)):
         is_marginal = not layout.has_actions

@@ -38,7 +38,7 @@ class Reader:
         for owner, names in (
             (windows, "on due enter stored turned"),
             (arithmetic, "binary negate compare"),
-            (subscripts, "load attribute each open augment store"),
+            (subscripts, "load attribute each open augment target"),
             (calls, "callee unpack saw"),
         ):
             hooks.update({name: getattr(owner, name) for name in names.split()})

@@ -240,21 +240,27 @@ class _Statements(ast.NodeTransformer):
         return node
 
     def visit_Assign(self, node: ast.Assign) -> ast.AST:
-        target, expressions = node.targets[0], self.expressions
-        if len(node.targets) == 1 and (cell := self.cell(target)):
-            site = expressions.site(target, _root(target))
-            store = _hook("store", site, expressions.visit(node.value), *cell)
-            return self.twice(node, ast.Expr(store), site)
-        plain = None
-        if isinstance(target, (ast.Tuple, ast.List)) and isinstance(node.value, ast.Call):
+        expressions, sites = self.expressions, list[int]()
+        targets = [self.target(target, sites) for target in node.targets]
+        read, plain = expressions.visit(node.value), node.value
+        if isinstance(node.targets[0], (ast.Tuple, ast.List)) and isinstance(plain, ast.Call):
             # A step's flags are watched all the time, since the rare endings matter most.
-            site = expressions.site(node.value)
-            plain = _hook("saw", site, node.value)
-            read = _hook("unpack", site, expressions.visit(node.value))
-            node.value = ast.IfExp(expressions.switch(), read, plain)
-        else:
-            node.value = self.either(node.value)
+            site = expressions.site(plain)
+            read, plain = _hook("unpack", site, read), _hook("saw", site, plain)
+        if sites:
+            unread = ast.copy_location(ast.Assign(node.targets, plain), node)
+            return self.twice(unread, ast.Assign(targets, read), sites[0])
+        node.value = ast.IfExp(expressions.switch(), read, plain)
         return node
+
+    def target(self, node: ast.expr, sites: list[int]) -> ast.expr:
+        """A target whose subscripts and attributes are stored by the reader. Notes their sites."""
+        if isinstance(node, (ast.Tuple, ast.List)):
+            return ast.Tuple([self.target(element, sites) for element in node.elts], ast.Store())
+        if (cell := self.cell(node)) is None:
+            return node
+        sites.append(self.expressions.site(node, _root(node)))
+        return ast.Attribute(_hook("target", sites[-1], *cell), "value", ast.Store())
 
     def visit_AugAssign(self, node: ast.AugAssign) -> ast.AST:
         target, operator, expressions = node.target, type(node.op).__name__, self.expressions

@@ -26,6 +26,16 @@ class Opened(NamedTuple):
     value: Any
 
 
+class Target:
+    """Stands on the left of an assignment, and stores what is assigned to its `value`."""
+
+    def __init__(self, store: Callable[[Any], None]) -> None:
+        vars(self)["store"] = store
+
+    def __setattr__(self, _name: str, value: Any) -> None:
+        vars(self)["store"](value)
+
+
 class Subscripts:
     def __init__(
         self,
@@ -157,6 +167,9 @@ class Subscripts:
     def augment(self, target: Opened, site: int, operator: str, operand: Any) -> None:
         result = self._arithmetic.binary(site, operator, target.value, operand, target.site)
         self.store(target.site, result, target.box, target.key, target.by_name)
+
+    def target(self, site: int, box: Any, key: Any, by_name: bool) -> Target:
+        return Target(lambda value: self.store(site, value, box, key, by_name))
 
     def store(self, site: int, value: Any, box: Any, key: Any, by_name: bool) -> None:
         kind, finish = "object" if by_name else KINDS[type(box)], None

@@ -52,6 +52,9 @@ def find_world(rules: Sequence[Rule], streams: Sequence[Stream]) -> World | None
     # Of nested calls, the innermost that says when an episode ends knows best.
     for function, position in sorted(likely, key=lambda key: _rank(examples[key[0]])):
         results = examples[function].results
+        # Code may work a reward out from a position that some function returned.
+        if not _flags_in(results) and not any(_is_paid(rule, function) for rule in rules[:200]):
+            continue
         return World(
             function,
             position,
@@ -59,6 +62,10 @@ def find_world(rules: Sequence[Rule], streams: Sequence[Stream]) -> World | None
             len(results) == 5 and _has_gyms_form(examples[function]),
         )
     return None
+
+
+def _is_paid(rule: Rule, function: Hashable) -> bool:
+    return any(r.call.function == function and r.value == rule.reward != 0 for r in rule.rewards())
 
 
 def _has_gyms_form(call: Call) -> bool:
