@@ -56,6 +56,8 @@ class Choice:
     #: Did it make a further random draw, as for a tie?
     drew: bool = True
     place: str | None = None
+    #: It looked at its values before the last step's update was made.
+    is_early: bool = False
     #: It compared another draw with a threshold too.
     tossed_again: bool = False
     #: The draw was uniform from 0 to 1.

@@ -80,7 +80,7 @@ class Program:
     def _look(self) -> None:
         if (updates := self.reader.recording.windows.updates) >= self.next_look:
             self.next_look = updates * self.look_factor
-            if (report := self._so_far()) and self.is_settled(report):
+            if (report := self._so_far()) is not None and self.is_settled(report):
                 self.send(_judged_so_far(report, "It was stopped once a fault was proven."))
 
     def _so_far(self) -> Report | None:
@@ -124,7 +124,7 @@ def ended_by(ending: dict[str, Any], report: Report | None = None) -> Report:
     if place and ending["users_fault"]:
         reason = f"{reason.rstrip('.')} ({place[0]}:{place[1]})"
     fields = {"reason": reason, "traceback": ending["traceback"]}
-    if report and report.faults:
+    if report is not None and report.faults:
         return replace(report, **fields)
     verdict = "inconclusive" if ending["status"] == "timed out" else "error"
     return Report(verdict, **fields)  # type: ignore[arg-type]

@@ -99,7 +99,9 @@ def test_a_time_limit_that_no_episode_met_is_lowered_in_a_second_run(check):
 
 def test_a_count_of_its_own_is_a_time_limit_too(check):
     source = RIGHT.replace(", max_episode_steps=30", "").replace("done = False", "done = t = 0")
-    source = source.replace("done = terminated or truncated", "t += 1; done = terminated or t == 30")
+    source = source.replace(
+        "done = terminated or truncated", "t += 1; done = terminated or t == 30"
+    )
     assert check(source).verdict == "pass"
     assert check(source.replace("if terminated:", "if done:")).faults == [
         "truncation-treated-as-terminal"
@@ -121,7 +123,7 @@ def test_a_notebook_names_its_cell(check):
     [
         ("1 / 0", "error", "ZeroDivisionError: division by zero (train.py:21)"),
         ("input('Go on?')", "error", "asked for input"),
-        ("import os; os._exit(0)", "error", "status 0"),
+        ("import os; os._exit(3)", "error", "status 3"),
         ("import no_such_module", "error", "--python"),
         ("while episode == 10: pass", "inconclusive", "train.py:21, which went on with no update"),
     ],
@@ -163,7 +165,9 @@ def test_two_checks_of_an_unseeded_script_agree(check):
 def test_a_function_that_saves_its_table_leaves_the_users_file(check, tmp_path, monkeypatch):
     (tmp_path / "q.npy").write_bytes(b"mine")
     indented = "".join(f"    {line}\n" for line in RIGHT.splitlines()[5:])
-    source = f"import random\nimport numpy as np\ndef train(env):\n{indented}    np.save('q.npy', Q)"
+    source = (
+        f"import random\nimport numpy as np\ndef train(env):\n{indented}    np.save('q.npy', Q)"
+    )
     (tmp_path / "saving.py").write_text(source)
     monkeypatch.syspath_prepend(tmp_path)
     refq.assert_correct(__import__("saving").train)

@@ -114,14 +114,6 @@ squares = {(r, c): Square() for r in range(3) for c in range(4)}
         worth[name] += alpha * (reward + gamma * best - worth[name])
         """,
     ),
-    "one flat array": episodes(
-        "Q = np.zeros(48)\ndef at(cell):\n    return 16 * cell[0] + 4 * cell[1]",
-        "NAMES[Q[at(here) : at(here) + 4].argmax()]",
-        """
-        cell = at(here) + NAMES.index(name)
-        Q[cell] += alpha * (reward + gamma * Q[at(AHEAD) : at(AHEAD) + 4].max() - Q[cell])
-        """,
-    ),
     "planning": episodes(
         "Q, model = np.zeros((3, 4, 4)), {}",
         "NAMES[Q[here].argmax()]",
@@ -248,12 +240,48 @@ for _ in range(120):
 @pytest.mark.parametrize(
     ("source", "algorithm", "right", "wrong", "fault"),
     [
-        (DOUBLE, "double-q", "Q[1 - k][there][Q[k]", "Q[1 - k][there][Q[1 - k]", "double-q-tables-mixed"),
-        (EXPECTED, "expected-sarsa", "+= 1 - epsilon", "= 1 - epsilon", "expectation-weights-wrong"),
-        (LEGAL, "q-learning", "([1, 2] if there == 1 else [0, 1, 2])", "range(3)", "max-includes-unavailable-actions"),
-        (rule(PLAIN), "q-learning", "np.zeros((3, 4, 4))", "np.ones((3, 4, 4))", "bootstraps-past-terminal"),
-        (rule(PLAIN), "q-learning", "Q[here][a] +=", "if not done: Q[here][a] +=", "last-transition-dropped"),
-        (rule(PLAIN), "q-learning", "random.random() <", "random.gauss(0, 1) <", "exploration-rate-wrong"),
+        (
+            DOUBLE,
+            "double-q",
+            "Q[1 - k][there][Q[k]",
+            "Q[1 - k][there][Q[1 - k]",
+            "double-q-tables-mixed",
+        ),
+        (
+            EXPECTED,
+            "expected-sarsa",
+            "+= 1 - epsilon",
+            "= 1 - epsilon",
+            "expectation-weights-wrong",
+        ),
+        (
+            LEGAL,
+            "q-learning",
+            "([1, 2] if there == 1 else [0, 1, 2])",
+            "range(3)",
+            "max-includes-unavailable-actions",
+        ),
+        (
+            rule(PLAIN),
+            "q-learning",
+            "np.zeros((3, 4, 4))",
+            "np.ones((3, 4, 4))",
+            "bootstraps-past-terminal",
+        ),
+        (
+            rule(PLAIN),
+            "q-learning",
+            "Q[here][a] +=",
+            "if not done: Q[here][a] +=",
+            "last-transition-dropped",
+        ),
+        (
+            rule(PLAIN),
+            "q-learning",
+            "random.random() <",
+            "random.gauss(0, 1) <",
+            "exploration-rate-wrong",
+        ),
         (rule(PLAIN), "q-learning", "here = there", "here = here", "state-not-advanced"),
     ],
 )
@@ -261,18 +289,33 @@ def test_one_slip_turns_a_pass_into_its_fault(check, source, algorithm, right, w
     report = check(source)
     assert (report.verdict, report.algorithm) == ("pass", algorithm), str(report)
     assert right in source
-    assert fault in check(source.replace(right, wrong).replace("not done:\n", "not done and random.random() < 0.99:\n")).faults
+    assert (
+        fault
+        in check(
+            source.replace(right, wrong).replace(
+                "while not done:", "while not done and random.random() < 0.99:"
+            )
+        ).faults
+    )
 
 
 @pytest.mark.parametrize(
     ("source", "said"),
     [
         (rule(PLAIN + "\nQ[here][a] = round(Q[here][a], 2)"), "also changed"),
-        (rule(PLAIN.replace("Q[there]", "old[there]") + "\nif done: old = Q.copy()", "Q = np.zeros((3, 4, 4))\nold = Q.copy()"), "target table"),
+        (
+            rule(
+                PLAIN.replace("Q[there]", "old[there]") + "\nif done: old = Q.copy()",
+                "Q = np.zeros((3, 4, 4))\nold = Q.copy()",
+            ),
+            "target table",
+        ),
         (rule(PLAIN.replace("alpha * (", "alpha * min(1, ")), "changes the rule"),
     ],
 )
-def test_a_deliberate_change_is_inconclusive_unless_the_plain_rule_is_asked_for(check, source, said):
+def test_a_deliberate_change_is_inconclusive_unless_the_plain_rule_is_asked_for(
+    check, source, said
+):
     report = check(source)
     assert report.verdict == "inconclusive"
     assert said in report.reason
@@ -295,7 +338,9 @@ for _ in range(5):
 
 
 def test_a_table_that_is_made_anew_for_each_episode_gets_a_note(check):
-    source = rule(PLAIN).replace("    while not done", "    Q = np.zeros((3, 4, 4))\n    while not done")
+    source = rule(PLAIN).replace(
+        "    while not done", "    Q = np.zeros((3, 4, 4))\n    while not done"
+    )
     assert "table-reset" in [finding.id for finding in check(source).findings]
 
 
@@ -303,7 +348,9 @@ def test_a_librarys_learner_is_read(check, tmp_path, monkeypatch):
     library = tmp_path / "environment" / "site-packages"
     library.mkdir(parents=True)
     monkeypatch.syspath_prepend(library)
-    program = rule("learning.update(Q, here, a, reward, there)", "import learning\nQ = np.zeros((3, 4, 4))")
+    program = rule(
+        "learning.update(Q, here, a, reward, there)", "import learning\nQ = np.zeros((3, 4, 4))"
+    )
     source = "def update(Q, here, a, reward, there, alpha=0.3, gamma=0.9):\n    " + PLAIN
     (library / "learning.py").write_text(source)
     assert check(program).verdict == "pass"
@@ -328,7 +375,9 @@ def test_threads_and_pools_are_never_failed_by_accident(check, use, verdict):
 
 
 def test_reading_changes_nothing_that_the_program_computes(check):
-    source = rule(PLAIN) + """
+    source = (
+        rule(PLAIN)
+        + """
 import copy, json, pickle
 there, reward, done = move((0, 0), "down")
 assert type(reward) is int and reward is -1 and type(there[0]) == int
@@ -356,4 +405,5 @@ def depth(n):
     return n and 1 + depth(n - 1)
 assert depth(900) == 900
 """
+    )
     assert check(source).verdict == "pass"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -154,6 +154,15 @@ def name_of_misses(history: History, wrong: Sequence[Update]) -> str:
     if all(update.new % 1 == 0 for update in history.updates):
         return "integer-table"
     return "update-mismatch"
+
+
+def outcomes_of(updates: Sequence[Update]) -> dict[Hashable, set[Hashable]]:
+    """For each cell, the rewards and next states that it was updated with."""
+    outcomes: dict[Hashable, set[Hashable]] = {}
+    for update in updates:
+        next_state = update.transition.next_state if bootstraps(update) else None
+        outcomes.setdefault((update.state, update.action), set()).add((update.reward, next_state))
+    return outcomes
 
 
 def located(update: Update) -> dict[str, Any]:

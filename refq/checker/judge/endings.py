@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 
 from refq.checker.history import Transition, Update
 from refq.checker.judge import evidence
-from refq.checker.judge.assessment import Assessment, bootstraps, located, name_of_misses
+from refq.checker.judge.assessment import (
+    Assessment,
+    bootstraps,
+    located,
+    name_of_misses,
+    outcomes_of,
+)
 from refq.checker.judge.cells import MIN_PATTERN
 from refq.checker.judge.forms import REFERENCE
 from refq.checker.judge.next_values import offered_row
@@ -88,10 +94,7 @@ def _check_whole_steps(assessment: Assessment) -> None:
     history = assessment.history
     if not any(u.reading and u.reading.alpha_name for u in assessment.inner_updates):
         return
-    outcomes: dict[Hashable, set[tuple[float, bool]]] = {}
-    for update in history.updates:
-        outcome = update.reward, bootstraps(update)
-        outcomes.setdefault((update.state, update.action), set()).add(outcome)
+    outcomes = outcomes_of(history.updates)
     wrong = [
         update
         for update in history.updates
@@ -115,7 +118,11 @@ def _check_truncations(assessment: Assessment, updates: Sequence[Update]) -> Non
         assessment.mark("truncation", "not-exercised", why)
         return
     masked = [u for u in telling if _is_masked(assessment, u)]
-    has_values = any(update.old for update in history.updates)
+    # Where the next row was not seen, a next value that was always followed is surely missing.
+    is_followed = all(
+        u.reading and u.reading.how != "other" for u in history.updates if bootstraps(u)
+    )
+    has_values = is_followed and any(update.old for update in history.updates)
     wrong = [
         update
         for update in masked

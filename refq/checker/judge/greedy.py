@@ -221,25 +221,21 @@ def _check_carried_action(assessment: Assessment, steps: Sequence[Ranked], ceili
 
 def _note_ties(assessment: Assessment, steps: Sequence[Ranked]) -> None:
     """A fair rule takes the first of the tied actions no more often than the last."""
-    ends = [
-        ranked.step.action == tied[0]
-        for ranked in steps
-        if len(tied := best_actions(ranked.row)) > 1
-        and len(tied) == len(ranked.best)
-        and ranked.step.action in (tied[0], tied[-1])
-    ]
-    if above(ends, 0.5):
+    tied = [(r, best) for r in steps if 1 < len(best := best_actions(r.row)) == len(r.best)]
+    ends = [r.step.action == best[0] for r, best in tied if r.step.action in (best[0], best[-1])]
+    is_fixed = all(not r.choice.drew and r.step.action == best[0] for r, best in tied)
+    if above(ends, 0.5) or (is_fixed and len(tied) >= MIN_PATTERN):
         assessment.find("ties-favour-first-action")
 
 
 def _note_stale_rows(assessment: Assessment, steps: Sequence[Ranked]) -> None:
     """Where an update changes the best action of the state it stays in, is the old one taken?"""
-    if assessment.algorithm != "q-learning":
-        return
     took_old = [
         ranked.step.action != now
         for ranked in steps
         if len(ranked.best) == 2 and ranked.took_best and (now := _best_of(ranked.row)) is not None
     ]
-    if above(took_old, 0.5):
+    read = [r.choice.is_early for r in steps if r.choice.compared and r.step.first is False]
+    is_early = len(read) >= MIN_PATTERN and all(read) and took_old and all(took_old)
+    if assessment.algorithm == "q-learning" and (is_early or above(took_old, 0.5)):
         assessment.find("acts-before-updating")

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 
 from refq.checker.history import Setting, Update
-from refq.checker.judge.assessment import Assessment, bootstraps, located
+from refq.checker.judge.assessment import Assessment, bootstraps, located, outcomes_of
 from refq.checker.judge.evidence import show
 from refq.checker.judge.forms import FACTOR_ROUNDING
 
@@ -38,11 +38,13 @@ def _check_step_size(
     elif not any(update.alpha for update in updates):
         assessment.find("step-size-out-of-range", "It is 0 throughout.", **located(updates[0]))
     elif _all(inner, "alpha", 1) and not (inner[0].reading and inner[0].reading.alpha_name):
-        if meant is None:
-            _unknown(assessment, "step-size-ignored", "a step size of 1", "--alpha")
-        elif meant.value != 1:
+        # Where each pair has one outcome, a whole step gives the right values.
+        is_random = any(len(found) > 1 for found in outcomes_of(updates).values())
+        if meant and meant.value != 1 and (is_random or meant.source == "given"):
             right = {"alpha": meant.value}
             assessment.find_in("step-size-ignored", inner, _told(meant, "alpha"), right=right)
+        elif meant is None:
+            _unknown(assessment, "step-size-ignored", "a step size of 1", "--alpha", is_random)
     elif meant and meant.value != 0.5 and _all(inner, "alpha", 1 - meant.value):
         detail = f"The weights of the old value and the target are swapped. {_told(meant, 'alpha')}"
         assessment.find_in("update-mismatch", inner, detail, right={"alpha": meant.value})
@@ -110,9 +112,11 @@ def _may_have_two_players(assessment: Assessment) -> bool:
     return history.world == "own" and all(t.state != t.next_state for t in history.transitions)
 
 
-def _unknown(assessment: Assessment, fault: str, seen: str, option: str) -> None:
+def _unknown(
+    assessment: Assessment, fault: str, seen: str, option: str, matters: bool = False
+) -> None:
     """A program's own settings are its business. A part or a log may have lost one."""
-    if assessment.history.world == "probe" or not assessment.history.updates[0].reading:
+    if matters or assessment.history.world == "probe" or not assessment.history.updates[0].reading:
         reason = f"The updates fit {seen}, which may be meant or {fault}. State it with {option}."
         assessment.mark("update-rule", "inconclusive", reason)
 

@@ -8,7 +8,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from refq.checker.read.events import Toss
-from refq.checker.read.expressions import KINDS, NUMBERS, Node, Operation, Random, Sum, made
+from refq.checker.read.expressions import (
+    KINDS,
+    NUMBERS,
+    Node,
+    Operation,
+    Random,
+    Sum,
+    is_learned,
+    made,
+)
 from refq.checker.read.recording import Recording
 from refq.checker.read.sites import Site
 from refq.checker.read.writes import Writes
@@ -137,6 +146,6 @@ def _element(site: Site, name: str, left: Node, right: Node, value: float) -> No
 
 def dot(site: Site, lefts: Sequence[Node], rights: Sequence[Node], value: float) -> Node:
     """A dot product, as a sum of the side that comes of a learned table."""
-    if not any(table.is_learned for node in lefts for table in node.tables):
+    if not any(map(is_learned, lefts)):
         lefts, rights = rights, lefts
     return made(Sum, value, site, lefts, weights=[node.value for node in rights])

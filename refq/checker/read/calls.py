@@ -11,7 +11,16 @@ from typing import Any
 
 from refq.checker.read import library
 from refq.checker.read.events import Call, Draw
-from refq.checker.read.expressions import KINDS, NUMBERS, Random, Returned, is_number, made, plain
+from refq.checker.read.expressions import (
+    KINDS,
+    NUMBERS,
+    Random,
+    Returned,
+    is_learned,
+    is_number,
+    made,
+    plain,
+)
 from refq.checker.read.recording import Recording
 from refq.checker.read.results import note_result
 from refq.checker.read.sites import Site
@@ -150,7 +159,7 @@ class Calls:
         values = list(result)
         for position, value in enumerate(result):
             origin = makeup.of(value)
-            if is_number(value) and not (origin and any(t.is_learned for t in origin.tables)):
+            if is_number(value) and not (origin and is_learned(origin)):
                 # A wrapper passes on what an inner call returned.
                 is_inner = isinstance(origin, Returned) and origin.call.time >= call.started
                 parts = [origin] if is_inner else []

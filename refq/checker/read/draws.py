@@ -86,7 +86,10 @@ def _decisions(layout: Layout, stretch: Stretch, is_early: bool) -> Iterator[Dec
         compared, place = _compared(layout, move, looks), looks[-1].site.place if looks else None
         is_clear = not (is_early and not move.step and move.transition.first is not False)
         tosses = {event.site: event for event in between if isinstance(event, Toss) and is_clear}
-        yield Decision(move, Choice(rows, compared=compared, place=place), between, tosses)
+        choice = Choice(rows, compared=compared, place=place)
+        written = before.rule.write.time if before.rule and before.rule.write.time < end else 0
+        choice.is_early = bool(looks) and looks[-1].time < written
+        yield Decision(move, choice, between, tosses)
 
 
 def _rows(layout: Layout, stretch: Stretch, move: Move, times: Sequence[int]) -> list[Row]:

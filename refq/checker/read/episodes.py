@@ -82,14 +82,11 @@ class Episodes:
             return False
         if (move.state, move.action, following.state) in self._successors and move.ahead is None:
             return False
-        has_resets = self._labels.is_literal and move.step and following.rule
-        if (
-            has_resets
-            and move.step
-            and self._labels.state(move.step.observation) == following.state
-        ):
+        if move.step and not following.rule:
+            return False if self._ending_flags else None
+        if move.step and self._labels.state(move.step.observation) == following.state:
             return False
-        return True if move.ahead is not None and following.rule and self.is_chained else None
+        return True if move.ahead is not None and self.is_chained else None
 
     def _transition(self, move: Move) -> Transition:
         step, labels, before = move.step, self._labels, move.previous

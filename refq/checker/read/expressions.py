@@ -101,6 +101,11 @@ class Random(Node):
     is_uniform: bool
 
 
+def is_learned(node: Node) -> bool:
+    """Did a value of a learned table go into it?"""
+    return any(table.is_learned for table in node.tables)
+
+
 def made(kind: Any, value: float, site: Site | None, parts: Sequence[Node], **fields: Any) -> Any:
     node = kind(value, site, parts)
     for name, field in fields.items():

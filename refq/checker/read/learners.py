@@ -23,6 +23,8 @@ from refq.checker.report import Finding
 
 #: The first writes of a window may use values that were computed before it opened.
 _WARM_UP = 2
+#: The tables in a row that each last one episode, for that to be no accident.
+_MIN_RESETS = 4
 
 Rules = dict[Stream, list[Rule]]
 
@@ -51,11 +53,19 @@ def learners_in(recording: Recording, given: dict[str, float]) -> list[Learner]:
     streams = recording.streams
     rules = {stream: list(_rules_in(stream)) for stream in streams}
     learners = list(methods.sweeping_learners(streams, Learner))
+    brief: dict[tuple[str, Stream], list[Learner]] = {}
     for tables in _groups(rules):
         own = {s: [rule for rule in found if rule.table in tables] for s, found in rules.items()}
         own = {stream: found for stream, found in own.items() if found}
         if learner := _learner(recording, own, given):
             learners.append(learner)
+            if learner.history and sum(bool(t.first) for t in learner.history.transitions) == 1:
+                brief.setdefault((learner.place, next(iter(own))), []).append(learner)
+    for first, *others in brief.values():
+        if len(others) >= _MIN_RESETS:
+            detail = f"Each episode has a new {first.name}."
+            for learner in (first, *others):
+                learner.findings.append(Finding.of("table-reset", detail, location=first.place))
     return learners
 
 

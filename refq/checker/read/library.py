@@ -18,6 +18,7 @@ from refq.checker.read.expressions import (
     Node,
     Reduction,
     Sum,
+    is_learned,
     is_number,
     made,
 )
@@ -56,7 +57,7 @@ def follow(
     if (single := recording.scalar(result, site)) is None or KINDS[type(result)] == "flag":
         if name in _REDUCTIONS and not hasattr(result, "shape"):
             recording.look(site, rows[0])
-        return _copy(recording, site, nodes, result)
+        return _copy(recording, site, rows, result)
     weights = recording.elements(named["weights"], site) if "weights" in named else None
     node = _reduce(recording, site, name, rows, weights, single.value)
     if not is_number(result):
@@ -117,7 +118,7 @@ def _as_cells(node: Node, how: str) -> Sequence[Any]:
         if type(node) in (Altered, Sum):
             return ()
         # What an entry was stored from matters only in a copy, and not in a table.
-        if type(node) is Cell and not any(table.is_learned for table in node.parts[0].tables):
+        if type(node) is Cell and not is_learned(node.parts[0]):
             break
         node = node.parts[0]
     if isinstance(node, Reduction):
@@ -159,27 +160,26 @@ def _of_whole_table(
     return recording.makeup.tag(result, node)
 
 
-def _copy(recording: Recording, site: Site, nodes: Sequence[Node], result: Any) -> Any:
-    """A row made of rows: each entry that kept its value keeps its make-up."""
+def _copy(recording: Recording, site: Site, rows: Sequence[Sequence[Node]], result: Any) -> Any:
+    """A row made of another: each entry that kept its value keeps its make-up."""
     kind = KINDS[type(result)]
     if recording.places.known(result) or not (entries := recording.elements(result, site)):
         return result
-    if kind == "array" and result.dtype.kind != "f" and len(entries) != len(nodes):
+    source = max(rows, key=lambda row: (any(map(is_learned, row)), len(row) == len(entries)))
+    if kind == "array" and result.dtype.kind != "f" and len(entries) != len(source):
         return result
-    if [node.value for node in nodes[: len(entries)]] != [entry.value for entry in entries]:
-        followed = [node for node in nodes if node.tables]
-        if kind == "array" and not {node.value for node in followed} & {e.value for e in entries}:
-            recording.look(site, followed, is_direct=False)
-        by_value = {node.value: node for node in reversed(followed)}
-        in_place = followed if len(followed) == len(entries) else entries
-        nodes = [
-            own if own.value == entry.value else by_value.get(entry.value, entry)
-            for own, entry in zip(in_place, entries)
-        ]
+    by_value = {node.value: node for node in reversed(source)}
+    in_place = source if len(source) == len(entries) else entries
+    nodes = [
+        own if own.value == entry.value else by_value.get(entry.value, entry)
+        for own, entry in zip(in_place, entries)
+    ]
+    if kind == "array" and result.dtype.kind == "f" and not any(map(is_learned, nodes)):
+        recording.look(site, source, is_direct=False)
     if kind == "list":
         result[:] = map(recording.makeup.tag, result, nodes)
     elif kind == "tuple" and type(result) is tuple:
         return tuple(map(recording.makeup.tag, result, nodes))
     elif kind in ("array", "series"):
-        recording.makeup.vectors[id(result)] = result, list(nodes[: len(entries)])
+        recording.makeup.vectors[id(result)] = result, nodes
     return result

@@ -34,7 +34,10 @@ def other_method(layout: Layout, world: World | None, own: Rules) -> tuple[str, 
     rules = [rule for found in own.values() for rule in found]
     states = [{layout.locate(cell)[1] for cell, _ in r.next.cells} for r in rules if r.next]
     if share(len(found) > 1 for found in states) > 0.1:
-        return f"Each target takes in several states, as a solver's backup does. {_UNJUDGED}", True
+        return (
+            f"Each target takes in several states, as a solver's backup or a flat table does. {_UNJUDGED}",
+            True,
+        )
     targets = [
         [term.node for term in rule.expansion.values + rule.expansion.addends] for rule in rules
     ]

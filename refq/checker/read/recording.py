@@ -10,7 +10,7 @@ from typing import Any
 from refq.checker.history import Setting
 from refq.checker.read import frames
 from refq.checker.read.events import Look, Stream
-from refq.checker.read.expressions import KINDS, Cell, Makeup, Node, is_number, plain
+from refq.checker.read.expressions import KINDS, Cell, Makeup, Node, is_learned, is_number, plain
 from refq.checker.read.sites import Site
 from refq.checker.read.tables import MAX_ROW, Places, Table, is_row
 from refq.checker.read.windows import Windows
@@ -129,7 +129,7 @@ class Recording:
         cells = [
             part
             for node in nodes
-            if any(table.is_learned for table in node.tables)
+            if is_learned(node)
             for part in ((node,) if type(node) is Cell else node.walk())
             if type(part) is Cell and part.table.is_learned
         ]
