@@ -93,7 +93,7 @@ def _groups(rules: Rules) -> list[set[Table]]:
                 )
             if after and after.table is not rule.table:
                 is_twin = after.write.cell.path == rule.write.cell.path
-                is_next = any(after.write.cell.path[: len(state)] == state for _, state in rows)
+                is_next = any(after.write.cell.path[:-1] == state != () for _, state in rows)
                 links[frozenset((rule.table, after.table))] += -1 if is_twin else is_next
     groups = {table: {table} for table in counts}
     for pair, count in links.items():

@@ -108,7 +108,8 @@ def _other_old_values(
 ) -> Iterator[Sequence[Term]]:
     """Which other terms may be the old value, where those of the written cell make no rule."""
     cell = plain.write.cell
-    if not own and len(expansion.values) <= 3:  # It may have read one cell, and written another.
+    # It may have read one cell, and written another.
+    if not own and len(expansion.values) <= 3 and cell.table.has_actions:
         for term in expansion.values:
             if isinstance(term.node, Cell):
                 yield [other for other in expansion.values if _is_same(other.node, term.node)]
