@@ -11,7 +11,16 @@ from typing import Any
 
 from refq.checker.read import library
 from refq.checker.read.events import Call, Draw
-from refq.checker.read.expressions import KINDS, NUMBERS, Random, Returned, is_number, made, plain
+from refq.checker.read.expressions import (
+    KINDS,
+    NUMBERS,
+    Random,
+    Returned,
+    is_learned,
+    is_number,
+    made,
+    plain,
+)
 from refq.checker.read.recording import Recording
 from refq.checker.read.results import note_result
 from refq.checker.read.sites import Site
@@ -149,9 +158,11 @@ class Calls:
             return result
         values = list(result)
         for position, value in enumerate(result):
-            parts = [origin] if (origin := makeup.of(value)) else []
-            is_tables = origin and any(table.is_learned for table in origin.tables)
-            if is_number(value) and not is_tables:
+            origin = makeup.of(value)
+            if is_number(value) and not (origin and is_learned(origin)):
+                # A wrapper passes on what an inner call returned.
+                is_inner = isinstance(origin, Returned) and origin.call.time >= call.started
+                parts = [origin] if is_inner else []
                 node = made(Returned, float(value), call.site, parts, call=call, position=position)
                 values[position] = makeup.tag(value, node)
         if kind == "list":
