@@ -12,6 +12,7 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from refq.checker.conclusion import Judged, conclude, judge_learners
+from refq.checker.outcome.gathering import Gatherer
 from refq.checker.read.learners import Learner, learners_in
 from refq.checker.read.reader import Reader
 from refq.checker.report import Report
@@ -35,6 +36,9 @@ class Program:
         self.next_look, self.look_factor = _FIRST_LOOK, _LOOK_FACTOR
         #: Is the answer in, so that the rest of the run is not needed?
         self.is_settled: Callable[[Report], object] = lambda report: report.faults
+        #: None where the outcome is not asked for.
+        self.gatherer: Gatherer | None = Gatherer(self.reader.recording)
+        self._judged: list[Learner] = []
 
     def run(self, action: Callable[[], object]) -> tuple[list[Judged], BaseException | None]:
         """Send the report and end, if it trains a learner. Else return what it did do.
@@ -52,7 +56,10 @@ class Program:
         if all(learner.is_marginal for learner in learners):
             return judge_learners(learners, self.algorithm), error
         report = self._report(learners)
-        self.send(report if error is None else self._after(error, report))
+        if error is None:
+            self._send_with_outcome(report, is_finished=True)
+        is_finished = not self._is_training(traceback.walk_tb(error.__traceback__))
+        self._send_with_outcome(self._after(error, report), is_finished)
 
     def _learners(self) -> list[Learner]:
         gc.disable()  # It would walk all that was recorded, again and again.
@@ -64,6 +71,7 @@ class Program:
             gc.enable()
 
     def _report(self, learners: list[Learner]) -> Report:
+        self._judged = [learner for learner in learners if not learner.is_marginal]
         return conclude(judge_learners(learners, self.algorithm), self.algorithm)
 
     def _after(self, error: BaseException, report: Report) -> Report:
@@ -78,6 +86,8 @@ class Program:
         return self.reader.is_in_training([(frame.f_code, line) for frame, line in frames])
 
     def _look(self) -> None:
+        if self.gatherer:
+            self.gatherer.note_progress()
         if (updates := self.reader.recording.windows.updates) >= self.next_look:
             self.next_look = updates * self.look_factor
             if (report := self._so_far()) is not None and self.is_settled(report):
@@ -90,9 +100,10 @@ class Program:
     def _on_budget(self, reason: str, is_stuck: bool) -> None:
         if (report := self._so_far()) is None:
             return
-        if is_stuck and not report.faults and self._is_training(traceback.walk_stack(None)):
+        is_training = self._is_training(traceback.walk_stack(None))
+        if is_stuck and not report.faults and is_training:
             self.send(replace(report, verdict="inconclusive", reason=reason))
-        self.send(_judged_so_far(report, reason))
+        self._send_with_outcome(_judged_so_far(report, reason), not is_training)
 
     def _on_timeout(self) -> None:
         windows = self.reader.recording.windows
@@ -102,13 +113,27 @@ class Program:
         is_silent = time.monotonic() - windows.last_update > _SILENCE
         self._on_budget(reason, is_stuck=windows.progress < windows.enough and is_silent)
 
+    def _send_with_outcome(self, report: Report, is_finished: bool) -> NoReturn:
+        """The verdict goes first, so that it stands whatever exploring the world may do."""
+        is_probe = any(each.history and each.history.world == "probe" for each in self._judged)
+        if self.gatherer is None or is_probe or report.verdict == "error":
+            self.send(report)
+        self.session.on_stop = None
+        self._post(report, unknown="its world could not be explored in the time that was left")
+        sources = self.session.sources()
+        self.session.send(self.gatherer.gather(self._judged, report, sources, is_finished))
+        self.session.finish()
+
     def send(self, report: Report, **more: Any) -> NoReturn:
+        self._post(report, **more)
+        self.session.finish()
+
+    def _post(self, report: Report, **more: Any) -> None:
         facts = [*report.facts, *self.reader.unread()]
         has_limit = self.reader.recording.has_time_limit
         self.session.send(
             {"report": asdict(replace(report, facts=facts)), "has_limit": has_limit, **more}
         )
-        self.session.finish()
 
 
 def _judged_so_far(report: Report, why: str) -> Report:

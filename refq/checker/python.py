@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from refq.checker.options import Options
-from refq.checker.report import WORST_FIRST, Report
+from refq.checker.report import WORST_FIRST, Outcome, Report
 from refq.checker.run import Subject, run
 
 _LOWERED = "No episode that refq saw met the time limit, so it ran again with a short one."
@@ -21,12 +21,19 @@ def check_python(subject: Subject, options: Options) -> Report:
         from refq.checker.program import ended_by
 
         return replace(ended_by(asdict(ending)), facts=ending.stand_ins)
-    answer = ending.messages[-1]
+    # What was learned comes in a message of its own, which a world that hangs may prevent.
+    answer = {key: value for message in ending.messages for key, value in message.items()}
     if "solvers" in answer:
         return _check_solvers(subject, options, answer)
     report = Report.from_dict(answer["report"])
     if answer["has_limit"] and _needs_a_time_limit(report):
         report = _with_time_limit(report, subject, task, options)
+    if "evidence" in answer:
+        from refq.checker.outcome.explanation import explain
+
+        report = explain(report, answer["evidence"])
+    elif answer.get("unknown"):
+        report = replace(report, outcome=Outcome.unknown(answer["unknown"]))
     return replace(report, facts=[*report.facts, *ending.stand_ins])
 
 
@@ -42,7 +49,7 @@ def _needs_a_time_limit(report: Report) -> bool:
 def _with_time_limit(report: Report, subject: Subject, task: str, options: Options) -> Report:
     arguments = {"task": task, "stated": options.stated}
     ending = run("refq.checker.tasks:check_time_limit", subject, arguments, options.timeout)
-    again = Report.from_dict(ending.messages[-1]["report"]) if ending.messages else report
+    again = Report.from_dict(ending.messages[0]["report"]) if ending.messages else report
     seen = [c for c in again.checks if c.id == "truncation" and c.status in ("pass", "fail")]
     if not seen:
         return report

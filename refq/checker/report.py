@@ -67,6 +67,26 @@ class Check:
 
 
 @dataclass(frozen=True)
+class Outcome:
+    """What the final table's greedy policy earns in the program's own world."""
+
+    status: Literal["optimal", "near-optimal", "poor", "unknown"]
+    #: The values in a sentence, or why they are unknown.
+    summary: str
+    #: From the start, at the program's own discount.
+    value: float | None = None
+    optimal_value: float | None = None
+    #: `exact` is the world's own table of probabilities.
+    model: Literal["exact", "sampled"] | None = None
+    #: What the page draws. It is no part of the JSON.
+    picture: dict[str, Any] | None = field(default=None, repr=False)
+
+    @classmethod
+    def unknown(cls, why: str) -> Outcome:
+        return cls("unknown", f"{why[0].upper()}{why[1:]}.")
+
+
+@dataclass(frozen=True)
 class Report:
     """What refq concluded about one subject. `str(report)` is the text for people."""
 
@@ -84,6 +104,8 @@ class Report:
     #: The update as it was read from the running code, in its own names, and the textbook's.
     update: str | None = None
     textbook: str | None = None
+    #: None unless the subject trained in a world of its own.
+    outcome: Outcome | None = None
 
     @classmethod
     def from_checks(cls, checks: list[Check], findings: list[Finding], **fields: Any) -> Report:
@@ -133,7 +155,10 @@ class Report:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data that is valid JSON: numbers that are not finite become text."""
-        return _finite(asdict(self))
+        data = asdict(replace(self, outcome=self.outcome and replace(self.outcome, picture=None)))
+        if self.outcome:
+            del data["outcome"]["picture"]
+        return _finite(data)
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Report:
@@ -142,7 +167,9 @@ class Report:
             Finding(**{**f, "counterexample": (c := f["counterexample"]) and Counterexample(**c)})
             for f in data["findings"]
         ]
-        return cls(**{**data, "findings": findings, "checks": [Check(**c) for c in data["checks"]]})
+        checks = [Check(**check) for check in data["checks"]]
+        outcome = data.get("outcome") and Outcome(**data["outcome"])
+        return cls(**{**data, "findings": findings, "checks": checks, "outcome": outcome})
 
     def __bool__(self) -> bool:
         """True for a pass alone, so that `assert refq.check(train)` cannot pass by accident."""

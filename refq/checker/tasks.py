@@ -57,6 +57,7 @@ def check_time_limit(session: Session, task: str, stated: dict[str, float]) -> N
     for package in ("gymnasium", "gym"):
         session.after_import(f"{package}.wrappers", shorten)
     program = Program(session, None, stated)
+    program.gatherer = None
     windows = program.reader.recording.windows
 
     def is_settled(report: Report) -> bool:

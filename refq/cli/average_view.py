@@ -49,7 +49,7 @@ class AverageView:
         if mdp.terminated.any():
             lines.append("Once an episode has ended, every step counts as 0.")
         if not self.exact:
-            lines.append(f"Proven error bound: {tables.bound_text(solution.error_bound)}")
+            lines.append(tables.bound_line(self.mdp, solution.error_bound))
         elif mdp.exact.recovered:
             lines.append(tables.RECOVERED)
         yield "\n".join(lines)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -26,7 +27,9 @@ Model = Annotated[
     str,
     typer.Argument(
         metavar="MODEL",
-        help="A .csv, .json, .npz or .txt file, gym:ID, or a built-in world: line, two-goal-line, "
+        help="A .csv, .json, .npz or .txt file, an environment as maze.py:Maze or gym:ID (each with "
+        "any arguments after it, as in gym:FrozenLake-v1,is_slippery=False), "
+        "or a built-in world: line, two-goal-line, "
         "three-states, maze, 4x3, 4x4, 5x5, windy, cliff, maximization-bias, random-walk, "
         "gambler, car-rental, blackjack, dyna-maze, puterman, forest.",
     ),
@@ -50,11 +53,23 @@ def read_number(text: str, name: str) -> Fraction:
 
 def load_model(model: str, start: str | None = None, **options: str | None) -> MDP:
     """Load MODEL with those of its options that were given."""
-    from refq.model.loading import NoSuchOptionError, load
+    from refq.model.loading import NoSuchOptionError, load, split_arguments
 
     given = {name: read_number(text, name) for name, text in options.items() if text is not None}
+    is_code = re.search(r"\.(py|ipynb)(:[\w.]+)?$", split_arguments(model)[0])
+    if given and (is_code or model.startswith("gym:")):
+        name = next(iter(given)).replace("_", " ")
+        raise InputError(
+            f"{model} has no {name} to change; leave that option out. "
+            "An environment's own arguments follow its name, as in gym:FrozenLake-v1,is_slippery=False"
+        )
     try:
-        mdp = load(model, **given)
+        if is_code:
+            from refq.checker.outcome.environment import load_environment
+
+            mdp = load_environment(*split_arguments(model))
+        else:
+            mdp = load(model, **given)
     except NoSuchOptionError as error:
         raise InputError(
             f"{model} has no {error.name.replace('_', ' ')} to change; "

@@ -87,7 +87,7 @@ class SolutionView:
         if not settings.policy and not settings.epsilon and (abs(self.values.v) == np.inf).any():
             lines.append("Some totals are infinite; --average gives the reward per step.")
         if not settings.exact:
-            lines.append(f"Proven error bound: {tables.bound_text(self.values.error_bound)}")
+            lines.append(tables.bound_line(mdp, self.values.error_bound))
         elif mdp.exact.recovered:
             lines.append(tables.RECOVERED)
         yield "\n".join(lines)

@@ -107,7 +107,8 @@ def command(
     if plot:
         view.plot(plot)
     if as_json:
-        tables.print_json(view.document())
+        estimate = {"error_bound": None, "samples": mdp.samples._asdict()} if mdp.samples else {}
+        tables.print_json(view.document() | estimate)
     else:
         tables.print_text(*view.paragraphs())
 

@@ -50,7 +50,9 @@ class SweepsView:
         change = abs(self.values[-1] - self.values[-2]).max()
         lines = [f"Largest change in the last sweep: {self._number(change)}"]
         if math.isfinite(bound):
-            lines.append(f"Proven distance from the optimal values: {tables.bound_text(bound)}")
+            lines.append(
+                tables.bound_line(self.mdp, bound, "Proven distance from the optimal values")
+            )
         if sweeps > _MAX_SHOWN:
             lines.append("--json gives every sweep.")
         yield "\n".join(lines)

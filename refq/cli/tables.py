@@ -75,7 +75,14 @@ def bound_text(bound: float) -> str:
 
 
 def describe(name: str, mdp: MDP) -> str:
-    return f"{plain(name, 80)}: {count(mdp.n_states, 'state')}, {count(mdp.n_actions, 'action')}"
+    sizes = f"{count(mdp.n_states, 'state')}, {count(mdp.n_actions, 'action')}"
+    return f"{plain(name, 80)}: {sizes}" + (f"; an estimate {mdp.samples}" if mdp.samples else "")
+
+
+def bound_line(mdp: MDP, bound: float, what: str = "Proven error bound") -> str:
+    if mdp.samples:
+        return "The model is an estimate, so no error bound is proven."
+    return f"{what}: {bound_text(bound)}"
 
 
 def format_table(header: Sequence[str], rows: Iterable[Sequence[str]], align: str = "") -> str:

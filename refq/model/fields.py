@@ -21,6 +21,17 @@ class DenseRewards(NamedTuple):
     largest_magnitude: NDArray[np.float64]
 
 
+class Samples(NamedTuple):
+    """What an estimate of a model rests on: steps in all, and the tries of one action."""
+
+    steps: int
+    fewest: int
+    most: int
+
+    def __str__(self) -> str:
+        return f"from {self.steps:,} steps, {self.fewest:,} to {self.most:,} for each action"
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class ModelFields:
     states: Sequence[Hashable]
@@ -35,6 +46,8 @@ class ModelFields:
     max_episode_steps: int | None = None
     #: The map of a grid world, for drawing it.
     layout: Layout | None = None
+    #: Set if the model is an estimate, made by sampling an environment.
+    samples: Samples | None = None
     #: By field: its floats, and the numbers that they were made from. Set by validation.
     written: Mapping[str, tuple[NDArray[np.float64], Coded]] = field(default_factory=dict)
 

@@ -49,7 +49,8 @@ class MDP(ModelFields):
 
     def __repr__(self) -> str:
         sizes = f"{self.n_states:,} states, {self.n_actions:,} actions"
-        return f"<MDP: {sizes}, {len(self.probability):,} outcomes>"
+        estimate = f", an estimate {self.samples}" if self.samples else ""
+        return f"<MDP: {sizes}, {len(self.probability):,} outcomes{estimate}>"
 
     @classmethod
     def from_table(

@@ -8,6 +8,12 @@ from refq.checker.output import wording
 from refq.checker.report import Report
 
 
+def _printable(value: object) -> object:
+    """What a macro drew is markup, and its own values have been through here already."""
+    is_markup = hasattr(value, "__html__")
+    return value if is_markup else "\n".join(wording.printable_lines(str(value)))
+
+
 def render_page(reports: Sequence[Report], skipped: Mapping[str, str]) -> str:
     """A row for each report that opens to show all of it, and the files that were passed over."""
     environment = jinja2.Environment(
@@ -16,7 +22,7 @@ def render_page(reports: Sequence[Report], skipped: Mapping[str, str]) -> str:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: "\n".join(wording.printable_lines(str(value))),
+        finalize=_printable,
     )
     template = environment.get_template("page.html")
     return template.render(reports=reports, skipped=skipped, wording=wording)

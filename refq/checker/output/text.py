@@ -20,9 +20,12 @@ _SKIPPED_SHOWN = 10
 
 def render_text(report: Report) -> str:
     """The verdict, then each finding as a teacher would explain it, then what was looked at."""
-    findings = sorted(report.findings, key=lambda f: (bool(f.waived), f.severity != "fault"))
+    causes = wording.causes(report)
+    findings = [finding for finding in report.findings if finding not in causes]
+    findings.sort(key=lambda f: (bool(f.waived), f.severity != "fault"))
     sections = [
         _headline(report),
+        *map(_finding, causes),
         _rule(report),
         *map(_finding, findings),
         _block("Traceback or last output:", report.traceback, 0),
@@ -40,7 +43,7 @@ def render_batch(batch: Batch) -> str:
         hint = "For the reasons in full, check one file alone, or add --html report.html."
         sections = [_table(batch.reports), hint if batch.exit_status else ""]
     else:
-        problems = [report for report in batch.reports if report.verdict != "pass"]
+        problems = [r for r in batch.reports if r.verdict != "pass" or wording.falls_short(r)]
         sections = [*map(render_text, problems), _table(batch.reports)]
     return "\n\n".join(filter(None, [*sections, render_skipped(batch.skipped)]))
 
@@ -67,7 +70,10 @@ def _table(reports: Sequence[Report]) -> str:
 
 def _headline(report: Report) -> Iterator[str]:
     algorithm = f"({report.algorithm})" if report.algorithm else ""
-    yield " ".join(filter(None, [report.verdict.upper(), printable(report.target), algorithm]))
+    title = " ".join(filter(None, [report.verdict.upper(), printable(report.target), algorithm]))
+    yield f"{title}: {wording.NOT_LEARNED}" if wording.falls_short(report) else title
+    if outcome := wording.outcome_line(report):
+        yield from _prose(outcome, 2)
     if report.reason:
         yield from _prose(report.reason, 2)
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from refq.checker.catalogue import LEARNER_CHECKS
+from refq.checker.catalogue import CATALOGUE, LEARNER_CHECKS
 from refq.checker.report import Check, Counterexample, Finding, Report
 
 #: A counterexample shows this many transitions, from its end. The JSON holds them all.
@@ -17,6 +17,29 @@ CHECK_HEADINGS = {
     "pass": "Checked and right",
     "not-exercised": "Not exercised",
 }
+
+NOT_LEARNED = "the update is right, but the task was not learned"
+
+
+def causes(report: Report) -> list[Finding]:
+    """The notes on the outcome."""
+    outcome_ids = {id for id, entry in CATALOGUE.items() if entry.check == "outcome"}
+    return [f for f in report.findings if f.id in outcome_ids and not f.waived]
+
+
+def falls_short(report: Report) -> bool:
+    """Is it a pass that must not read as a plain one?"""
+    return report.verdict == "pass" and bool(causes(report))
+
+
+def outcome_line(report: Report) -> str:
+    """Where the code did not pass, an unknown outcome is not worth a line."""
+    outcome = report.outcome
+    if outcome is None or (outcome.status == "unknown" and report.verdict != "pass"):
+        return ""
+    # It may be optimal for rewards that are wrong.
+    is_hollow = causes(report) and outcome.status in ("optimal", "near-optimal")
+    return f"Outcome: {'' if is_hollow else f'{outcome.status}. '}{outcome.summary}"
 
 
 def printable(text: object) -> str:

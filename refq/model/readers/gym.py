@@ -13,26 +13,14 @@ from gymnasium.envs import toy_text
 
 from refq.errors import InputError, RefusalError
 from refq.model.env import ModelEnv
+from refq.model.environments import TRANSPARENT
+from refq.model.estimates import from_environment
 from refq.model.layout import Layout
 from refq.model.mdp import MDP
 
-#: Wrappers that leave states, actions and rewards as the table has them.
-_TRANSPARENT = frozenset(
-    {
-        "HumanRendering",
-        "OrderEnforcing",
-        "PassiveEnvChecker",
-        "RecordEpisodeStatistics",
-        "RecordVideo",
-        "RenderCollection",
-        "TimeLimit",
-    }
-)
-_EXAMPLES = "FrozenLake-v1, FrozenLake8x8-v1, CliffWalking-v1 and Taxi have one"
 
-
-def from_id(env_id: str) -> MDP:
-    """The model of a registered environment."""
+def from_id(env_id: str, /, **arguments: Any) -> MDP:
+    """The model of a registered environment, made with these arguments."""
     if ":" in env_id:
         raise InputError(
             f"gym:{env_id} would import a module, and loading never runs code; "
@@ -40,18 +28,27 @@ def from_id(env_id: str) -> MDP:
         )
     try:
         with warnings.catch_warnings(action="ignore"):
-            env = gymnasium.make(env_id, disable_env_checker=True)
+            env = gymnasium.make(env_id, **{"disable_env_checker": True} | arguments)
     except (gymnasium.error.Error, ImportError) as error:
         raise InputError(f"gym:{env_id}: {error}") from None
+    except (TypeError, ValueError, LookupError, AssertionError) as error:
+        cause = str(error).partition(" was raised from")[0]
+        raise InputError(f"gym:{env_id} cannot be made with {arguments}: {cause}") from None
     with closing(env):
         return from_env(env)
 
 
 def from_env(env: Any) -> MDP:
-    """The model of an environment with a table `P`, with its start and its time limit."""
+    """The model of an environment with a table `P`, with its start and its time limit.
+
+    One with no table is explored.
+    """
+    if not isinstance(getattr(env.unwrapped, "P", None), dict | list):
+        if not isinstance(env.unwrapped, ModelEnv):
+            return from_environment(env)
     limits = []
     while env is not env.unwrapped:
-        if type(env).__name__ not in _TRANSPARENT:
+        if type(env).__name__ not in TRANSPARENT:
             raise RefusalError(
                 f"the wrapper {type(env).__name__} may change what the transition table says; "
                 "pass env.unwrapped to load the environment without it"
@@ -63,8 +60,6 @@ def from_env(env: Any) -> MDP:
         limits += filter(None, [env.mdp.max_episode_steps])
         return dataclasses.replace(cast(MDP, env.mdp), max_episode_steps=min(limits, default=None))
     name = env.spec.id if getattr(env, "spec", None) else type(env).__name__
-    if not isinstance(getattr(env, "P", None), dict | list):
-        raise InputError(f"{name} has no transition table `P` ({_EXAMPLES})")
     if getattr(env, "fickle_passenger", False):
         raise RefusalError(
             f"{name} with fickle_passenger=True has dynamics that its table does not show; "

@@ -19,6 +19,7 @@ from refq.errors import InputError, RefusalError
 from refq.files import replacing
 from refq.json_text import pieces
 from refq.model.exact_numbers import Coded
+from refq.model.fields import Samples
 from refq.model.grids import stored_layout
 from refq.model.mdp import MDP, check_model
 from refq.model.rationals import MAX_NUMBER_LENGTH, to_float
@@ -127,6 +128,10 @@ def _from_versioned(document: dict[str, Any]) -> MDP:
     }
     if (layout := document.get("layout")) is not None:
         fields["layout"] = stored_layout(_list(layout, "rows"), _list(layout, "directions"))
+    if "samples" in document:
+        if [type(count) for count in _list(document, "samples")] != [int] * 3:
+            raise InputError("'samples' must hold three whole numbers")
+        fields["samples"] = Samples(*document["samples"])
     return MDP(states, actions, **fields)
 
 
@@ -186,6 +191,7 @@ def _document(mdp: MDP) -> dict[str, Any]:
         "start": _numbers(mdp, "start"),
         "max_episode_steps": mdp.max_episode_steps and int(mdp.max_episode_steps),
         "layout": mdp.layout and {"rows": mdp.layout.rows, "directions": mdp.layout.directions},
+        **({"samples": list(mdp.samples)} if mdp.samples else {}),
         "outcomes": {
             "state": state,
             "action": action,

@@ -41,7 +41,8 @@ def start() -> None:
     for name in ("refq.checker.run", "refq.checker", "refq"):
         here = os.path.dirname(here)
         add_package(name, here)
-    add_package("refq.learners", os.path.join(here, "learners"))
+    for name in ("learners", "model"):
+        add_package("refq." + name, os.path.join(here, name))
     from refq.checker.run.child.session import main
 
     main(sys.argv[1])

@@ -1,0 +1,127 @@
+"""In the parent: from the child's evidence to the report's outcome and its notes."""
+
+from __future__ import annotations
+
+import statistics
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from refq.checker.outcome import causes
+from refq.checker.outcome.causes import show
+from refq.checker.outcome.evidence import Evidence
+from refq.checker.outcome.picture import picture_of
+from refq.checker.outcome.standing import NEAR, Standing, Yardstick, as_array
+from refq.checker.report import Finding, Outcome, Report
+from refq.errors import RefqError
+from refq.learners.algorithms import VALUE_LEARNERS
+from refq.model.estimates import from_survey, samples_in
+
+
+def explain(report: Report, data: dict[str, Any]) -> Report:
+    """Only code that passed gets a cause. Elsewhere the fault or the doubt comes first."""
+    evidence = Evidence.from_data(data)
+    try:
+        outcome, notes = _outcome(report, evidence)
+    except RefqError as error:
+        outcome, notes = Outcome.unknown(f"its world was not solved: {error}"), []
+    findings = [*notes, *report.findings] if report.verdict == "pass" else report.findings
+    facts = [*report.facts, _basis(evidence)] if outcome.model else report.facts
+    return replace(report, outcome=outcome, findings=findings, facts=facts)
+
+
+def _outcome(report: Report, evidence: Evidence) -> tuple[Outcome, list[Finding]]:
+    survey = evidence.survey
+    if survey.dependence:
+        note = causes.without_a_model(evidence)
+        why = "its world is not Markov in the states that it returns, so no model holds"
+        return Outcome.unknown(why), [note] if note else []
+    if survey.untried:
+        outcomes = [o for row in survey.outcomes.values() for seen in row.values() for o in seen]
+        is_barren = len({outcome[1:] for outcome in outcomes}) == 1 and not outcomes[0][2]
+        why = (
+            f"{survey.untried:,} actions were still untried after {survey.steps:,} steps of refq's"
+        )
+        is_cut_short = is_barren and survey.time_limit and evidence.tests_for_end
+        return Outcome.unknown(why), [causes.never_ends(evidence)] if is_cut_short else []
+    mdp = from_survey(survey)
+    yardstick = Yardstick(mdp, evidence.gamma)
+    q = as_array(mdp, evidence.rows)
+    own = yardstick.of(q)
+    if own.shortfall > NEAR and report.algorithm in ("sarsa", "expected-sarsa"):
+        # These learn the best policy that keeps exploring, and that is what they are held to.
+        for epsilon in _epsilons(evidence) if own.finishes else ():
+            soft = Yardstick(mdp, evidence.gamma, epsilon).of(q).shortfall
+            own = own._replace(shortfall=min(own.shortfall, max(soft, NEAR)))
+    is_estimate = bool(survey.steps) and yardstick.is_random
+    if is_estimate:
+        counts = {s: {a: sum(n.values()) for a, n in r.items()} for s, r in survey.outcomes.items()}
+        error = yardstick.sampling_error(as_array(mdp, counts))
+        if own.shortfall > NEAR >= own.shortfall - 2 * error:
+            return Outcome.unknown(f"{survey.steps:,} steps gave too rough a model to tell"), []
+    notes = _notes(report, evidence, yardstick, own) if report.verdict == "pass" else []
+    if own.shortfall > NEAR and not evidence.is_finished and not notes:
+        return Outcome.unknown("it was stopped before its training was done"), []
+    is_optimal = not own.shortfall and not is_estimate
+    value, best = map(yardstick.exact_value, (own.policy, yardstick.solution.policy))
+    summary = f"From the start its greedy policy earns {show(value)} of a possible {show(best)}"
+    if not own.finishes and (notes or yardstick.finishes(mdp.available)):
+        summary += ", and never finishes"
+    outcome = Outcome(
+        "poor" if own.shortfall > NEAR else "optimal" if is_optimal else "near-optimal",
+        f"{summary}.",
+        value,
+        best,
+        "sampled" if survey.steps else "exact",
+        picture_of(evidence, yardstick, own),
+    )
+    return outcome, notes
+
+
+def _epsilons(evidence: Evidence) -> set[float]:
+    rates = [epsilon for _, epsilon, _ in evidence.schedule]
+    return {rates[-1], min(statistics.median(rates), 0.1)} if rates else {0.1}
+
+
+def _basis(evidence: Evidence) -> str:
+    samples = samples_in(evidence.survey)
+    model = f"an estimate of the world {samples}" if samples else "the world's own table"
+    return f"The outcome is at discount {evidence.gamma:g}, on {model}."
+
+
+def _notes(
+    report: Report, evidence: Evidence, yardstick: Yardstick, own: Standing
+) -> list[Finding]:
+    found = causes.in_the_world(evidence, yardstick, own)
+    if found and found.id != "looping-beats-finishing":
+        return [found]
+    is_poor = own.shortfall > NEAR
+    is_stuck = own.finishes < 1 - NEAR / 2 and yardstick.finishes(yardstick.mdp.available)
+    longer = list(causes.longer_discounts(yardstick)) if is_stuck else []
+    if not longer and (found or not is_poor or not evidence.is_finished):
+        return [found] if found else []
+
+    # The learners take time to import, and most runs never come here.
+    from refq.checker.outcome.settings import in_the_settings, tried
+    from refq.checker.outcome.trials import Trials
+
+    can_try = evidence.schedule and evidence.is_finished and report.algorithm in VALUE_LEARNERS
+    trials = Trials(evidence, yardstick, str(report.algorithm)) if can_try else None
+    if longer:
+        detail = (
+            f"At {evidence.gamma:g}, finishing is not clearly better than never finishing. "
+            f"At {longer[0].gamma:g} it is."
+        )
+        fix = (
+            f"It needs a discount of about {longer[0].gamma:g} or more, and perhaps more than that."
+        )
+        for other in longer if trials else ():
+            trial = trials.run(trials.phases, other)  # type: ignore[union-attr]
+            if np.median(trial.shortfalls) <= NEAR:
+                fix = f"Use a discount of {other.gamma:g}. {tried(trial)}"
+                break
+        return [Finding.of("discount-too-short", detail, fix=fix), *filter(None, [found])]
+    if trials is None:
+        return [causes.not_optimal(yardstick, own)]
+    return [in_the_settings(evidence, yardstick, own, trials)]

@@ -1,0 +1,165 @@
+"""Causes that lie in a setting. A change is advised only if it worked for the reference learner."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from refq.checker.outcome.causes import not_optimal, show
+from refq.checker.outcome.evidence import Evidence
+from refq.checker.outcome.standing import Standing, Yardstick, as_array
+from refq.checker.outcome.trials import MAX_STEPS, SEEDS, Phase, Trial, Trials
+from refq.checker.report import Finding
+
+#: The epsilon at which exploring has all but stopped.
+_DEAD = 0.03
+#: The step sizes from which one is suspected of being too small, and too large.
+_SMALL, _LARGE = 0.03, 0.15
+_LONGER = (3, 10, 30, 100, 1000)
+
+
+class Change(NamedTuple):
+    id: str
+    evidence: str
+    advice: str
+    phases: list[Phase]
+
+
+def in_the_settings(
+    evidence: Evidence, yardstick: Yardstick, own: Standing, trials: Trials
+) -> Finding:
+    if trials.own.successes > SEEDS / 2:
+        luck = f"With these settings the reference learner did well in {_runs(trials.own)}."
+        return not_optimal(yardstick, own, luck)
+    for change in _changes(evidence, yardstick, trials):
+        trial = trials.run(change.phases)
+        if trial.improves_on(trials.own):
+            fix = f"{change.advice} {tried(trial)} With yours it earned {show(trials.own.value)}."
+            return Finding.of(change.id, change.evidence, fix=fix)
+    return not_optimal(yardstick, own, "No change of settings that refq tried was enough.")
+
+
+def tried(trial: Trial) -> str:
+    return (
+        f"With that the reference learner earned {show(trial.value)} (the median), "
+        f"and did well in {_runs(trial)}."
+    )
+
+
+def _runs(trial: Trial) -> str:
+    return f"{trial.successes} of {SEEDS} runs"
+
+
+def _changes(evidence: Evidence, yardstick: Yardstick, trials: Trials) -> Iterator[Change]:
+    """First the settings that are suspect in themselves, then more training, and then both."""
+    suspects = [
+        *_dead_exploration(evidence, yardstick, trials),
+        *_step_sizes(evidence, yardstick, trials),
+    ]
+    yield from suspects
+    factors = [factor for factor in _LONGER if factor * evidence.updates <= MAX_STEPS]
+    is_constant = len(trials.phases) == 1
+    same = Change("too-few-episodes", f"It made {evidence.updates:,} updates.", "", trials.phases)
+    starved = [c._replace(id="too-little-exploration") for c in _more_exploration(trials)]
+    starved = [c._replace(evidence=_untouched(evidence, yardstick)) for c in starved]
+    for factor in factors:
+        advice = f"Train for {factor} times as many episodes"
+        advice += "." if is_constant else ", with each decay stretched to match."
+        for change in suspects or [same]:
+            phases = [phase._replace(episodes=phase.episodes * factor) for phase in change.phases]
+            yield change._replace(advice=f"{change.advice} {advice}".strip(), phases=phases)
+        if factor == _LONGER[1]:
+            yield from starved
+    if _LONGER[1] not in factors:
+        yield from starved
+
+
+def _with(trials: Trials, setting: str, value: Callable[[float], float]) -> list[Phase]:
+    """The program's schedule in tenths, with one setting as a function of the share that is done."""
+    ends = np.cumsum([phase.episodes for phase in trials.phases])
+    count = min(10, trials.episodes)
+    shares = [(tenth + 0.5) / count for tenth in range(count)]
+    return [
+        trials.phases[int(np.searchsorted(ends, share * trials.episodes))]._replace(
+            episodes=round(trials.episodes / count),
+            **{setting: value(share)},  # type: ignore[arg-type]
+        )
+        for share in shares
+    ]
+
+
+def _more_exploration(trials: Trials) -> Iterator[Change]:
+    advice = "Let epsilon fall in a straight line from 1 to 0.1 over the whole run."
+    yield Change("", "", advice, _with(trials, "epsilon", lambda share: 1 - 0.9 * share))
+
+
+def _dead_exploration(evidence: Evidence, yardstick: Yardstick, trials: Trials) -> Iterator[Change]:
+    died = next((at for at, epsilon, _ in evidence.schedule if epsilon <= _DEAD), None)
+    alive = sum(phase.episodes for phase in trials.phases if phase.epsilon > _DEAD)
+    if died is not None and alive < trials.episodes / 2:
+        epsilon = next(epsilon for at, epsilon, _ in evidence.schedule if at == died)
+        when = "from the start" if died == evidence.schedule[0][0] else f"by step {died:,}"
+        detail = f"Epsilon was {show(epsilon)} {when}, in a run of {evidence.updates:,} steps."
+        detail += f" {_untouched(evidence, yardstick)}"
+        for change in _more_exploration(trials):
+            yield change._replace(id="exploration-died", evidence=detail.strip())
+
+
+def _untouched(evidence: Evidence, yardstick: Yardstick) -> str:
+    mdp = yardstick.mdp
+    pairs = mdp.available & yardstick.reached(mdp.available)[:, None]
+    count = int((as_array(mdp, evidence.rows)[pairs] == evidence.initial[0]).sum())
+    if len(set(evidence.initial)) > 1 or not count:
+        return ""
+    return f"Of its {pairs.sum():,} states' and actions' values, {count:,} are still as they began."
+
+
+def _step_sizes(evidence: Evidence, yardstick: Yardstick, trials: Trials) -> Iterator[Change]:
+    alpha = evidence.schedule[-1][2]
+    small = sum(phase.episodes for phase in trials.phases if phase.alpha <= _SMALL)
+    if small > 0.8 * trials.episodes:
+        for larger in (0.1,) if yardstick.is_random else (0.1, 0.5):
+            detail, advice = f"It ended at {show(alpha)}.", f"Use a step size of {larger}."
+            phases = [phase._replace(alpha=larger) for phase in trials.phases]
+            yield Change("step-size-too-small", detail, advice, phases)
+    noise, gap = _noise_and_gap(yardstick, alpha)
+    if alpha >= _LARGE and noise > gap / 2:
+        detail = (
+            f"A step size of {show(alpha)} leaves noise of about {show(noise)} in a value, and the "
+            f"best action typically leads by {show(gap)}."
+        )
+        for smaller in (0.05, 0.02):
+            phases = [phase._replace(alpha=smaller) for phase in trials.phases]
+            yield Change("step-size-too-large", detail, f"Use a step size of {smaller}.", phases)
+        advice = (
+            f"Let the step size fall by a constant factor, from {show(alpha)} to 0.01 at the end."
+        )
+        phases = _with(trials, "alpha", lambda share: alpha * (0.01 / alpha) ** share)
+        yield Change("step-size-too-large", detail, advice, phases)
+
+
+def _noise_and_gap(yardstick: Yardstick, alpha: float) -> tuple[float, float]:
+    """Over the states of the optimal policy: a value's lasting deviation, and the best's lead.
+
+    A constant step leaves alpha / (2 - alpha) of the variance of the target.
+    """
+    mdp, solution, state, action = (
+        yardstick.mdp,
+        yardstick.solution,
+        yardstick.state,
+        yardstick.action,
+    )
+    targets = mdp.reward + yardstick.gamma * np.where(mdp.terminated, 0, solution.v[mdp.next_state])
+    variance = np.zeros(mdp.available.shape)
+    np.add.at(
+        variance, (state, action), mdp.probability * (targets - solution.q[state, action]) ** 2
+    )
+    worse = mdp.available & ~solution.optimal
+    states = yardstick.reached(yardstick.only(solution.policy)) & worse.any(axis=1)
+    if not states.any():
+        return 0.0, 0.0
+    gaps = solution.v - np.where(worse, solution.q, -np.inf).max(axis=1)
+    noise = np.sqrt(alpha / (2 - alpha) * variance.max(axis=1))
+    return float(noise[states].mean()), float(np.median(gaps[states]))
