@@ -1,81 +1,127 @@
 """Checking a log, from the file to the report."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from refq.checker.logs.doubts import doubt_about_file, doubt_about_log, possible_rounding
+from refq.checker.logs.doubts import doubt_about_log, is_named
 from refq.checker.logs.episodes import idle_rows
-from refq.checker.logs.parts import judge_in_parts
-from refq.checker.logs.precision import FULL, Precision, are_whole
-from refq.checker.logs.readings import Log, Reading, undecided
+from refq.checker.logs.evidence import TOO_FEW, UNSETTLED
+from refq.checker.logs.fits import Fit
 from refq.checker.logs.rows import Rows, read_log
-from refq.checker.logs.verdict import in_row_order, is_named
+from refq.checker.logs.runs import Run
+from refq.checker.logs.steps import Ints
+from refq.checker.logs.verdict import Verdict, judge_run, undecided
 from refq.checker.options import Options
-from refq.checker.report import Report
-from refq.checker.trace import Floats
-
-#: Up to this many distinct rewards are taken for constants that someone typed.
-_FEW_REWARDS = 12
+from refq.checker.report import WORST_FIRST, Report
+from refq.learners.algorithms import VALUE_LEARNERS
 
 
+@np.errstate(all="ignore")
 def check_log(path: Path, options: Options) -> Report:
-    """Judge a file that has a row for each update."""
-    rows, facts = _first_run(read_log(path))
+    """Judge a file that has a row for each update. Its verdict is that of its worst run."""
+    rows = read_log(path)
     if reason := _why_not_checkable(rows, options):
         return replace(undecided(reason), target=str(path))
-    precision = FULL if are_whole(rows.q) and rows.shows_decimals else Precision.of(rows.q)
-    whole = Log(rows, options, precision.rounding(rows.q) + _likely_rounding(rows, precision))
-    log, reading, report = judge_in_parts(whole)
-    if report.verdict != "pass" and (retried := _without_evaluation(whole, report)):
-        log, reading, report = retried
-        facts.append("Episodes that change no value were taken for evaluation, and left out.")
-    if report.verdict != "pass" and (
-        doubt := doubt_about_file(whole, report) or doubt_about_log(log, reading, report)
-    ):
-        report = undecided(doubt)
-    if not report.faults and (broken := np.isinf(rows.q)).any():
-        line = rows.line[broken.argmax()]
-        report = undecided(f"At line {line}, q is not a finite number. Check the rows before it.")
-    facts += [_extent(log, rows), *precision.facts(), reading.fact, *report.facts]
-    return replace(in_row_order(log, report), target=str(path), facts=facts)
+    runs, reports = _runs(rows), []
+    for index in runs:
+        reports.append(_check_run(rows.select(index), options))
+        if reports[-1].verdict == "fail":
+            break
+    report = min(reports, key=lambda report: WORST_FIRST.index(report.verdict))
+    if len(runs) > 1:
+        passed = sum(report.verdict == "pass" for report in reports)
+        fact = (
+            f"The log holds {len(runs):,} runs. Of the {len(reports):,} judged, {passed:,} passed. "
+            f"This is the one that starts at line {rows.line[runs[reports.index(report)]][0]}."
+        )
+        report = replace(report, facts=[fact, *report.facts])
+    return replace(report, target=str(path))
 
 
-def _first_run(rows: Rows) -> tuple[Rows, list[str]]:
-    if rows.run is None or (rows.run == rows.run[0]).all():
-        return rows, []
-    return rows.select(rows.run == rows.run[0]), ["The log holds several runs. The first was read."]
+def _runs(rows: Rows) -> list[slice] | list[Ints]:
+    if rows.run is None:
+        return [slice(None)]
+    order = np.argsort(rows.run, kind="stable")
+    runs = np.split(order, np.flatnonzero(np.diff(rows.run[order])) + 1)
+    return sorted(runs, key=lambda index: index[0])
 
 
 def _why_not_checkable(rows: Rows, options: Options) -> str | None:
-    if options.algorithm == "reinforce":
-        return "A log cannot show REINFORCE's updates. Check the code itself."
+    if options.algorithm not in (None, *VALUE_LEARNERS):
+        return f"A log cannot show the updates of {options.algorithm}. Check the code itself."
     if options.algorithm == "double-q" and rows.n_tables == 1:
         return "A log of Double Q needs a column, table, that says which of the two was updated."
     return None
 
 
-def _likely_rounding(rows: Rows, precision: Precision) -> Floats:
-    """A constant such as -0.04 looks coarse, and is most likely printed as finely as `q` is."""
-    if len(np.unique(rows.reward)) > _FEW_REWARDS:
-        return possible_rounding(rows)
-    return np.minimum(possible_rounding(rows), precision.rounding(rows.reward))
+def _check_run(rows: Rows, options: Options) -> Report:
+    if (broken := np.isinf(rows.q)).any():
+        end = int(broken.argmax())
+        if end and (report := _check_run(rows.select(slice(end)), options)).faults:
+            return report
+        line = rows.line[end]
+        return undecided(f"At line {line}, q is not a finite number. Check the rows before it.")
+    run, facts = Run(rows), []
+    verdict = judge_run(run, options)
+    if verdict.report.verdict != "pass" and (retried := _without_evaluation(run, verdict, options)):
+        run, verdict = retried
+        facts.append("Episodes that change no value were taken for evaluation, and left out.")
+    report = verdict.report
+    if report.verdict != "pass" and (doubt := doubt_about_log(run, verdict, options)):
+        report = undecided(doubt)
+    elif report.reason in (TOO_FEW, UNSETTLED):
+        report = undecided(f"{report.reason} {_remedy(run, verdict, options)}")
+    facts += [_extent(run), *run.precision.facts(), *_assumed(verdict.fit), *report.facts]
+    findings = sorted(report.findings, key=lambda f: int((f.location or "0").rpartition(":")[2]))
+    return replace(report, findings=findings, facts=facts)
 
 
-def _without_evaluation(log: Log, report: Report) -> tuple[Log, Reading, Report] | None:
-    """The log judged without its idle episodes, if that explains it."""
-    idle = idle_rows(log.rows, log.episodes.episode)
-    if is_named(report) or not idle.any() or idle.all():
+def _without_evaluation(run: Run, verdict: Verdict, options: Options) -> tuple[Run, Verdict] | None:
+    """The run judged without its idle episodes, if that explains it."""
+    idle = idle_rows(run.rows, run.episodes.episode)
+    if is_named(verdict.report) or verdict.miss is None or not idle.any() or idle.all():
         return None
-    training, reading, retried = judge_in_parts(log.select(~idle))
-    return (training, reading, retried) if retried.verdict == "pass" or is_named(retried) else None
+    retried = judge_run(training := Run(run.rows.select(~idle)), options)
+    return (training, retried) if retried.miss is None or is_named(retried.report) else None
 
 
-def _extent(log: Log, whole: Rows) -> str:
-    rows, episodes = log.rows, log.episodes.episode[-1] + 1
-    read = f"{len(rows):,}" if rows is whole else f"{len(rows):,} of {len(whole):,}"
+def _remedy(run: Run, verdict: Verdict, options: Options) -> str:
+    """What would settle a log that the fitted settings leave open."""
+    if verdict.report.reason == TOO_FEW or verdict.miss is None:
+        return "Log more steps, with six digits or more."
+    rows = run.rows
+    asks = [f"Line {rows.line[verdict.miss]} is the first that the nearest rule misses."]
+    if unstated := [f"--{n}" for n in ("algorithm", "gamma") if getattr(options, n) is None]:
+        asks.append(f"State {' and '.join(unstated)}.")
+    needed = {"alpha": None, "q_old": None, "epsilon": "expected-sarsa", "next_action": "sarsa"}
+    lacking = [
+        column if algorithm is None else f"{column} (for {algorithm})"
+        for column, algorithm in needed.items()
+        if getattr(rows, column) is None and len({algorithm, options.algorithm} - {None}) < 2
+    ]
+    asks.append(f"Add these columns: {', '.join(lacking)}." if lacking else "Check the code itself.")
+    return " ".join(asks)
+
+
+def _extent(run: Run) -> str:
+    rows, episodes = run.rows, run.episodes.episode[-1] + 1
     return (
-        f"Judged {read} rows, taking them to hold every update of the run: {episodes:,} episodes, "
-        f"{len(rows.states):,} states and {len(rows.actions):,} actions."
+        f"Read {len(rows):,} rows, taking them to hold every update of the run: {episodes:,} "
+        f"episodes, {len(rows.states):,} states and {len(rows.actions):,} actions."
     )
+
+
+def _assumed(fit: Fit | None) -> Iterator[str]:
+    if fit is None:
+        return
+    if math.isnan(fit.initial):
+        yield "Rows that read a value which the log has not shown were not judged."
+    else:
+        yield f"A value that the log has not shown was taken to be {fit.initial + 0:g}."
+    if fit.masks:
+        yield "An action that a state never takes was read as unavailable there."
+    yield from fit.facts()

@@ -1,94 +1,97 @@
 """Reasons to think that the fault is the log's, and not the learner's."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from refq.checker.logs.episodes import sign_of_missing_rows
-from refq.checker.logs.fits import may_be_overfitted
-from refq.checker.logs.parts import restart_row, wants_rows
-from refq.checker.logs.precision import FULL, Precision, are_whole
-from refq.checker.logs.readings import Log, Reading
-from refq.checker.logs.rows import Rows
-from refq.checker.logs.verdict import first_bad_row, is_named
+from refq.checker.logs.evidence import TOO_FEW
+from refq.checker.logs.precision import Precision, are_whole
+from refq.checker.logs.runs import Run
+from refq.checker.logs.verdict import STRETCH_ROWS, Verdict
+from refq.checker.options import Options
 from refq.checker.report import Report
-from refq.checker.trace import Floats
 
 #: An action that is taken less often than this suggests that another may not have been taken.
 _RARE = 5
-#: Fewer pairs than this may share their first value by chance.
+#: Fewer pairs than this may share their first value, or fit a fresh table, by chance.
 _FEW_PAIRS = 6
-#: A failure needs this many changes that are this many times their rounding.
-_SHARP = 30
-_FEW_DIGITS = "The values have too few digits to tell a wrong update from rounding. Print six."
 
 
-def doubt_about_file(whole: Log, report: Report) -> str | None:
-    """Signs that the file was not written as refq reads it."""
-    rows = whole.rows
-    if report.faults and first_bad_row(whole, report) == len(rows) - 1:
-        return f"Only the last row, line {rows.line[-1]}, is off. If it was cut short, remove it."
-    if is_named(report):
+def is_named(report: Report) -> bool:
+    """Do known faults account for all that is wrong?"""
+    return bool(report.faults) and "update-mismatch" not in report.faults
+
+
+def doubt_about_log(run: Run, verdict: Verdict, options: Options) -> str | None:
+    """What about the log itself could have kept a right learner from passing."""
+    rows, report = run.rows, verdict.report
+    if not is_named(report) and (slip := _slip_in_writing(run, verdict)):
+        return slip
+    if not is_named(report) and (sign := sign_of_missing_rows(rows)):
+        return f"{sign} Rows seem to be missing. Log every step of one run."
+    if are_whole(rows.q):
+        if rows.q.any() and not (rows.shows_decimals and (options.alpha or 1) < 1):
+            return (
+                "Every q is a whole number: the table holds integers, or the log drops the "
+                "decimals. Print decimals, and give the step size with --alpha."
+            )
+    elif run.precision.digits <= 2:
+        return "The values have too few digits to tell a wrong update from rounding. Print six."
+    if report.verdict != "fail":
         return None
-    first = np.isnan(rows.changes())
+    if verdict.miss == len(rows) - 1:
+        return f"Only the last row, line {rows.line[-1]}, is off. If it was cut short, remove it."
+    if rows.has_single_flag and "bootstraps-past-terminal" in report.faults:
+        return (
+            "A row that is done still bootstraps, which is right only at a time limit. "
+            "Log terminated and truncated apart."
+        )
+    if np.bincount(rows.action).min() < _RARE and "max-starts-at-zero" in report.faults:
+        return "The log may not show every action, and an untried one is worth 0. Log more steps."
+    if verdict.fit and verdict.miss is not None and not are_whole(rows.reward):
+        steps = run.steps(np.arange(verdict.miss, min(verdict.miss + STRETCH_ROWS, len(rows))))
+        loose = steps.tolerance + Precision.of(rows.reward).rounding(steps.reward)
+        is_off = np.abs(verdict.fit.residuals(replace(steps, tolerance=loose))) > 1
+        if not is_named(report) and not is_off.any():
+            return "The updates are off by no more than the rewards' rounding. Log those in full."
+    return None
+
+
+def _slip_in_writing(run: Run, verdict: Verdict) -> str | None:
+    rows = run.rows
+    changes = rows.changes()
+    first = np.isnan(changes)
     if first.sum() >= _FEW_PAIRS and np.ptp(rows.q[first]) == 0 < np.ptp(rows.reward[first]):
         return (
             f"Every pair's first q is {rows.q[0]:g}, whatever the reward, so q seems to be the "
             "value before the update. Log the value after it."
         )
-    if report.faults and (row := restart_row(whole)):
+    if verdict.report.reason != TOO_FEW and (row := _restart_row(run, verdict)):
         return (
             f"The table seems to start afresh at line {rows.line[row]}, as when a run is appended "
             "to an older log. Log one run, or number the runs in a column headed run."
         )
+    if rows.q_old is not None:
+        gaps = np.abs(rows.q - changes - rows.q_old) > 2 * run.precision.rounding(rows.q_old)
+        if gaps.any():
+            return (
+                f"At line {rows.line[gaps.argmax()]}, q_old is not the pair's last q, so some "
+                "update has no row. Log every update of one run."
+            )
     return None
 
 
-def doubt_about_log(log: Log, reading: Reading, report: Report) -> str | None:
-    """What about the log itself could have kept a right learner from passing."""
-    rows = log.rows
-    if not is_named(report) and (sign := sign_of_missing_rows(rows)):
-        return f"{sign} Rows seem to be missing. Log every step of one run."
-    if report.verdict != "fail":
-        return _FEW_DIGITS if wants_rows(report) and _has_two_digits(rows) else None
-    if are_whole(rows.q) and not (rows.shows_decimals and (log.options.alpha or 1) < 1):
-        return (
-            "Every q is a whole number: the table holds integers, or the log drops the decimals. "
-            "Print decimals, and give the step size with --alpha."
-        )
-    if _is_coarse(log):
-        return _FEW_DIGITS
-    if rows.has_single_flag and "bootstraps-past-terminal" in report.faults:
-        return (
-            f"Line {rows.line[first_bad_row(log, report)]} is done and still bootstraps, "
-            "which is right only at a time limit. Log terminated and truncated apart."
-        )
-    if np.bincount(rows.action).min() < _RARE and "max-starts-at-zero" in report.faults:
-        return "The log may not show every action, and an untried one is worth 0. Log more steps."
-    if may_be_overfitted(log.trace(reading), log.options.algorithm, report.faults):
-        return (
-            f"Line {rows.line[first_bad_row(log, report)]} does not fit, but too few rows pin the "
-            "rule down, or the step size may change. Log a longer run with a constant step size, "
-            "and state it with --alpha and the discount with --gamma."
-        )
-    if not is_named(report) and (possible_rounding(rows) > log.rounding).any():
-        loose = Log(rows, log.options, log.rounding + possible_rounding(rows), log.shown)
-        if loose.judged(reading).verdict != "fail":
-            return "The updates are off by no more than the rewards' rounding. Log those in full."
+def _restart_row(run: Run, verdict: Verdict) -> int | None:
+    """Where the rows that the fit misses follow it again, if they are read as a run of their own."""
+    if verdict.fit is None or verdict.miss is None:
+        return None
+    episode = run.episodes.episode
+    # A new run is noticed only when it reads a value of the old one, which may take an episode.
+    for start in episode.searchsorted(episode[verdict.miss] - np.arange(3)).tolist():
+        size = min(verdict.miss - start + 10 * _FEW_PAIRS, len(episode) - start)
+        steps = Run(run.rows.select(slice(start, start + size))).steps(np.arange(size))
+        errors = np.abs(verdict.fit.residuals(steps))
+        if start and (errors <= 1).sum() >= _FEW_PAIRS and not (errors > 1).any():
+            return int(start)
     return None
-
-
-def _has_two_digits(rows: Rows) -> bool:
-    return not are_whole(rows.q) and Precision.of(rows.q).digits <= 2
-
-
-def _is_coarse(log: Log) -> bool:
-    """Are few changes much larger than their rounding? Then wrong rules fit as well as right."""
-    if are_whole(log.rows.q):
-        return False
-    changes = np.abs(log.rows.changes())
-    sharp, moved = (changes > _SHARP * log.rounding).sum(), (changes > 0).sum()
-    return _has_two_digits(log.rows) or sharp < min(_SHARP, moved / 2)
-
-
-def possible_rounding(rows: Rows) -> Floats:
-    """How far each reward may be from the one that was learned from. Whole rewards are exact."""
-    return (FULL if are_whole(rows.reward) else Precision.of(rows.reward)).rounding(rows.reward)

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from refq.checker.logs.rows import Rows
-from refq.checker.trace import UNSEEN, Flags, Ints, actions_taken_next
+from refq.checker.logs.steps import UNSEEN, Flags, Ints
 
 
 @dataclass(frozen=True)
 class Episodes:
-    """The fields of a trace that a log need not spell out."""
+    """What a log need not spell out."""
 
     episode: Ints
     truncated: Flags
@@ -30,7 +30,7 @@ def find_episodes(rows: Rows) -> Episodes:
     episode: Ints = np.cumsum(last) - last
     next_action = rows.next_action
     if next_action is None:
-        next_action = np.where(may_hide_cut, UNSEEN, actions_taken_next(rows.action, episode))
+        next_action = np.append(np.where((may_hide_cut | last)[:-1], UNSEEN, rows.action[1:]), UNSEEN)
     truncated = last & ~rows.terminated if rows.truncated is None else rows.truncated
     return Episodes(episode, truncated, next_action)
 

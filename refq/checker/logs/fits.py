@@ -1,93 +1,147 @@
-"""What the judge's fit says about a log beyond its verdict."""
+"""A fit: a guess at a rule, with its settings, and the values that it predicts.
 
-from bisect import bisect_left
-from dataclasses import replace
+The guesses serve only to solve for the settings, many updates at once. The judge is then told the
+settings, and finds the rule for itself.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from refq.checker.judge.diagnosis import explain, plain_rules
-from refq.checker.judge.fitting import MANY, Fitter
-from refq.checker.judge.history import History
-from refq.checker.judge.hypotheses import right_rules
-from refq.checker.judge.initial import implied_initial_values
-from refq.checker.judge.placement import placements
-from refq.checker.judge.schedules import Span, decimals, implied_step_sizes
-from refq.checker.judge.updates import align
-from refq.checker.trace import Trace
-
-#: This many updates bear out one schedule for the whole run.
-_SCHEDULE_EVIDENCE = 200
-#: A step size that changes is known only roughly at a first visit.
-_SCHEDULE_ERROR = 0.002
+from refq.checker.judge.forms import REFERENCE, Form
+from refq.checker.logs.schedules import Schedule
+from refq.checker.logs.steps import UNSEEN, Flags, Floats, Steps
 
 
-def _fitter(trace: Trace) -> Fitter:
-    return Fitter(align(History(trace), placements(trace)[0]))
+class Ahead(NamedTuple):
+    """The rows that updates may read, with the initial value filled in."""
+
+    steps: Steps
+    row: Floats
+    next_row: Floats
+    #: The row whose values count: the other table's in Double Q, and else the next row.
+    valued: Floats
+    offered: Flags
+
+    def greatest(self, values: Floats, among: Flags) -> Floats:
+        return np.where(among, values, -np.inf).max(axis=1, keepdims=True)
+
+    def at_best(self, values: Any) -> Floats:
+        best = self.greatest(self.next_row, self.offered)
+        return _among(values + 0 * best, self.offered & (self.next_row == best))
+
+    def at(self, values: Floats, action: Any) -> Floats:
+        is_it = action[:, None] == np.arange(values.shape[1])
+        return _among(values, is_it | (action == UNSEEN)[:, None])
+
+    @property
+    def shortfall(self) -> Floats:
+        """What Expected SARSA adds to the best value, for each unit of epsilon."""
+        mean = self.next_row.mean(axis=1, where=self.offered, keepdims=True)
+        return mean - self.greatest(self.next_row, self.offered)
 
 
-@np.errstate(all="ignore")
-def initial_constant(trace: Trace, algorithm: str | None) -> float | None:
-    """Solve the first visits for the table's initial value, if they agree on one."""
-    fitter = _fitter(trace)
-    updates, fit = fitter.updates, explain(fitter, algorithm)
-    if fit is None:
-        return None
-    if (constant := fit.alpha.constant(fitter.core)) is not None:
-        fit = replace(fit, alpha=Span.around(constant, len(trace)))
-    values, rounding = implied_initial_values(updates, fit, updates.clear)
-    if not len(values):
-        return None
-    estimate = np.median(values)
-    noise = np.median(rounding) + _SCHEDULE_ERROR * abs(estimate)
-    if not np.mean(np.abs(values - estimate) <= noise) > 0.8:
-        return None
-    return next(value for value in (0, *decimals(estimate)) if abs(value - estimate) <= noise)
+def _among(values: Floats, allowed: Flags) -> Floats:
+    """Each row's allowed values, with the first of them in place of the others."""
+    first = np.take_along_axis(values, allowed.argmax(axis=1)[:, None], axis=1)
+    return np.where(allowed, values, first)
 
 
-@np.errstate(all="ignore")
-def may_be_overfitted(trace: Trace, algorithm: str | None, faults: list[str]) -> bool:
-    """Do these faults stand only if settings were fitted rightly, and on little evidence?
-
-    Free settings can bend a wrong rule to fit, and the rows that it then misses prove nothing.
-    """
-    fitter = _fitter(trace)
-    fit, core = explain(fitter, algorithm), fitter.core
-    telling = (core & fitter.updates.moved).sum()
-    is_unnamed = "update-mismatch" in faults
-    rests_on_core = is_unnamed or fit is None or fit.rule.findings
-    if rests_on_core and telling < MANY and not {"alpha", "gamma"} <= set(trace.settings):
-        return True
-    if fit is None:
-        near = [fitter.fit_most(rule) for rule in plain_rules(fitter.updates, algorithm)]
-        spans = [*fitter.anchors[:1], *(most.alpha for most in near if most)]
-        return is_unnamed and any(span.constant(core) is None for span in spans)
-    is_short = len(trace) < _SCHEDULE_EVIDENCE
-    if fit.alpha.constant(core) is not None:
-        # A fitted epsilon can make up for a step size that really changes.
-        return fit.epsilon is not None and is_short
-    if not (rests_on_core or is_short or "wrong-algorithm" in faults):
-        return False
-    is_strict = fit.alpha.name in [ordering.name for ordering in fitter.orderings[:2]]
-    needed = 2 * MANY if fit.rule.findings and not is_short else _SCHEDULE_EVIDENCE
-    return bool(is_unnamed or not is_strict or telling < needed)
+def _best(a: Ahead) -> Floats:
+    return a.greatest(a.next_row, a.offered)
 
 
-@np.errstate(all="ignore")
-def first_break(opening: Trace, whole: Trace, algorithm: str | None) -> int | None:
-    """The row at which a log stops following the rule and schedule of its opening, if it does."""
-    fit = explain(_fitter(opening), algorithm)
-    if fit is None or fit.rule.algorithm == "expected-sarsa":  # Its epsilon is in question too.
-        return None
-    fitter, rows = _fitter(whole), np.arange(len(whole))
-    updates = fitter.updates
-    rule = next(r for r in right_rules(updates) if r.algorithm == fit.rule.algorithm)
-    ordering = next((o for o in fitter.orderings if o.name == fit.alpha.name), None)
-    implied = implied_step_sizes(updates, rule.errors(updates, fit.gamma)[:, 0])
-    among = fitter.core & (np.ptp(rule.next_values, axis=1) == 0)
+def _best_tried(a: Ahead) -> Floats:
+    tried = ~a.steps.untried
+    return np.where(tried.any(axis=1, keepdims=True), a.greatest(a.next_row, tried), _best(a))
 
-    def is_broken(row: int) -> bool:
-        return fitter.schedule(implied, among & (rows <= row), ordering) is None
 
-    if not is_broken(len(whole)):
-        return None
-    return bisect_left(range(len(whole)), True, lo=len(opening), key=is_broken)
+#: For each update, the next values that a rule allows. Ties may allow several.
+NEXT_VALUES: dict[str, Callable[[Ahead], Floats]] = {
+    "q-learning": _best,
+    "sarsa": lambda a: a.at(a.next_row, a.steps.next_action),
+    "expected-sarsa": _best,
+    "double-q": lambda a: a.at_best(a.valued),
+    "argmax": lambda a: a.at_best(np.arange(a.row.shape[1])),
+    "same action": lambda a: a.at(a.valued, a.steps.action),
+    "own table": _best,
+    "other table": lambda a: a.greatest(a.valued, a.offered),
+    "from zero": lambda a: np.maximum(a.at_best(a.valued), 0),
+    "tried only": _best_tried,
+    "this state": lambda a: a.row.max(axis=1, keepdims=True),
+    "this state's next action": lambda a: a.at(a.row, a.steps.next_action),
+    "least": lambda a: -a.greatest(-a.next_row, a.offered),
+}
+
+#: The step size stands where the discount belongs.
+ONE_FACTOR = Form(None, lambda q, r, v, alpha, _: REFERENCE.formula(q, r, v, alpha, alpha))
+
+
+@dataclass(frozen=True)
+class Fit:
+    rule: str
+    #: What a value is until it is shown. With NaN, updates that read such a value are left out.
+    initial: float
+    #: An action that a state never takes is unavailable there.
+    masks: bool = False
+    form: Form = REFERENCE
+    gamma: float = 0.9
+    #: None where the steps state it, or the rule has none.
+    alpha: Schedule | None = None
+    epsilon: Schedule | None = None
+
+    def filled(self, values: Floats) -> Floats:
+        return np.where(np.isnan(values), self.initial, values)
+
+    def ahead(self, steps: Steps) -> Ahead:
+        next_row = self.filled(steps.next_row)
+        valued = next_row if steps.other_row is None else self.filled(steps.other_row)
+        offered = ~(steps.never_tried & self.masks)
+        return Ahead(steps, self.filled(steps.row), next_row, valued, offered)
+
+    def alphas(self, steps: Steps) -> Any:
+        return self.alpha.at(steps) if self.alpha else steps.alpha
+
+    def epsilons(self, steps: Steps) -> Floats | None:
+        if self.rule != "expected-sarsa":
+            return None
+        return self.epsilon.at(steps) if self.epsilon else steps.epsilon
+
+    def next_values(self, steps: Steps) -> Floats:
+        ahead, epsilon = self.ahead(steps), self.epsilons(steps)
+        values = NEXT_VALUES[self.rule](ahead)
+        return values if epsilon is None else values + epsilon[:, None] * ahead.shortfall
+
+    def errors(self, steps: Steps, next_values: Any) -> Floats:
+        """Each stored value less the nearest of those that these next values give, in tolerances."""
+        old, reward, alpha = self.filled(steps.old), steps.reward, self.alphas(steps)
+        formula: Any = self.form.formula
+        errors = steps.new - formula(old, reward, np.transpose(next_values), alpha, self.gamma)
+        if errors.ndim > 1:
+            errors = errors[np.abs(errors).argmin(axis=0), np.arange(len(steps))]
+        return errors / steps.tolerance
+
+    def residuals(self, steps: Steps) -> Floats:
+        """The errors if episodes end rightly. NaN where a value that is needed was not shown."""
+        values = self.next_values(steps)
+        errors = self.errors(steps, np.where(steps.terminated[:, None], 0, values))
+        return np.where(np.isnan(values).any(axis=1) & (np.abs(errors) > 1), np.nan, errors)
+
+    def unexplained(self, steps: Steps) -> Flags:
+        """The misses that no known fault at an episode's end or a first visit gives."""
+        flipped = np.where(steps.terminated[:, None], self.next_values(steps), 0)
+        is_flipped = np.abs(self.errors(steps, flipped)) <= 1
+        is_ending_fault = ~steps.is_inner & (is_flipped | (steps.new == self.filled(steps.old)))
+        is_reward = (steps.visit == 0) & (np.abs(steps.new - steps.reward) <= steps.tolerance)
+        return (np.abs(self.residuals(steps)) > 1) & ~is_ending_fault & ~is_reward
+
+    def facts(self) -> list[str]:
+        schedules = {"The step size": self.alpha, "The epsilon in its targets": self.epsilon}
+        facts = [f"{name} {s}." for name, s in schedules.items() if s and s.shape]
+        if self.epsilon and not self.epsilon.shape:
+            facts.append(f"The epsilon in its targets is {self.epsilon.numbers[0]:.4g}.")
+        return facts

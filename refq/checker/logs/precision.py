@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from refq.checker.trace import Floats
+from refq.checker.logs.steps import Floats
 
-#: From here on printing loses less than float32 does, which the judge allows for anyway.
+#: From here on printing loses less than float32 does, which is allowed for anyway.
 _AMPLE_DIGITS = 8
 #: A short decimal that went through a float32 is this close to itself, relatively.
 _FLOAT32 = 2.0**-24

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Hashable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from refq.checker.trace import UNSEEN, Flags, Floats, Ints
+from refq.checker.logs.steps import UNSEEN, Columns, Flags, Floats, Ints
 from refq.errors import InputError, RefusalError
 from refq.model.readers.cells import Column, read_label
 from refq.model.readers.delimited import read_columns
@@ -21,6 +21,7 @@ MAX_LOG_CELLS = 50_000_000
 
 _REQUIRED = ("state", "action", "reward", "next_state", "q")
 _OPTIONAL = ("terminated", "truncated", "done", "next_action", "episode", "table", "run")
+_STATED = ("q_old", "alpha", "epsilon")
 _AFTER = ("new_q", "q_new", "q_after")
 _ALIASES = {
     heading: name
@@ -32,6 +33,8 @@ _ALIASES = {
         "next_action": ("a'", "a2"),
         "terminated": ("terminal",),
         "q": ("q_value", *_AFTER),
+        "q_old": ("old_q", "q_before"),
+        "alpha": ("step_size",),
         "run": ("seed",),
     }.items()
     for heading in headings
@@ -41,19 +44,13 @@ _NO_ACTION = ("", "-", "-1", "-1.0", "na", "n/a", "nan", "nil", "none", "null", 
 
 
 @dataclass(frozen=True)
-class Rows:
-    """A log, with states and actions as indices into the labels. None is a missing column."""
+class Rows(Columns):
+    """A log. None is a missing column."""
 
     source: str
-    states: Sequence[Hashable]
-    actions: Sequence[Hashable]
     line: Ints
-    state: Ints
-    action: Ints
-    reward: Floats
-    next_state: Ints
     q: Floats
-    terminated: Flags
+    q_old: Floats | None
     #: Which of Double Q's tables `q` belongs to; 0 for the other algorithms.
     table: Ints
     n_tables: int
@@ -66,9 +63,6 @@ class Rows:
     #: `q` is printed with decimals, even if they are all zero.
     shows_decimals: bool
 
-    def __len__(self) -> int:
-        return len(self.line)
-
     def changes(self) -> Floats:
         """How far each row moved its pair's value. NaN at a pair's first row."""
         pair = (self.table * len(self.states) + self.state) * len(self.actions) + self.action
@@ -78,15 +72,10 @@ class Rows:
             changes[order[1:]] = np.where(np.diff(pair[order]), np.nan, np.diff(self.q[order]))
         return changes
 
-    def select(self, which: slice | Flags) -> Rows:
-        columns: dict[str, Any] = {f.name: getattr(self, f.name) for f in fields(self)}
-        kept: Any = {k: v[which] for k, v in columns.items() if isinstance(v, np.ndarray)}
-        return replace(self, **kept)
-
 
 def read_log(path: Path) -> Rows:
-    numeric = ("reward", "q", *_AFTER)
-    columns = read_columns(path, _REQUIRED, _OPTIONAL + _AFTER, numeric=numeric, aliases=_ALIASES)
+    numeric, optional = ("reward", "q", *_AFTER, *_STATED), _OPTIONAL + _AFTER + _STATED
+    columns = read_columns(path, _REQUIRED, optional, numeric=numeric, aliases=_ALIASES)
     # Beside a column such as q_new, q is the value before the update.
     columns["q"] = next((columns[name] for name in _AFTER if name in columns), columns["q"])
     terminated, truncated = _flags(path, columns)
@@ -110,6 +99,7 @@ def read_log(path: Path) -> Rows:
         reward=columns["reward"].floats(),
         next_state=next_state,
         q=_values(columns["q"]),
+        **{name: _stated(columns.get(name)) for name in _STATED},
         terminated=terminated,
         table=table,
         n_tables=n_tables,
@@ -164,10 +154,16 @@ def _numbers(column: Column) -> Ints:
 
 
 def _values(column: Column) -> Floats:
-    """In a trace NaN means unknown, so a broken value is passed on as an infinite one."""
+    """NaN stands for a value that was not shown, so a broken value is passed on as an infinite one."""
     column.convert(read_label if "" in column.values else str)  # Refuses an empty cell.
     values = column.floats(finite=False)
     return np.where(np.isnan(values), np.inf, values)
+
+
+def _stated(column: Column | None) -> Any:
+    """A column with gaps settles nothing, and may have been written for another purpose."""
+    values = None if column is None else column.floats(finite=False)
+    return values if values is not None and np.isfinite(values).all() else None
 
 
 def _tables(column: Column | None, size: int) -> tuple[Ints, int]:

@@ -1,101 +1,118 @@
-"""Which reading of a log decides its verdict."""
+"""One run's verdict: fit its settings, have the judge replay every row, and weigh the result."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
-from refq.checker.logs.readings import (
-    CAUTIOUS,
-    SPARSE,
-    UNAVAILABLE,
-    UNKNOWN,
-    ZERO,
-    Log,
-    Reading,
+import numpy as np
+
+from refq.checker.judge import judge
+from refq.checker.logs.evidence import TOO_FEW, doubt_about
+from refq.checker.logs.fits import Fit
+from refq.checker.logs.fitting import best_fit
+from refq.checker.logs.histories import history_of
+from refq.checker.logs.runs import Run
+from refq.checker.logs.steps import Ints, Steps, spread
+from refq.checker.options import Options
+from refq.checker.report import Check, Report
+
+#: The most rows, and rows times actions, that are fitted or judged at once.
+STRETCH_ROWS, _STRETCH_CELLS = 10_000, 500_000
+#: So many updates that changed a value are judged with each stretch, to hold all to one rule.
+_ANCHORS = 200
+
+_UNKNOWN_START = (
+    "The rows whose values the log shows follow the rule. The others do not, from any one initial "
+    "value, so a fault at first visits cannot be ruled out."
 )
-from refq.checker.report import Finding, Report
-
-#: In a shorter log, a fault may fit by chance once initial values are assumed.
-_ENOUGH_ROWS = 200
 
 
-def decide(log: Log) -> tuple[Reading, Report]:
-    """Pass if some reading explains the log. Fail only on what no initial values could excuse."""
-    readings = []
-    for reading in _readings(log):
-        report = log.judged(reading)
-        # A cautious reading would pass this fault, since it skips first visits.
-        if report.faults == ["first-visit-stores-reward"]:
-            return reading, report
-        if report.verdict == "pass" and not report.findings:
-            # Expected SARSA may take any average of a row with ties, which untried actions make.
-            is_lenient = math.isnan(reading.tried) or report.algorithm == "expected-sarsa"
-            if is_lenient and _ignores_untried_actions(log):
-                return SPARSE, log.judged(SPARSE)
-            return reading, report
-        readings.append(reading)
-    reading = _most_telling(log, readings)
-    return reading, log.judged(reading)
+class Verdict(NamedTuple):
+    report: Report
+    fit: Fit | None = None
+    #: The first row that the fit misses.
+    miss: int | None = None
 
 
-def _ignores_untried_actions(log: Log) -> bool:
-    """Does the table start at 0, while the best next value leaves those zeros out?"""
-    if len(log.rows) < _ENOUGH_ROWS or log.initial_constant != 0:
-        return False
-    report = log.judged(SPARSE)
-    return report.faults == ["max-ignores-untried-actions"] and report.algorithm != "sarsa"
+def undecided(reason: str) -> Report:
+    return Report.from_checks([Check("update-rule", "inconclusive", reason)], [])
 
 
-def _readings(log: Log) -> Iterator[Reading]:
-    """From the one that judges the most rows to the one that assumes the least."""
-    yield ZERO
-    has_untried = log.untried.any()
-    if has_untried:
-        yield Reading(0, UNAVAILABLE)
-    if constant := log.initial_constant:
-        yield Reading(constant, constant)
-        if has_untried:
-            yield Reading(constant, UNAVAILABLE)
-    if has_untried:
-        yield Reading(UNKNOWN, UNAVAILABLE)
-    yield CAUTIOUS
+def judge_run(run: Run, options: Options) -> Verdict:
+    """Assume one initial value if that explains the log, and otherwise none."""
+    opening = run.steps(next(_stretches(run)))
+    first = opening.select(opening.visit == 0)
+    guess = float(np.median(np.where(np.isnan(first.old), first.new, first.old)))
+    assumed = _judge_from(run, [0.0, guess] if guess else [0.0], options)
+    if assumed.miss is None or assumed.report.verdict == "fail":
+        return assumed
+    cautious = _judge_from(run, [np.nan], options)
+    return assumed if cautious.report.reason == TOO_FEW else cautious
 
 
-def _most_telling(log: Log, readings: list[Reading]) -> Reading:
-    reports = {reading: log.judged(reading) for reading in readings}
-    # A right rule reproduces every update, and what remains is a note or a doubt.
-    for verdict in ("pass", "inconclusive"):
-        for reading, report in reports.items():
-            if report.verdict == verdict and report.facts:
-                return reading
-    is_wrong = reports[CAUTIOUS].verdict == "fail"
-    named = [reading for reading in readings if is_named(reports[reading])]
-    # A known fault that reproduces every update bears out the reading's initial values.
-    if named and (is_wrong or len(log.rows) >= _ENOUGH_ROWS):
-        return min(named, key=lambda reading: len(reports[reading].findings))
-    for reading in readings if is_wrong else ():
-        row = first_bad_row(log, reports[reading])
-        is_earlier = 0 < row < first_bad_row(log, reports[CAUTIOUS])
-        if is_earlier and log.select(slice(row)).judged(reading).verdict == "pass":
-            return reading
-    return CAUTIOUS
+def _stretches(run: Run) -> Iterator[Ints]:
+    rows = run.rows
+    size = max(min(STRETCH_ROWS, _STRETCH_CELLS // len(rows.actions)), 1)
+    return (np.arange(start, min(start + size, len(rows))) for start in range(0, len(rows), size))
 
 
-def is_named(report: Report) -> bool:
-    """Do known faults account for all that is wrong?"""
-    return bool(report.faults) and "update-mismatch" not in report.faults
+def _first_miss(run: Run, fit: Fit) -> int | None:
+    for stretch in _stretches(run):
+        if (misses := np.abs(fit.residuals(run.steps(stretch))) > 1).any():
+            return int(stretch[misses.argmax()])
+    return None
 
 
-def _row_of(log: Log, finding: Finding) -> int:
-    if finding.location is None:
-        return len(log.rows)
-    return int(log.rows.line.searchsorted(int(finding.location.rpartition(":")[2])))
+def _judge_from(run: Run, initials: list[float], options: Options) -> Verdict:
+    size = len(next(_stretches(run)))
+    index = spread(np.arange(len(run.rows)), 2 * size)
+    fit = best_fit(steps := run.steps(index), initials, options)
+    miss = fit and _first_miss(run, fit)
+    if miss is not None and len(index) < len(run.rows):
+        around = np.arange(max(miss - size // 2, 0), min(miss + size // 2, len(run.rows)))
+        fit = best_fit(steps := run.steps(np.union1d(index, around)), initials, options)
+        miss = fit and _first_miss(run, fit)
+    if fit is None:
+        return Verdict(undecided(TOO_FEW))
+    if not len(known := steps.select(~np.isnan(fit.residuals(steps)))):
+        return Verdict(undecided(TOO_FEW))
+    report = _judged(run, known, fit, options)
+    if doubt := doubt_about(report, fit, known, options):
+        report = undecided(doubt)
+    elif report.verdict == "pass" and len(known) < len(steps):
+        report = undecided(f"{_UNKNOWN_START} {_how_to_show_the_start(run)}")
+    elif report.verdict == "pass" and len(steps) < len(run.rows):
+        report = _judge_every_stretch(run, known, fit, report, options)
+    return Verdict(report, fit, miss)
 
 
-def first_bad_row(log: Log, report: Report) -> int:
-    """The earliest row that a finding points at, or the number of rows if none does."""
-    return min((_row_of(log, finding) for finding in report.findings), default=len(log.rows))
+def _how_to_show_the_start(run: Run) -> str:
+    if run.rows.q_old is None:
+        return "Add a column q_old, with the pair's value before the update."
+    return "Some pairs are read and never updated. Log more steps, or start at one constant."
 
 
-def in_row_order(log: Log, report: Report) -> Report:
-    return replace(report, findings=sorted(report.findings, key=lambda f: _row_of(log, f)))
+def _judged(run: Run, steps: Steps, fit: Fit, options: Options) -> Report:
+    history = history_of(steps, fit, options)
+    for update, line in zip(history.updates, run.rows.line[steps.step].tolist(), strict=True):
+        update.place = f"{run.rows.source}:{line}"
+    return judge(history, options.algorithm)
+
+
+def _judge_every_stretch(
+    run: Run, sample: Steps, fit: Fit, report: Report, options: Options
+) -> Report:
+    """A sample of the rows has passed. So must all of them, under the same rule."""
+    anchors = spread(sample.step[sample.is_inner & (sample.new != fit.filled(sample.old))], _ANCHORS)
+    held = replace(options, algorithm=report.algorithm)
+    checks = {check.id: check for check in report.checks}
+    for stretch in _stretches(run):
+        steps = run.steps(np.union1d(anchors, stretch))
+        if np.isnan(fit.residuals(steps)).any():
+            return undecided(f"{_UNKNOWN_START} {_how_to_show_the_start(run)}")
+        if (part := _judged(run, steps, fit, held)).verdict != "pass":
+            return undecided(doubt) if (doubt := doubt_about(part, fit, steps, options)) else part
+        checks |= {check.id: check for check in part.checks if check.status == "pass"}
+    # The judge's counts are those of one stretch.
+    passed = [replace(c, detail="") if c.status == "pass" else c for c in checks.values()]
+    return replace(report, checks=passed)

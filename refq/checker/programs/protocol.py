@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from refq.checker.trace import Floats
+from refq.checker.logs.steps import Floats
 
 VERSION = 1
 #: The longest line that a program may print. A table of 1,000 values takes 25 kB.
@@ -120,7 +120,7 @@ def _table(data: dict[str, Any], key: str, states: int, actions: int) -> Floats:
             f'"{key}" has {len(values):,} values, not the {states * actions:,} of {states} states '
             f"and {actions} actions. Use the sizes that refq sends, and a point in decimals."
         )
-    # In a trace NaN means "not stored yet", so a broken value is passed on as an infinite one.
+    # NaN stands for a value that was not shown, so a broken value is passed on as an infinite one.
     table = np.array(values, float).reshape(states, actions)
     return np.where(np.isnan(table), math.inf, table)
 

@@ -1,0 +1,101 @@
+"""Do the updates bear out a verdict that rests on fitted settings?"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from refq.checker.logs.fits import Fit
+from refq.checker.logs.schedules import CLOCKS
+from refq.checker.logs.steps import Flags, Steps
+from refq.checker.options import Options
+from refq.checker.report import Report
+
+#: How many different updates must show their next value, for a pass and for a fault. Each
+#: number that was fitted asks for a few more.
+_TO_PASS, _TO_FAIL, _FOR_EACH_NUMBER = 10, 20, 3
+#: In tolerances: a part of an update that shows, and an error that no misfit of settings gives.
+_VISIBLE, _GROSS = 2, 5
+#: The first misses are examined for one that no schedule explains.
+_MISSES_EXAMINED = 200
+
+TOO_FEW = "Too few updates show the rule."
+UNSETTLED = (
+    "No one rule with a usual schedule reproduces every update, and another schedule or policy "
+    "might."
+)
+
+
+def doubt_about(report: Report, fit: Fit, steps: Steps, options: Options) -> str | None:
+    """Why the judge's verdict may be due to the settings that it was told."""
+    errors = np.abs(fit.residuals(steps))
+    telling = _telling(fit, steps.select(errors <= 1))
+    if report.verdict == "fail":
+        is_named = "update-mismatch" not in report.faults or not (errors > 1).any()
+        if is_named and not fit.unexplained(steps).any():
+            is_marginal = 1 < errors.max() < _GROSS
+            return TOO_FEW if telling < _TO_FAIL or is_marginal else None
+        if _is_impossible(fit, steps, options).any():
+            return None
+        if telling >= _TO_FAIL and _has_lone_miss(fit, steps, options):
+            return None
+        return TOO_FEW if telling < _TO_FAIL and np.mean(errors > 1) < 0.1 else UNSETTLED
+    if (errors > 1).any() and report.verdict != "pass":
+        return UNSETTLED if steps.is_inner.sum() >= _TO_FAIL else TOO_FEW
+    if telling < _TO_PASS:
+        return TOO_FEW
+    if any(finding.id == "minimises-costs" for finding in report.findings):
+        return (
+            "The targets use the least next value, which is right only if the rewards are costs. "
+            "If they are, negate both the rewards and the values."
+        )
+    if fit.epsilon and fit.epsilon.numbers == (0,):
+        return "The targets fit an epsilon of 0, which is Q-learning. Add a column epsilon."
+    return None
+
+
+def _telling(fit: Fit, steps: Steps) -> int:
+    """How many different updates show a next value, beyond those that the fit used up."""
+    ahead = fit.alphas(steps) * np.abs(np.nan_to_num(fit.ahead(steps).valued)).max(axis=1)
+    change = np.abs(steps.new - fit.filled(steps.old))
+    shows = steps.is_inner & (ahead > _VISIBLE * steps.tolerance) & (change > steps.tolerance)
+    numbers = 1 + sum(len(s.numbers) for s in (fit.alpha, fit.epsilon) if s)
+    return len(np.unique(steps.new[shows])) - _FOR_EACH_NUMBER * (numbers - 2)
+
+
+def _is_impossible(fit: Fit, steps: Steps, options: Options) -> Flags:
+    """The updates that no step size, policy or unstated discount could give."""
+    row = steps.next_row if steps.other_row is None else steps.other_row
+    ends = np.where(steps.terminated, 0, [row.min(axis=1), row.max(axis=1)])
+    if options.algorithm == fit.rule != "expected-sarsa":
+        values = np.where(np.isnan(row).any(axis=1), np.nan, fit.next_values(steps).T)
+        is_plain = steps.terminated | steps.never_tried.any(axis=1)
+        ends = np.where(is_plain, ends, [values.min(axis=0), values.max(axis=0)])
+    gammas = (0, 1) if options.gamma is None else (options.gamma,)
+    alphas = (0, 1) if steps.alpha is None else (steps.alpha,)
+    changes = [a * (steps.reward + g * ends - steps.old) for a in alphas for g in gammas]
+    change, margin = steps.new - steps.old, _GROSS * steps.tolerance
+    low, high = np.min(changes, axis=(0, 1)), np.max(changes, axis=(0, 1))
+    return (change < low - margin) | (change > high + margin)
+
+
+def _has_lone_miss(fit: Fit, steps: Steps, options: Options) -> bool:
+    """Is an update far off, though its neighbours by every clock follow the fitted step size?"""
+    errors, old = fit.residuals(steps), fit.filled(steps.old)
+    due = np.abs((steps.new - old) / steps.tolerance - errors)
+    cautious = replace(fit, initial=np.nan, masks=False)
+    suspects = np.abs(cautious.residuals(steps)) > _GROSS
+    if options.algorithm != fit.rule or (fit.rule == "expected-sarsa" and steps.epsilon is None):
+        # Another policy may give any next value between the least and the greatest.
+        row = cautious.ahead(steps).valued
+        low, high = (cautious.errors(steps, end(row, axis=1)) for end in (np.min, np.max))
+        suspects &= steps.terminated | (low * high > 0) & (np.abs([low, high]) > 1).all(axis=0)
+    orders = [np.argsort(getattr(steps, c), kind="stable") for c in (*CLOCKS, "age", "terminated")]
+    for miss in np.flatnonzero(suspects)[:_MISSES_EXAMINED]:
+        # A witness is an update that would have shown the same change of step size.
+        is_witness = due * abs(errors[miss]) >= _VISIBLE * max(due[miss], 1)
+        is_witness[miss] = True
+        lines = [order[is_witness[order]] for order in orders]
+        near = [line[max(at - 2, 0) : at + 3] for line in lines for at in [(line == miss).argmax()]]
+        if all(len(five) == 5 and (np.abs(errors[five]) > 1).sum() == 1 for five in near):
+            return True
+    return False

@@ -1,0 +1,241 @@
+"""Solve for the few settings under which one rule reproduces the most updates."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from refq.checker.judge.forms import FORMS
+from refq.checker.logs.fits import NEXT_VALUES, ONE_FACTOR, Fit
+from refq.checker.logs.schedules import CLOCKS, Schedule, decays
+from refq.checker.logs.steps import Floats, Steps, spread
+from refq.checker.options import Options
+from refq.learners.algorithms import VALUE_LEARNERS
+
+#: Settings are solved on this many updates, and then tried on all.
+_SAMPLE = 400
+#: A rough step size is a line with this many knots.
+_KNOTS = 6
+#: So many of the guesses that roughly fit best are solved with each schedule.
+_SHORTLIST = 3
+_ROUNDS = 6
+#: In place of an error that overflows, in tolerances.
+_HUGE = 1e30
+
+
+class _Sketch(NamedTuple):
+    """How well a guess fits if its step size is any smooth function of a clock."""
+
+    cost: float
+    fit: Fit
+    sample: Steps
+    decays: list[Schedule]
+
+
+def best_fit(steps: Steps, initials: Sequence[float], options: Options) -> Fit | None:
+    """The first fit that reproduces every update, or else the nearest. Right rules come first.
+
+    An initial value other than 0 or NaN is a first guess, to be solved for.
+    """
+    scored = []
+    for guesses in _guesses(steps, initials, options.algorithm):
+        for fit in _solutions(guesses, steps):
+            scored.append(((fit.unexplained(steps).sum(), _misses(fit, steps)), fit))
+            if not scored[-1][0][1]:
+                break
+        if scored and min(score for score, _ in scored)[0] == 0:
+            break
+    return _rounded(min(scored, key=lambda s: s[0])[1], steps, options) if scored else None
+
+
+def _guesses(steps: Steps, initials: Sequence[float], asked: str | None) -> list[list[Fit]]:
+    right = [r for r in VALUE_LEARNERS if (r == "double-q") == (steps.other_row is not None)]
+    right.sort(key=lambda rule: rule != asked)
+    wrong = [r for r in NEXT_VALUES if r not in VALUE_LEARNERS]
+    wrong = [r for r in wrong if "table" not in r or steps.other_row is not None]
+    masks = (False, True)[: 1 + steps.never_tried.any()]
+    tables = [(initial, mask) for initial in initials for mask in masks]
+    plain = [Fit(rule, *table) for table in tables for rule in right]
+    plain = [fit for fit in plain if not (fit.masks and fit.rule == "sarsa")]
+    misformed = [replace(fit, form=form) for fit in plain for form in (*FORMS[1:], ONE_FACTOR)]
+    return [plain, [Fit(rule, *table) for table in tables for rule in wrong] + misformed]
+
+
+def _solutions(guesses: list[Fit], steps: Steps) -> Iterator[Fit]:
+    """The simplest first: constant settings, then a step size that decays, then an epsilon."""
+    sketches = [sketch for guess in guesses if (sketch := _sketch(guess, steps))]
+    costs = sorted(sketch.cost for sketch in sketches)
+    near = [s for s in sketches if s.cost <= costs[: 4 * _SHORTLIST][-1]]
+    for sketch in near:
+        yield from _solved(sketch.fit, sketch.sample, steps)
+    # An average has more freedom than one value, so it must fit clearly better to go first.
+    near.sort(key=lambda sketch: sketch.cost + 0.2 * bool(sketch.fit.epsilon))
+    for sketch in near[:_SHORTLIST]:
+        fits = [sketch.fit]
+        for alpha in sketch.decays:
+            for fit in _solved(replace(sketch.fit, alpha=alpha), sketch.sample, steps):
+                fits.append(fit)
+                yield fit
+        if sketch.fit.epsilon:
+            nearest = min(fits, key=lambda fit: _cost(fit.residuals(sketch.sample)))
+            for fit in dict.fromkeys([sketch.fit, nearest]):
+                for epsilon in _epsilon_decays(steps):
+                    yield from _solved(replace(fit, epsilon=epsilon), sketch.sample, steps)
+
+
+def _epsilon_decays(steps: Steps) -> Iterator[Schedule]:
+    for clock in ("episode", "step"):
+        time = getattr(steps, clock).max() * np.array([0, 0.15, 1])
+        yield from decays(clock, time, np.array([0.8, 0.4, 0.1]))
+
+
+def _sketch(fit: Fit, steps: Steps) -> _Sketch | None:
+    """The change is linear in alpha, alpha gamma and alpha gamma epsilon, so this needs no guess."""
+    if fit.rule == "expected-sarsa":
+        fit = replace(fit, epsilon=None if steps.epsilon is not None else Schedule((0.0,)))
+    old, values = fit.filled(steps.old), fit.next_values(steps)
+    usable = steps.is_inner & (np.ptp(values, axis=1) == 0) & np.isfinite(steps.new - old)
+    moved = usable & (steps.new != old)
+    if not moved.any():
+        return None
+    chosen = spread(np.flatnonzero(moved), _SAMPLE)
+    sample, old, value = steps.select(chosen), old[chosen], values[chosen, 0]
+    formula: Any = fit.form.formula
+    plain, full = (formula(old, sample.reward, value, 1, gamma) for gamma in (0, 1))
+    terms = [plain - old, value if fit.form is ONE_FACTOR else full - plain]
+    terms += [fit.ahead(sample).shortfall[:, 0]] if fit.epsilon else []
+    lines = []
+    for clock in CLOCKS if steps.alpha is None else CLOCKS[:1]:
+        time = np.log1p(getattr(sample, clock))
+        knots = np.unique(np.quantile(time, np.linspace(0, 1, _KNOTS) ** 2))
+        knots = knots if len(sample) > 10 * _KNOTS else np.unique(knots[[0, -1]])
+        hats = np.array([np.interp(time, knots, one) for one in np.eye(len(knots))])
+        basis = hats if sample.alpha is None else sample.alpha[None]
+        design = np.concatenate([basis * term for term in terms]).T
+        cost, factors = _regress(design, sample.new - old, sample.tolerance)
+        lines.append((cost, clock, np.expm1(knots), factors.reshape(len(terms), -1)))
+    lines.sort(key=lambda line: line[0])
+    cost, _, _, factors = lines[0]
+    alpha, *rest = np.median(factors, axis=1)
+    fit = replace(fit, gamma=_share(rest[0] / alpha))
+    if fit.epsilon:
+        fit = replace(fit, epsilon=Schedule((_share(rest[1] / rest[0]),)))
+    if steps.alpha is not None:
+        return _Sketch(cost, fit, sample, [])
+    guesses = [d for _, c, time, f in lines[:2] for d in decays(c, time, f[0].clip(1e-3, 1))]
+    return _Sketch(cost, replace(fit, alpha=Schedule((_share(alpha),))), sample, guesses)
+
+
+def _share(value: float) -> float:
+    return float(np.clip(np.nan_to_num(value, nan=0.5), 0.01, 1))
+
+
+def _regress(design: Floats, change: Floats, tolerance: Floats) -> tuple[float, Floats]:
+    design, change = _bounded(design / tolerance[:, None]), _bounded(change / tolerance)
+    errors = change
+    for _ in range(_ROUNDS):
+        weights = _weights(errors)
+        factors = np.linalg.lstsq(design * weights[:, None], change * weights, rcond=1e-10)[0]
+        errors = change - design @ factors
+    return _cost(errors), factors
+
+
+def _bounded(values: Floats) -> Floats:
+    return np.where(np.abs(values) < _HUGE, values, _HUGE)
+
+
+def _weights(errors: Floats) -> Floats:
+    """Updates that are far off count for little, so that a wrong one does not bend the settings."""
+    return 1 / np.hypot(errors, 1 + np.median(np.abs(errors)))
+
+
+def _cost(errors: Floats) -> float:
+    return float(np.log1p(np.abs(_bounded(errors))).mean())
+
+
+def _misses(fit: Fit, steps: Steps) -> int:
+    return int((np.abs(fit.residuals(steps)) > 1).sum())
+
+
+def _solved(fit: Fit, sample: Steps, steps: Steps) -> Iterator[Fit]:
+    """The fit with its numbers solved for, if they are fair."""
+    fit = _solve(fit, sample)
+    if np.median(np.abs(fit.residuals(sample))) < 1:
+        fit = _polish(fit, steps)
+    is_fair = all(schedule.is_fair for schedule in (fit.alpha, fit.epsilon) if schedule)
+    if is_fair and not (fit.epsilon and fit.epsilon.at(steps).max() > 1.001):
+        yield fit
+
+
+def _polish(fit: Fit, steps: Steps, held: Sequence[str] = ()) -> Fit:
+    """Solve again with the updates that it misses, which may pin what the sample left loose."""
+    errors = np.abs(fit.residuals(steps))
+    if not (errors > 1).any():
+        return fit
+    parts = [spread(np.flatnonzero(among), _SAMPLE) for among in (errors > 1, errors > 0)]
+    return _solve(fit, steps.select(np.union1d(*parts)), held)
+
+
+def _solve(fit: Fit, sample: Steps, held: Sequence[str] = ()) -> Fit:
+    from scipy.optimize import leastsq
+
+    schedules = {name: s for name in ("alpha", "epsilon") if (s := getattr(fit, name))}
+    schedules = {name: schedule for name, schedule in schedules.items() if name not in held}
+    scalars = ["gamma"] + ["initial"] * bool(np.nan_to_num(fit.initial))
+    scalars = [name for name in scalars if name not in held]
+    numbers = [getattr(fit, name) for name in scalars]
+    numbers += [number for schedule in schedules.values() for number in schedule.numbers]
+    if not 0 < len(numbers) <= len(sample):
+        return fit
+
+    def with_(numbers: Any) -> Fit:
+        rest = iter(np.array(numbers).tolist())
+        changes: Any = {name: next(rest) for name in scalars}
+        for name, schedule in schedules.items():
+            changes[name] = schedule._replace(numbers=tuple(next(rest) for _ in schedule.numbers))
+        return replace(fit, **changes)
+
+    def next_values(fit: Fit) -> Floats:
+        return np.where(sample.terminated[:, None], 0, fit.next_values(sample))
+
+    fixed = None if "initial" in scalars or "epsilon" in schedules else next_values(fit)
+
+    def errors(numbers: Any, weights: Any = 1) -> Floats:
+        trial = with_(numbers)
+        values = next_values(trial) if fixed is None else fixed
+        return _bounded(trial.errors(sample, values)) * weights
+
+    cost = np.inf
+    for _ in range(2 * _ROUNDS):
+        weights = _weights(errors(numbers))
+        numbers = leastsq(errors, numbers, (weights,), full_output=True, ftol=1e-3, maxfev=100)[0]
+        cost, before = _cost(left := errors(numbers)), cost
+        if np.abs(left).max() <= 0.7 or cost > 0.97 * before:
+            break
+    return with_(numbers)
+
+
+def _rounded(fit: Fit, steps: Steps, options: Options) -> Fit:
+    """Give each constant the value that was stated, or else the shortest one, that fits as well."""
+    held: list[str] = []
+    misses = _misses(fit, steps)
+    for name in ("gamma", "alpha", "initial", "epsilon"):
+        setting = getattr(fit, name)
+        is_schedule = isinstance(setting, Schedule)
+        if setting is None or setting != setting or (is_schedule and setting.shape):
+            continue
+        value = setting.numbers[0] if is_schedule else setting
+        stated = [options.stated[name]] if name in options.stated else []
+        short = [float(f"{value:.{digits}g}") for digits in range(1, 5)]
+        for candidate in dict.fromkeys([*stated, float(round(value)), *short]):
+            change: Any = {name: Schedule((candidate,)) if is_schedule else candidate}
+            trial = _polish(replace(fit, **change), steps, [*held, name])
+            is_fair = not trial.alpha or trial.alpha.is_fair
+            if is_fair and _misses(trial, steps) <= misses:
+                fit = trial
+                held.append(name)
+                break
+    return fit

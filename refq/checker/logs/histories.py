@@ -1,0 +1,81 @@
+"""From steps and the settings that were fitted to them, to what the judge takes."""
+
+from collections.abc import Hashable, Iterable
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+
+from refq.checker.history import History, Row, Setting, Transition, Update
+from refq.checker.logs.fits import ONE_FACTOR, Fit
+from refq.checker.logs.steps import UNSEEN, Floats, Steps
+from refq.checker.options import Options
+
+
+def history_of(steps: Steps, fit: Fit, options: Options) -> History:
+    """The steps whose values are all known, with an update for each."""
+    states, actions, ahead = steps.states, steps.actions, fit.ahead(steps)
+    alpha, gamma = _settings(steps, fit, options)
+
+    def rows(values: Floats) -> list[Row]:
+        if np.isnan(values).any():
+            return [{a: v for a, v in zip(actions, row) if v == v} for row in values.tolist()]
+        return [dict(zip(actions, row)) for row in values.tolist()]
+
+    transitions = [
+        Transition(
+            *(states[s], actions[a], reward, states[s2], terminated, truncated),
+            first=age == 0,
+            last=terminated or truncated,
+            next_action=None if a2 == UNSEEN else actions[a2],
+        )
+        for s, a, reward, s2, terminated, truncated, age, a2 in _each(
+            *(steps.state, steps.action, steps.reward, steps.next_state),
+            *(steps.terminated, steps.truncated, steps.age, steps.next_action),
+        )
+    ]
+    for n in np.flatnonzero(np.diff(steps.step) == 1).tolist():
+        transitions[n + 1].previous = transitions[n]
+    epsilons = fit.epsilons(steps)
+    numbers = fit.filled(steps.old), steps.new, steps.reward, alpha, gamma
+    updates = []
+    for step, values, row, next_row, tolerance, other_row, epsilon in zip(
+        transitions,
+        _each(*numbers),
+        rows(ahead.row),
+        rows(np.where(ahead.offered, ahead.next_row, np.nan)),
+        steps.tolerance.tolist(),
+        repeat(None) if steps.other_row is None else rows(ahead.valued),
+        repeat(None) if epsilons is None else epsilons.tolist(),
+    ):
+        old, new, reward, step_size, discount = values
+        step.update = Update(
+            *(step, step.state, step.action, old, new, reward, step_size, discount),
+            *(row, next_row, tolerance, other_row, epsilon),
+        )
+        updates.append(step.update)
+    for n in np.flatnonzero(steps.untried.any(axis=1) & ~steps.untried.all(axis=1)).tolist():
+        untried: Iterable[Hashable] = (a for a, is_it in zip(actions, steps.untried[n]) if is_it)
+        updates[n].unstored = frozenset(untried)
+    stated = {name: Setting(value) for name, value in options.stated.items()}
+    return History(transitions, updates, "known", stated)
+
+
+def _each(*columns: Any) -> Iterable[Any]:
+    return zip(*(column.tolist() for column in columns))
+
+
+def _settings(steps: Steps, fit: Fit, options: Options) -> tuple[Floats, Floats]:
+    """The step sizes and discounts as fitted, unless they stand for a wrong update."""
+    alpha, gamma = fit.alphas(steps), np.full(len(steps), fit.gamma)
+    if fit.form is ONE_FACTOR:
+        return alpha, alpha
+    if fit.gamma == 0:
+        gamma[:] = 1 if options.gamma is None else options.gamma
+    if options.alpha and not np.ptp(alpha):
+        # The judge names a step size of 1, its complement, and one swapped with the discount.
+        if not np.isclose(alpha[0], [1, 1 - options.alpha, options.gamma or 1]).any():
+            alpha = np.full(len(steps), options.alpha)
+        elif alpha[0] == options.gamma and fit.gamma == options.alpha:
+            alpha = gamma
+    return alpha, gamma
