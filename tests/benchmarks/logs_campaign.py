@@ -62,7 +62,7 @@ def outcome(seed, faulty, path):
     learner, steps, log, options = draw(seed, faulty)
     rows = Learner(**learner).run(steps)
     report = check_log(write_log(path, rows, **log), Options(**options))
-    if report.verdict == "inconclusive" and "That is right if it is meant" in report.reason:
+    if report.verdict == "inconclusive" and "which may be meant" in report.reason:
         return "asks for a setting", report
     if not faulty and report.verdict == "inconclusive" and steps < 1000:
         return "too short", report

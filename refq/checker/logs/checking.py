@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from refq.checker.logs.doubts import doubt_about_log, is_named
+from refq.checker.logs.doubts import doubt_about_log, is_named, line_of
 from refq.checker.logs.episodes import idle_rows
 from refq.checker.logs.evidence import TOO_FEW, UNSETTLED
 from refq.checker.logs.fits import Fit
@@ -76,7 +76,7 @@ def _check_run(rows: Rows, options: Options) -> Report:
     elif report.reason in (TOO_FEW, UNSETTLED):
         report = undecided(f"{report.reason} {_remedy(run, verdict, options)}")
     facts += [_extent(run), *run.precision.facts(), *_assumed(verdict.fit), *report.facts]
-    findings = sorted(report.findings, key=lambda f: int((f.location or "0").rpartition(":")[2]))
+    findings = sorted(report.findings, key=line_of)
     return replace(report, findings=findings, facts=facts)
 
 

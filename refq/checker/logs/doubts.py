@@ -5,17 +5,21 @@ from dataclasses import replace
 import numpy as np
 
 from refq.checker.logs.episodes import sign_of_missing_rows
-from refq.checker.logs.evidence import TOO_FEW
+from refq.checker.logs.fitting import best_fit
 from refq.checker.logs.precision import Precision, are_whole
+from refq.checker.logs.rows import Rows
 from refq.checker.logs.runs import Run
-from refq.checker.logs.verdict import STRETCH_ROWS, Verdict
+from refq.checker.logs.verdict import STRETCH_ROWS, Verdict, initial_values
 from refq.checker.options import Options
-from refq.checker.report import Report
+from refq.checker.report import Finding, Report
+from refq.learners.algorithms import VALUE_LEARNERS
 
 #: An action that is taken less often than this suggests that another may not have been taken.
 _RARE = 5
-#: Fewer pairs than this may share their first value, or fit a fresh table, by chance.
+#: Fewer pairs than this may share their first value by chance.
 _FEW_PAIRS = 6
+#: So many rows past a miss must follow a rule from a fresh table, to be taken for a new run.
+_NEW_RUN_ROWS = 60
 
 
 def is_named(report: Report) -> bool:
@@ -26,7 +30,7 @@ def is_named(report: Report) -> bool:
 def doubt_about_log(run: Run, verdict: Verdict, options: Options) -> str | None:
     """What about the log itself could have kept a right learner from passing."""
     rows, report = run.rows, verdict.report
-    if not is_named(report) and (slip := _slip_in_writing(run, verdict)):
+    if not is_named(report) and (slip := _slip_in_writing(run, verdict, options)):
         return slip
     if not is_named(report) and (sign := sign_of_missing_rows(rows)):
         return f"{sign} Rows seem to be missing. Log every step of one run."
@@ -58,16 +62,18 @@ def doubt_about_log(run: Run, verdict: Verdict, options: Options) -> str | None:
     return None
 
 
-def _slip_in_writing(run: Run, verdict: Verdict) -> str | None:
+def _slip_in_writing(run: Run, verdict: Verdict, options: Options) -> str | None:
     rows = run.rows
     changes = rows.changes()
     first = np.isnan(changes)
+    if not np.ptp(rows.q) and rows.reward.any() and len(rows) >= _FEW_PAIRS:
+        return f"Every q is {rows.q[0]:g}, though there are rewards: no row shows any learning."
     if first.sum() >= _FEW_PAIRS and np.ptp(rows.q[first]) == 0 < np.ptp(rows.reward[first]):
         return (
             f"Every pair's first q is {rows.q[0]:g}, whatever the reward, so q seems to be the "
             "value before the update. Log the value after it."
         )
-    if verdict.report.reason != TOO_FEW and (row := _restart_row(run, verdict)):
+    if verdict.miss is not None and (row := _restart_row(run, verdict, options)):
         return (
             f"The table seems to start afresh at line {rows.line[row]}, as when a run is appended "
             "to an older log. Log one run, or number the runs in a column headed run."
@@ -82,16 +88,24 @@ def _slip_in_writing(run: Run, verdict: Verdict) -> str | None:
     return None
 
 
-def _restart_row(run: Run, verdict: Verdict) -> int | None:
-    """Where the rows that the fit misses follow it again, if they are read as a run of their own."""
-    if verdict.fit is None or verdict.miss is None:
-        return None
-    episode = run.episodes.episode
+def _restart_row(run: Run, verdict: Verdict, options: Options) -> int | None:
+    """Where a right run is followed by another on a fresh table, as in a file opened to append."""
+    rows, episode = run.rows, run.episodes.episode
+    lines = [line_of(finding) for finding in verdict.report.findings]
+    miss = max([verdict.miss or 0, *rows.line.searchsorted(lines).tolist()])
+
     # A new run is noticed only when it reads a value of the old one, which may take an episode.
-    for start in episode.searchsorted(episode[verdict.miss] - np.arange(3)).tolist():
-        size = min(verdict.miss - start + 10 * _FEW_PAIRS, len(episode) - start)
-        steps = Run(run.rows.select(slice(start, start + size))).steps(np.arange(size))
-        errors = np.abs(verdict.fit.residuals(steps))
-        if start and (errors <= 1).sum() >= _FEW_PAIRS and not (errors > 1).any():
+    for start in episode.searchsorted(episode[miss] - np.arange(2)).tolist():
+        if start and _starts_afresh(rows.select(slice(start, miss + _NEW_RUN_ROWS)), options):
             return int(start)
     return None
+
+
+def _starts_afresh(rows: Rows, options: Options) -> bool:
+    steps = Run(rows).steps(np.arange(len(rows)))
+    fit = best_fit(steps, initial_values(steps), options)
+    return bool(fit and fit.rule in VALUE_LEARNERS and (np.abs(fit.residuals(steps)) <= 1).all())
+
+
+def line_of(finding: Finding) -> int:
+    return int((finding.location or "0").rpartition(":")[2])

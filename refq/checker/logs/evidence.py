@@ -15,8 +15,8 @@ from refq.checker.report import Report
 _TO_PASS, _TO_FAIL, _FOR_EACH_NUMBER = 10, 20, 3
 #: In tolerances: a part of an update that shows, and an error that no misfit of settings gives.
 _VISIBLE, _GROSS = 2, 5
-#: The first misses are examined for one that no schedule explains.
-_MISSES_EXAMINED = 200
+#: The first misses are examined for one that no schedule explains, by so many updates a side.
+_MISSES_EXAMINED, _NEIGHBOURS = 50, 10
 
 TOO_FEW = "Too few updates show the rule."
 UNSETTLED = (
@@ -30,10 +30,16 @@ def doubt_about(report: Report, fit: Fit, steps: Steps, options: Options) -> str
     errors = np.abs(fit.residuals(steps))
     telling = _telling(fit, steps.select(errors <= 1))
     if report.verdict == "fail":
+        # Storing the last reward outright is right where a pair has one outcome.
+        is_whole_step = steps.terminated & (np.abs(steps.new - steps.reward) <= steps.tolerance)
+        if (errors > 1).any() and is_whole_step[errors > 1].all():
+            return UNSETTLED
         is_named = "update-mismatch" not in report.faults or not (errors > 1).any()
         if is_named and not fit.unexplained(steps).any():
             is_marginal = 1 < errors.max() < _GROSS
             return TOO_FEW if telling < _TO_FAIL or is_marginal else None
+        if "integer-table" in report.faults and (errors > 1).sum() >= _TO_FAIL:
+            return None
         if _is_impossible(fit, steps, options).any():
             return None
         if telling >= _TO_FAIL and _has_lone_miss(fit, steps, options):
@@ -58,8 +64,7 @@ def _telling(fit: Fit, steps: Steps) -> int:
     ahead = fit.alphas(steps) * np.abs(np.nan_to_num(fit.ahead(steps).valued)).max(axis=1)
     change = np.abs(steps.new - fit.filled(steps.old))
     shows = steps.is_inner & (ahead > _VISIBLE * steps.tolerance) & (change > steps.tolerance)
-    numbers = 1 + sum(len(s.numbers) for s in (fit.alpha, fit.epsilon) if s)
-    return len(np.unique(steps.new[shows])) - _FOR_EACH_NUMBER * (numbers - 2)
+    return len(np.unique(steps.new[shows])) - _FOR_EACH_NUMBER * (fit.n_numbers - 2)
 
 
 def _is_impossible(fit: Fit, steps: Steps, options: Options) -> Flags:
@@ -79,7 +84,7 @@ def _is_impossible(fit: Fit, steps: Steps, options: Options) -> Flags:
 
 
 def _has_lone_miss(fit: Fit, steps: Steps, options: Options) -> bool:
-    """Is an update far off, though its neighbours by every clock follow the fitted step size?"""
+    """Is an update far off, though most neighbours by every clock follow the fitted step size?"""
     errors, old = fit.residuals(steps), fit.filled(steps.old)
     due = np.abs((steps.new - old) / steps.tolerance - errors)
     cautious = replace(fit, initial=np.nan, masks=False)
@@ -94,8 +99,11 @@ def _has_lone_miss(fit: Fit, steps: Steps, options: Options) -> bool:
         # A witness is an update that would have shown the same change of step size.
         is_witness = due * abs(errors[miss]) >= _VISIBLE * max(due[miss], 1)
         is_witness[miss] = True
-        lines = [order[is_witness[order]] for order in orders]
-        near = [line[max(at - 2, 0) : at + 3] for line in lines for at in [(line == miss).argmax()]]
-        if all(len(five) == 5 and (np.abs(errors[five]) > 1).sum() == 1 for five in near):
+        sides = []
+        for order in orders:
+            line = order[is_witness[order]]
+            at = int((line == miss).argmax())
+            sides += [line[:at][-_NEIGHBOURS:], line[at + 1 :][:_NEIGHBOURS]]
+        if all((np.abs(errors[side]) <= 1).sum() > _NEIGHBOURS / 2 for side in sides):
             return True
     return False

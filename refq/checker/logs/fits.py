@@ -94,6 +94,10 @@ class Fit:
     alpha: Schedule | None = None
     epsilon: Schedule | None = None
 
+    @property
+    def n_numbers(self) -> int:
+        return 1 + sum(len(schedule.numbers) for schedule in (self.alpha, self.epsilon) if schedule)
+
     def filled(self, values: Floats) -> Floats:
         return np.where(np.isnan(values), self.initial, values)
 

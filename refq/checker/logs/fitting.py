@@ -21,6 +21,8 @@ _SAMPLE = 400
 _KNOTS = 6
 #: So many of the guesses that roughly fit best are solved with each schedule.
 _SHORTLIST = 3
+#: A guess is dropped if its errors are typically e to this power times those of another.
+_MARGIN = 1.5
 _ROUNDS = 6
 #: In place of an error that overflows, in tolerances.
 _HUGE = 1e30
@@ -40,10 +42,15 @@ def best_fit(steps: Steps, initials: Sequence[float], options: Options) -> Fit |
 
     An initial value other than 0 or NaN is a first guess, to be solved for.
     """
-    scored = []
+    scored, sketches = [], list[_Sketch]()
     for guesses in _guesses(steps, initials, options.algorithm):
-        for fit in _solutions(guesses, steps):
-            scored.append(((fit.unexplained(steps).sum(), _misses(fit, steps)), fit))
+        new = [sketch for guess in guesses if (sketch := _sketch(guess, steps))]
+        sketches += new
+        near = [s for s in new if s.cost <= _MARGIN + min(other.cost for other in sketches)]
+        for fit in _solutions(near, steps):
+            # Short of reproducing every update, a further number must earn its place.
+            unexplained = fit.unexplained(steps).sum() * 1.1**fit.n_numbers
+            scored.append(((unexplained, _misses(fit, steps)), fit))
             if not scored[-1][0][1]:
                 break
         if scored and min(score for score, _ in scored)[0] == 0:
@@ -64,16 +71,17 @@ def _guesses(steps: Steps, initials: Sequence[float], asked: str | None) -> list
     return [plain, [Fit(rule, *table) for table in tables for rule in wrong] + misformed]
 
 
-def _solutions(guesses: list[Fit], steps: Steps) -> Iterator[Fit]:
+def _solutions(sketches: list[_Sketch], steps: Steps) -> Iterator[Fit]:
     """The simplest first: constant settings, then a step size that decays, then an epsilon."""
-    sketches = [sketch for guess in guesses if (sketch := _sketch(guess, steps))]
-    costs = sorted(sketch.cost for sketch in sketches)
-    near = [s for s in sketches if s.cost <= costs[: 4 * _SHORTLIST][-1]]
-    for sketch in near:
-        yield from _solved(sketch.fit, sketch.sample, steps)
     # An average has more freedom than one value, so it must fit clearly better to go first.
-    near.sort(key=lambda sketch: sketch.cost + 0.2 * bool(sketch.fit.epsilon))
-    for sketch in near[:_SHORTLIST]:
+    ranked = sorted(sketches, key=lambda sketch: sketch.cost + 0.2 * bool(sketch.fit.epsilon))
+    shortlist, kept = ranked[:_SHORTLIST], {id(sketch) for sketch in ranked[: 3 * _SHORTLIST]}
+    for sketch in (sketch for sketch in sketches if id(sketch) in kept):
+        for fit in _solved(sketch.fit, sketch.sample, steps):
+            yield fit
+            if _misses(fit, sketch.sample) < len(sketch.sample) / 20:
+                shortlist = shortlist[:1]
+    for sketch in shortlist:
         fits = [sketch.fit]
         for alpha in sketch.decays:
             for fit in _solved(replace(sketch.fit, alpha=alpha), sketch.sample, steps):
@@ -211,9 +219,9 @@ def _solve(fit: Fit, sample: Steps, held: Sequence[str] = ()) -> Fit:
     cost = np.inf
     for _ in range(2 * _ROUNDS):
         weights = _weights(errors(numbers))
-        numbers = leastsq(errors, numbers, (weights,), full_output=True, ftol=1e-3, maxfev=100)[0]
+        numbers = leastsq(errors, numbers, (weights,), full_output=True, ftol=1e-3, maxfev=60)[0]
         cost, before = _cost(left := errors(numbers)), cost
-        if np.abs(left).max() <= 0.7 or cost > 0.97 * before:
+        if np.abs(left).max() <= 0.7 or cost > 0.9 * before:
             break
     return with_(numbers)
 

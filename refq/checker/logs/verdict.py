@@ -40,14 +40,18 @@ def undecided(reason: str) -> Report:
 
 def judge_run(run: Run, options: Options) -> Verdict:
     """Assume one initial value if that explains the log, and otherwise none."""
-    opening = run.steps(next(_stretches(run)))
-    first = opening.select(opening.visit == 0)
-    guess = float(np.median(np.where(np.isnan(first.old), first.new, first.old)))
-    assumed = _judge_from(run, [0.0, guess] if guess else [0.0], options)
+    assumed = _judge_from(run, initial_values(run.steps(next(_stretches(run)))), options)
     if assumed.miss is None or assumed.report.verdict == "fail":
         return assumed
     cautious = _judge_from(run, [np.nan], options)
     return assumed if cautious.report.reason == TOO_FEW else cautious
+
+
+def initial_values(steps: Steps) -> list[float]:
+    """0, and a first guess at another constant."""
+    first = steps.select(steps.visit == 0)
+    guess = float(np.median(np.where(np.isnan(first.old), first.new, first.old)))
+    return [0.0, guess] if guess else [0.0]
 
 
 def _stretches(run: Run) -> Iterator[Ints]:
