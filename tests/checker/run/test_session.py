@@ -2,6 +2,7 @@
 
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 
 import pytest
 
@@ -75,6 +76,7 @@ def test_a_crash_shows_only_the_users_frames_under_their_own_paths(project):
     [
         ("import sys; sys.exit(0)", "finished", False, ""),
         ("exit()", "finished", False, ""),
+        ("import os; os._exit(0)", "finished", False, ""),
         ("import sys; sys.exit('no map')", "crashed", True, "no map"),
         ("x = (", "crashed", True, "SyntaxError"),
         ("import not_installed", "missing module", False, "--python"),
@@ -158,6 +160,7 @@ def test_live_closures_lambdas_and_instances_are_rewritten(project):
     (project.root.parent / "tasks" / "the_task.py").write_text("if 1:" + DOUBLING)
     more = 100
 
+    @dataclass
     class Agent:
         def __call__(self, x):
             assert x
@@ -166,7 +169,7 @@ def test_live_closures_lambdas_and_instances_are_rewritten(project):
     pair = (lambda x: 21 - x, lambda x: 21 + x + more)
     for value in (Agent(), pair[1]):
         ending = project.call(value, 1, task="the_task:task")
-        assert ending.messages == [143], ending
+        assert (ending.messages, ending.stand_ins) == ([143], []), ending
 
 
 def test_a_live_function_is_imported_from_the_copy_with_its_current_settings(project, monkeypatch):
@@ -185,3 +188,19 @@ def test_an_object_that_cannot_be_sent_gets_a_clear_error(project):
     numbers = (n for n in range(3))
     with pytest.raises(InputError, match=r"cannot be sent.*generator"):
         project.call(lambda: next(numbers))
+
+
+def test_a_broken_library_is_not_the_users_crash(project):
+    library = project.root.parent / "tasks" / "site-packages"
+    library.mkdir()
+    (library / "broken.py").write_text("1 / 0")
+    ending = project.script(f"import sys; sys.path.append({str(library)!r}); import broken")
+    assert (ending.status, ending.users_fault) == ("missing module", False)
+
+
+def test_an_installed_module_that_is_named_is_the_subjects_own(project, monkeypatch):
+    library = project.root.parent / "site-packages"
+    (library / "agents").mkdir(parents=True)
+    (library / "agents/__init__.py").write_text("def f(): return 21")
+    monkeypatch.syspath_prepend(library)
+    assert project.task(DOUBLING, "agents:f").messages == [42]
