@@ -7,14 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from refq.checker.logs.doubts import doubt_about_log, is_named, line_of
+from refq.checker.logs.doubts import doubt_about_log, line_of
 from refq.checker.logs.episodes import idle_rows
 from refq.checker.logs.evidence import TOO_FEW, UNSETTLED
 from refq.checker.logs.fits import Fit
 from refq.checker.logs.rows import Rows, read_log
 from refq.checker.logs.runs import Run
 from refq.checker.logs.steps import Ints
-from refq.checker.logs.verdict import Verdict, judge_run, undecided
+from refq.checker.logs.verdict import Verdict, is_named, judge_run, undecided
 from refq.checker.options import Options
 from refq.checker.report import WORST_FIRST, Report
 from refq.learners.algorithms import VALUE_LEARNERS
@@ -103,7 +103,9 @@ def _remedy(run: Run, verdict: Verdict, options: Options) -> str:
         for column, algorithm in needed.items()
         if getattr(rows, column) is None and len({algorithm, options.algorithm} - {None}) < 2
     ]
-    asks.append(f"Add these columns: {', '.join(lacking)}." if lacking else "Check the code itself.")
+    asks.append(
+        f"Add these columns: {', '.join(lacking)}." if lacking else "Check the code itself."
+    )
     return " ".join(asks)
 
 

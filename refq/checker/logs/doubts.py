@@ -9,9 +9,9 @@ from refq.checker.logs.fitting import best_fit
 from refq.checker.logs.precision import Precision, are_whole
 from refq.checker.logs.rows import Rows
 from refq.checker.logs.runs import Run
-from refq.checker.logs.verdict import STRETCH_ROWS, Verdict, initial_values
+from refq.checker.logs.verdict import STRETCH_ROWS, Verdict, initial_values, is_named
 from refq.checker.options import Options
-from refq.checker.report import Finding, Report
+from refq.checker.report import Finding
 from refq.learners.algorithms import VALUE_LEARNERS
 
 #: An action that is taken less often than this suggests that another may not have been taken.
@@ -20,11 +20,6 @@ _RARE = 5
 _FEW_PAIRS = 6
 #: So many rows past a miss must follow a rule from a fresh table, to be taken for a new run.
 _NEW_RUN_ROWS = 60
-
-
-def is_named(report: Report) -> bool:
-    """Do known faults account for all that is wrong?"""
-    return bool(report.faults) and "update-mismatch" not in report.faults
 
 
 def doubt_about_log(run: Run, verdict: Verdict, options: Options) -> str | None:

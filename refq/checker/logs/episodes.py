@@ -30,7 +30,9 @@ def find_episodes(rows: Rows) -> Episodes:
     episode: Ints = np.cumsum(last) - last
     next_action = rows.next_action
     if next_action is None:
-        next_action = np.append(np.where((may_hide_cut | last)[:-1], UNSEEN, rows.action[1:]), UNSEEN)
+        next_action = np.append(
+            np.where((may_hide_cut | last)[:-1], UNSEEN, rows.action[1:]), UNSEEN
+        )
     truncated = last & ~rows.terminated if rows.truncated is None else rows.truncated
     return Episodes(episode, truncated, next_action)
 

@@ -1,14 +1,17 @@
 """Do the updates bear out a verdict that rests on fitted settings?"""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
+from refq.checker.judge.forms import REFERENCE
 from refq.checker.logs.fits import Fit
 from refq.checker.logs.schedules import CLOCKS
 from refq.checker.logs.steps import Flags, Steps
 from refq.checker.options import Options
 from refq.checker.report import Report
+from refq.learners.algorithms import VALUE_LEARNERS
 
 #: How many different updates must show their next value, for a pass and for a fault. Each
 #: number that was fitted asks for a few more.
@@ -24,28 +27,40 @@ UNSETTLED = (
     "might."
 )
 
+Weighed = tuple[Report, str | None]
 
-def doubt_about(report: Report, fit: Fit, steps: Steps, options: Options) -> str | None:
-    """Why the judge's verdict may be due to the settings that it was told."""
-    errors = np.abs(fit.residuals(steps))
-    telling = _telling(fit, steps.select(errors <= 1))
-    if report.verdict == "fail":
-        # Storing the last reward outright is right where a pair has one outcome.
-        is_whole_step = steps.terminated & (np.abs(steps.new - steps.reward) <= steps.tolerance)
-        if (errors > 1).any() and is_whole_step[errors > 1].all():
-            return UNSETTLED
-        is_named = "update-mismatch" not in report.faults or not (errors > 1).any()
-        if is_named and not fit.unexplained(steps).any():
-            is_marginal = 1 < errors.max() < _GROSS
-            return TOO_FEW if telling < _TO_FAIL or is_marginal else None
-        if "integer-table" in report.faults and (errors > 1).sum() >= _TO_FAIL:
-            return None
-        if _is_impossible(fit, steps, options).any():
-            return None
-        if telling >= _TO_FAIL and _has_lone_miss(fit, steps, options):
-            return None
-        return TOO_FEW if telling < _TO_FAIL and np.mean(errors > 1) < 0.1 else UNSETTLED
-    if (errors > 1).any() and report.verdict != "pass":
+
+def weighed(judged: Callable[[Steps], Report], fit: Fit, steps: Steps, options: Options) -> Weighed:
+    """The judge's report on these steps, and why it may be due to the settings that it was told."""
+    report, is_miss = judged(steps), np.abs(fit.residuals(steps)) > 1
+    telling = _telling(fit, steps.select(~is_miss))
+    if report.verdict != "fail":
+        return report, _doubt_about_pass(report, fit, steps, is_miss, telling)
+    # Storing the last reward outright is right where a pair has one outcome.
+    is_whole_step = steps.terminated & (np.abs(steps.new - steps.reward) <= steps.tolerance)
+    if is_miss.any() and is_whole_step[is_miss].all():
+        return report, UNSETTLED
+    if "integer-table" in report.faults and is_miss.sum() >= _TO_FAIL:
+        return report, None
+    is_named = "update-mismatch" not in report.faults or not is_miss.any()
+    if is_named and not fit.unexplained(steps).any():
+        stated = replace(fit, gamma=fit.gamma if options.gamma is None else options.gamma)
+        is_marginal = 0 < np.nanmax(np.abs(stated.residuals(steps))) < _GROSS
+        is_marginal &= is_miss.any() or stated.gamma != fit.gamma
+        return report, TOO_FEW if telling < _TO_FAIL or is_marginal else None
+    is_proven = _is_impossible(fit, steps, options)
+    if telling >= _TO_FAIL and fit.rule in VALUE_LEARNERS and fit.form is REFERENCE:
+        is_proven[_lone_miss(fit, steps, options)] = True
+    # The example that the judge shows must be one that no other settings would excuse.
+    if is_proven.any() and (proven := judged(steps.select(is_proven | ~is_miss))).faults:
+        return proven, None
+    return report, TOO_FEW if telling < _TO_FAIL and is_miss.mean() < 0.1 else UNSETTLED
+
+
+def _doubt_about_pass(
+    report: Report, fit: Fit, steps: Steps, is_miss: Flags, telling: int
+) -> str | None:
+    if is_miss.any() and report.verdict != "pass":
         return UNSETTLED if steps.is_inner.sum() >= _TO_FAIL else TOO_FEW
     if telling < _TO_PASS:
         return TOO_FEW
@@ -67,12 +82,16 @@ def _telling(fit: Fit, steps: Steps) -> int:
     return len(np.unique(steps.new[shows])) - _FOR_EACH_NUMBER * (fit.n_numbers - 2)
 
 
+def _is_rule_stated(fit: Fit, options: Options) -> bool:
+    return options.algorithm == fit.rule and fit.epsilon is None
+
+
 def _is_impossible(fit: Fit, steps: Steps, options: Options) -> Flags:
     """The updates that no step size, policy or unstated discount could give."""
     row = steps.next_row if steps.other_row is None else steps.other_row
     ends = np.where(steps.terminated, 0, [row.min(axis=1), row.max(axis=1)])
-    if options.algorithm == fit.rule != "expected-sarsa":
-        values = np.where(np.isnan(row).any(axis=1), np.nan, fit.next_values(steps).T)
+    if _is_rule_stated(fit, options):
+        values = replace(fit, initial=np.nan, masks=False).next_values(steps).T
         is_plain = steps.terminated | steps.never_tried.any(axis=1)
         ends = np.where(is_plain, ends, [values.min(axis=0), values.max(axis=0)])
     gammas = (0, 1) if options.gamma is None else (options.gamma,)
@@ -83,13 +102,13 @@ def _is_impossible(fit: Fit, steps: Steps, options: Options) -> Flags:
     return (change < low - margin) | (change > high + margin)
 
 
-def _has_lone_miss(fit: Fit, steps: Steps, options: Options) -> bool:
-    """Is an update far off, though most neighbours by every clock follow the fitted step size?"""
+def _lone_miss(fit: Fit, steps: Steps, options: Options) -> list[int]:
+    """The first update that is far off, though most neighbours by every clock follow the fit."""
     errors, old = fit.residuals(steps), fit.filled(steps.old)
     due = np.abs((steps.new - old) / steps.tolerance - errors)
     cautious = replace(fit, initial=np.nan, masks=False)
     suspects = np.abs(cautious.residuals(steps)) > _GROSS
-    if options.algorithm != fit.rule or (fit.rule == "expected-sarsa" and steps.epsilon is None):
+    if not _is_rule_stated(fit, options):
         # Another policy may give any next value between the least and the greatest.
         row = cautious.ahead(steps).valued
         low, high = (cautious.errors(steps, end(row, axis=1)) for end in (np.min, np.max))
@@ -105,5 +124,5 @@ def _has_lone_miss(fit: Fit, steps: Steps, options: Options) -> bool:
             at = int((line == miss).argmax())
             sides += [line[:at][-_NEIGHBOURS:], line[at + 1 :][:_NEIGHBOURS]]
         if all((np.abs(errors[side]) <= 1).sum() > _NEIGHBOURS / 2 for side in sides):
-            return True
-    return False
+            return [miss]
+    return []

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from refq.checker.judge.forms import FORMS
 from refq.checker.logs.fits import NEXT_VALUES, ONE_FACTOR, Fit
-from refq.checker.logs.schedules import CLOCKS, Schedule, decays
+from refq.checker.logs.schedules import BY_VISITS, CLOCKS, Schedule, decays
 from refq.checker.logs.steps import Floats, Steps, spread
 from refq.checker.options import Options
 from refq.learners.algorithms import VALUE_LEARNERS
@@ -56,6 +57,17 @@ def best_fit(steps: Steps, initials: Sequence[float], options: Options) -> Fit |
         if scored and min(score for score, _ in scored)[0] == 0:
             break
     return _rounded(min(scored, key=lambda s: s[0])[1], steps, options) if scored else None
+
+
+def with_initial(fit: Fit, steps: Steps, initials: Sequence[float], options: Options) -> Fit | None:
+    """A fit to the values that were shown, extended to all by one initial value, if one will do."""
+    rest = np.flatnonzero(steps.is_inner & np.isnan(fit.residuals(steps)))
+    for initial, masks in product(initials, (False, True)):
+        trial = replace(fit, initial=initial, masks=masks)
+        trial = _solve(trial, steps.select(spread(rest, _SAMPLE)), ("alpha", "gamma", "epsilon"))
+        if not (trial := _polish(trial, steps)).unexplained(steps).any() and _is_fair(trial, steps):
+            return _rounded(trial, steps, options)
+    return None
 
 
 def _guesses(steps: Steps, initials: Sequence[float], asked: str | None) -> list[list[Fit]]:
@@ -106,10 +118,12 @@ def _sketch(fit: Fit, steps: Steps) -> _Sketch | None:
         fit = replace(fit, epsilon=None if steps.epsilon is not None else Schedule((0.0,)))
     old, values = fit.filled(steps.old), fit.next_values(steps)
     usable = steps.is_inner & (np.ptp(values, axis=1) == 0) & np.isfinite(steps.new - old)
-    moved = usable & (steps.new != old)
-    if not moved.any():
+    moved = np.flatnonzero(usable & (np.abs(steps.new - old) > steps.tolerance))
+    if not len(moved):
         return None
-    chosen = spread(np.flatnonzero(moved), _SAMPLE)
+    # Many first visits are alike, and tell no more than one of them.
+    distinct = np.unique(steps.new[moved] + 1j * old[moved], return_index=True)[1]
+    chosen = spread(moved[np.sort(distinct)], _SAMPLE)
     sample, old, value = steps.select(chosen), old[chosen], values[chosen, 0]
     formula: Any = fit.form.formula
     plain, full = (formula(old, sample.reward, value, 1, gamma) for gamma in (0, 1))
@@ -118,7 +132,8 @@ def _sketch(fit: Fit, steps: Steps) -> _Sketch | None:
     lines = []
     for clock in CLOCKS if steps.alpha is None else CLOCKS[:1]:
         time = np.log1p(getattr(sample, clock))
-        knots = np.unique(np.quantile(time, np.linspace(0, 1, _KNOTS) ** 2))
+        early = np.linspace(time.min(), np.quantile(time, 0.6), _KNOTS - 2)
+        knots = np.unique([*early, *np.quantile(time, [0.8, 1])])
         knots = knots if len(sample) > 10 * _KNOTS else np.unique(knots[[0, -1]])
         hats = np.array([np.interp(time, knots, one) for one in np.eye(len(knots))])
         basis = hats if sample.alpha is None else sample.alpha[None]
@@ -134,7 +149,9 @@ def _sketch(fit: Fit, steps: Steps) -> _Sketch | None:
     if steps.alpha is not None:
         return _Sketch(cost, fit, sample, [])
     guesses = [d for _, c, time, f in lines[:2] for d in decays(c, time, f[0].clip(1e-3, 1))]
-    return _Sketch(cost, replace(fit, alpha=Schedule((_share(alpha),))), sample, guesses)
+    return _Sketch(
+        cost, replace(fit, alpha=Schedule((_share(alpha),))), sample, [*guesses, BY_VISITS]
+    )
 
 
 def _share(value: float) -> float:
@@ -173,9 +190,14 @@ def _solved(fit: Fit, sample: Steps, steps: Steps) -> Iterator[Fit]:
     fit = _solve(fit, sample)
     if np.median(np.abs(fit.residuals(sample))) < 1:
         fit = _polish(fit, steps)
-    is_fair = all(schedule.is_fair for schedule in (fit.alpha, fit.epsilon) if schedule)
-    if is_fair and not (fit.epsilon and fit.epsilon.at(steps).max() > 1.001):
+    if _is_fair(fit, steps):
         yield fit
+
+
+def _is_fair(fit: Fit, steps: Steps) -> bool:
+    is_fair = all(schedule.is_fair for schedule in (fit.alpha, fit.epsilon) if schedule)
+    is_policy = not (fit.epsilon and fit.epsilon.at(steps).max() > 1.001)
+    return is_fair and is_policy and fit.alphas(steps).any()
 
 
 def _polish(fit: Fit, steps: Steps, held: Sequence[str] = ()) -> Fit:
@@ -241,9 +263,10 @@ def _rounded(fit: Fit, steps: Steps, options: Options) -> Fit:
         for candidate in dict.fromkeys([*stated, float(round(value)), *short]):
             change: Any = {name: Schedule((candidate,)) if is_schedule else candidate}
             trial = _polish(replace(fit, **change), steps, [*held, name])
-            is_fair = not trial.alpha or trial.alpha.is_fair
-            if is_fair and _misses(trial, steps) <= misses:
+            if _is_fair(trial, steps) and _misses(trial, steps) <= misses:
                 fit = trial
                 held.append(name)
                 break
+    if fit.epsilon and not fit.epsilon.at(steps).any() and options.algorithm != fit.rule:
+        return replace(fit, rule="q-learning", epsilon=None)
     return fit

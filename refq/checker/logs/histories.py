@@ -13,15 +13,8 @@ from refq.checker.options import Options
 
 
 def history_of(steps: Steps, fit: Fit, options: Options) -> History:
-    """The steps whose values are all known, with an update for each."""
-    states, actions, ahead = steps.states, steps.actions, fit.ahead(steps)
-    alpha, gamma = _settings(steps, fit, options)
-
-    def rows(values: Floats) -> list[Row]:
-        if np.isnan(values).any():
-            return [{a: v for a, v in zip(actions, row) if v == v} for row in values.tolist()]
-        return [dict(zip(actions, row)) for row in values.tolist()]
-
+    """A transition and an update for each step."""
+    states, actions = steps.states, steps.actions
     transitions = [
         Transition(
             *(states[s], actions[a], reward, states[s2], terminated, truncated),
@@ -36,7 +29,21 @@ def history_of(steps: Steps, fit: Fit, options: Options) -> History:
     ]
     for n in np.flatnonzero(np.diff(steps.step) == 1).tolist():
         transitions[n + 1].previous = transitions[n]
-    epsilons = fit.epsilons(steps)
+    stated = {name: Setting(value) for name, value in options.stated.items()}
+    return History(transitions, updates_of(steps, transitions, fit, options), "known", stated)
+
+
+def updates_of(
+    steps: Steps, transitions: list[Transition], fit: Fit, options: Options
+) -> list[Update]:
+    actions, ahead, epsilons = steps.actions, fit.ahead(steps), fit.epsilons(steps)
+    alpha, gamma = _settings(steps, fit, options)
+
+    def rows(values: Floats) -> list[Row]:
+        if np.isnan(values).any():
+            return [{a: v for a, v in zip(actions, row) if v == v} for row in values.tolist()]
+        return [dict(zip(actions, row)) for row in values.tolist()]
+
     numbers = fit.filled(steps.old), steps.new, steps.reward, alpha, gamma
     updates = []
     for step, values, row, next_row, tolerance, other_row, epsilon in zip(
@@ -57,8 +64,9 @@ def history_of(steps: Steps, fit: Fit, options: Options) -> History:
     for n in np.flatnonzero(steps.untried.any(axis=1) & ~steps.untried.all(axis=1)).tolist():
         untried: Iterable[Hashable] = (a for a, is_it in zip(actions, steps.untried[n]) if is_it)
         updates[n].unstored = frozenset(untried)
-    stated = {name: Setting(value) for name, value in options.stated.items()}
-    return History(transitions, updates, "known", stated)
+    for n in np.flatnonzero(steps.visit == 0).tolist():
+        updates[n].is_first_visit = True
+    return updates
 
 
 def _each(*columns: Any) -> Iterable[Any]:

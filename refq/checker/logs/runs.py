@@ -50,10 +50,11 @@ class Run:
         before, after = self._order[at - 1], self._order[at % len(rows)]
         is_shown = (at > 0) & (self._pair[before] == cells)
         values = np.where(is_shown, rows.q[before], np.nan)
-        rounding = np.where(is_shown, self._rounding[before], 0)
+        # An initial value that was solved for is as uncertain as the values that it came from.
+        rounding = np.where(is_shown, self._rounding[before], self._rounding[index, None] / 2)
         if rows.q_old is not None:
             values = np.where(~is_shown & (self._pair[after] == cells), rows.q_old[after], values)
-            rounding = self.precision.rounding(values)
+            rounding = np.maximum(rounding, self.precision.rounding(values))
         return values, rounding + FLOAT32_ERROR * np.abs(np.nan_to_num(values)), at * is_shown
 
     def steps(self, index: Ints) -> Steps:

@@ -38,11 +38,15 @@ class Schedule(NamedTuple):
     def is_fair(self) -> bool:
         """A schedule that sets its first tick apart would hide a fault at first visits."""
         first, second, third = self._at(np.arange(3))
-        is_gradual = second >= 0.49 * first and first - second <= 10 * (second - third) + 1e-9
-        return bool(first >= 0 and is_gradual)
+        is_gradual = abs(first - second) <= 10 * abs(second - third) + 1e-9
+        return bool(second >= 0.49 * first >= 0 and is_gradual)
 
     def __str__(self) -> str:
         return f"decays {self.shape} with each {self.clock}"
+
+
+#: The sample average, whose powers are the usual schedules by visits.
+BY_VISITS = Schedule((1, 0, 1, 0.9), "as a power", "visit")
 
 
 def decays(clock: str, time: Floats, rough: Floats) -> Iterator[Schedule]:

@@ -1,15 +1,15 @@
 """One run's verdict: fit its settings, have the judge replay every row, and weigh the result."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from refq.checker.judge import judge
-from refq.checker.logs.evidence import TOO_FEW, doubt_about
+from refq.checker.logs.evidence import TOO_FEW, Weighed, weighed
 from refq.checker.logs.fits import Fit
-from refq.checker.logs.fitting import best_fit
+from refq.checker.logs.fitting import best_fit, with_initial
 from refq.checker.logs.histories import history_of
 from refq.checker.logs.runs import Run
 from refq.checker.logs.steps import Ints, Steps, spread
@@ -40,11 +40,22 @@ def undecided(reason: str) -> Report:
 
 def judge_run(run: Run, options: Options) -> Verdict:
     """Assume one initial value if that explains the log, and otherwise none."""
-    assumed = _judge_from(run, initial_values(run.steps(next(_stretches(run)))), options)
-    if assumed.miss is None or assumed.report.verdict == "fail":
+    initials = initial_values(run.steps(next(_stretches(run))))
+    assumed = _judge_with(run, lambda steps: best_fit(steps, initials, options), options)
+    if assumed.miss is None or is_named(assumed.report):
         return assumed
-    cautious = _judge_from(run, [np.nan], options)
-    return assumed if cautious.report.reason == TOO_FEW else cautious
+    cautious = _judge_with(run, lambda steps: best_fit(steps, [np.nan], options), options)
+    if fit := cautious.fit:
+        extended = _judge_with(run, lambda s: with_initial(fit, s, initials, options), options)
+        if extended.fit:
+            return extended
+    is_better = cautious.report.reason != TOO_FEW and not assumed.report.faults
+    return cautious if is_better or is_named(cautious.report) else assumed
+
+
+def is_named(report: Report) -> bool:
+    """Do known faults account for all that is wrong?"""
+    return bool(report.faults) and "update-mismatch" not in report.faults
 
 
 def initial_values(steps: Steps) -> list[float]:
@@ -67,21 +78,21 @@ def _first_miss(run: Run, fit: Fit) -> int | None:
     return None
 
 
-def _judge_from(run: Run, initials: list[float], options: Options) -> Verdict:
+def _judge_with(run: Run, fitted: Callable[[Steps], Fit | None], options: Options) -> Verdict:
     size = len(next(_stretches(run)))
     index = spread(np.arange(len(run.rows)), 2 * size)
-    fit = best_fit(steps := run.steps(index), initials, options)
+    fit = fitted(steps := run.steps(index))
     miss = fit and _first_miss(run, fit)
     if miss is not None and len(index) < len(run.rows):
         around = np.arange(max(miss - size // 2, 0), min(miss + size // 2, len(run.rows)))
-        fit = best_fit(steps := run.steps(np.union1d(index, around)), initials, options)
+        fit = fitted(steps := run.steps(np.union1d(index, around)))
         miss = fit and _first_miss(run, fit)
     if fit is None:
         return Verdict(undecided(TOO_FEW))
     if not len(known := steps.select(~np.isnan(fit.residuals(steps)))):
         return Verdict(undecided(TOO_FEW))
-    report = _judged(run, known, fit, options)
-    if doubt := doubt_about(report, fit, known, options):
+    report, doubt = _judged(run, known, fit, options)
+    if doubt:
         report = undecided(doubt)
     elif report.verdict == "pass" and len(known) < len(steps):
         report = undecided(f"{_UNKNOWN_START} {_how_to_show_the_start(run)}")
@@ -96,26 +107,32 @@ def _how_to_show_the_start(run: Run) -> str:
     return "Some pairs are read and never updated. Log more steps, or start at one constant."
 
 
-def _judged(run: Run, steps: Steps, fit: Fit, options: Options) -> Report:
-    history = history_of(steps, fit, options)
-    for update, line in zip(history.updates, run.rows.line[steps.step].tolist(), strict=True):
-        update.place = f"{run.rows.source}:{line}"
-    return judge(history, options.algorithm)
+def _judged(run: Run, steps: Steps, fit: Fit, options: Options) -> Weighed:
+    def judged(steps: Steps) -> Report:
+        history = history_of(steps, fit, options)
+        for update, line in zip(history.updates, run.rows.line[steps.step].tolist(), strict=True):
+            update.place = f"{run.rows.source}:{line}"
+        return judge(history, options.algorithm)
+
+    return weighed(judged, fit, steps, options)
 
 
 def _judge_every_stretch(
     run: Run, sample: Steps, fit: Fit, report: Report, options: Options
 ) -> Report:
     """A sample of the rows has passed. So must all of them, under the same rule."""
-    anchors = spread(sample.step[sample.is_inner & (sample.new != fit.filled(sample.old))], _ANCHORS)
+    anchors = spread(
+        sample.step[sample.is_inner & (sample.new != fit.filled(sample.old))], _ANCHORS
+    )
     held = replace(options, algorithm=report.algorithm)
     checks = {check.id: check for check in report.checks}
     for stretch in _stretches(run):
         steps = run.steps(np.union1d(anchors, stretch))
         if np.isnan(fit.residuals(steps)).any():
             return undecided(f"{_UNKNOWN_START} {_how_to_show_the_start(run)}")
-        if (part := _judged(run, steps, fit, held)).verdict != "pass":
-            return undecided(doubt) if (doubt := doubt_about(part, fit, steps, options)) else part
+        part, doubt = _judged(run, steps, fit, held)
+        if part.verdict != "pass":
+            return undecided(doubt) if doubt else part
         checks |= {check.id: check for check in part.checks if check.status == "pass"}
     # The judge's counts are those of one stretch.
     passed = [replace(c, detail="") if c.status == "pass" else c for c in checks.values()]

@@ -1,14 +1,17 @@
-"""Checking a program: in a scratch folder, with limits, by the checker of Python subjects."""
+"""Checking a program, from its command to the report."""
 
 import os
 import shlex
 import shutil
+import time
 from dataclasses import replace
 
-from refq.checker.isolation import run_contained
 from refq.checker.options import Options
-from refq.checker.programs.process import ProtocolError, from_anywhere
-from refq.checker.programs.subjects import Program
+from refq.checker.programs.judging import judge_play
+from refq.checker.programs.matching import precision_of
+from refq.checker.programs.playing import SETTINGS, Play
+from refq.checker.programs.process import Process, ProtocolError, from_anywhere
+from refq.checker.programs.rates import HIGH_EPSILON, LOW_EPSILON, is_rate_open, with_rate
 from refq.checker.report import Report, Verdict
 
 #: The share of the time limit for which a program may be silent. The rest is left to say why.
@@ -23,24 +26,33 @@ def check_program(command: list[str], options: Options) -> Report:
         report = Report("error", reason=_why_not_found(command[0]))
     else:
         resolved = [program, *map(from_anywhere, command[1:])]
-        report = run_contained(_check, resolved, options, timeout=options.timeout)
+        report = _check(resolved, options)
     report = replace(report, target=shlex.join(command))
     return report.held_to(strict=options.strict, waive=options.waive)
 
 
 def _check(command: list[str], options: Options) -> Report:
-    from refq.checker.api import check_callable
+    deadline = time.monotonic() + options.timeout
+
+    def played(**changes: float) -> Play:
+        process = Process(command, options.timeout * _PATIENCE)
+        return Play(process, SETTINGS | options.stated | changes, deadline).run()
 
     try:
-        program = Program(command, options.timeout * _PATIENCE)
-        with program.process:
-            report = check_callable(program.subject(), options, program.allow_for_printing)
+        play = played()
+        report, mode = judge_play(play, options), play.process.offer.mode
+        if mode == "train" and is_rate_open(report):
+            report = with_rate(report, played(epsilon=LOW_EPSILON), played(epsilon=HIGH_EPSILON))
     except ProtocolError as error:
         verdict: Verdict = "inconclusive" if error.silent else "error"
         return Report(verdict, reason=error.reason, traceback=error.printed)
-    # The lines that wrote the table are the relay's, and not the program's.
-    findings = [replace(finding, location=None) for finding in report.findings]
-    return replace(report, findings=findings, facts=[*program.facts(), *report.facts])
+    steps = len(play.transitions)
+    if play.is_broken and not report.faults:
+        reason = f"After {steps:,} steps, its table holds a value that is not a finite number."
+        return Report("inconclusive", reason=reason)
+    given = ", ".join(f"{name} = {value:g}" for name, value in play.settings.items())
+    fact = f"It offered {mode} mode, and refq played {steps:,} steps to it, with {given}."
+    return replace(report, facts=[fact, *precision_of(play).facts(), *report.facts])
 
 
 def _locate(name: str) -> str | None:

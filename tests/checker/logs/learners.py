@@ -18,6 +18,7 @@ STEP_SIZES = {
     "by-visit": lambda step, episode, visits: 1 / visits,
     "by-visit-power": lambda step, episode, visits: visits**-0.7,
 }
+UNUSUAL_STEP_SIZES = {"wavy": lambda step, episode, visits: 0.3 + 0.2 * np.sin(step / 7)}
 FAULTS = (
     "bootstraps-from-argmax",
     "bootstraps-from-same-action",
@@ -88,11 +89,13 @@ class Learner:
         epsilon=0.3,
         initial=0.0,
         number=float,
+        cools=1,
         fault=None,
         seed=0,
     ):
         self.env, self.algorithm, self.fault = make_world(world), algorithm, fault
-        self.step_size, self.gamma, self.epsilon = STEP_SIZES[step_size], gamma, epsilon
+        self.step_size = (STEP_SIZES | UNUSUAL_STEP_SIZES)[step_size]
+        self.gamma, self.epsilon, self.cools = gamma, epsilon, cools
         self.random, self.number, self.visits = random.Random(seed), number, Counter()
         self.env.reset(seed=seed)
         n = int(self.env.action_space.n)
@@ -131,6 +134,7 @@ class Learner:
             "double-q-tables-mixed": row[best],
             "missing-bootstrap": 0,
             "update-mismatch": min(row),
+            "max-over-four-actions": max(row[:4]),
         }.get(fault, right)
 
     def update(self, row, step, learns):
@@ -158,6 +162,7 @@ class Learner:
             "integer-table": np.trunc(right),
         }.get(self.fault, right)
         row["q"] = self.tables[t][s][a] = self.number(new if learns else old)
+        row.update(q_old=old, alpha=alpha, epsilon=self.epsilon)
         row["right"] = old + alpha * (r + gamma * right_ahead - old)
 
     def run(self, steps, learns=lambda episode: True):
@@ -176,6 +181,7 @@ class Learner:
                     return rows
                 state, action, done = next_state, row["next_action"], terminated or truncated
             episode += 1
+            self.epsilon *= self.cools
 
 
 def write_log(path, rows, *, style="repr", add=(), drop=()):
@@ -190,5 +196,6 @@ def write_log(path, rows, *, style="repr", add=(), drop=()):
     with open(path, "w", newline="") as file:
         writer = csv.DictWriter(file, columns, extrasaction="ignore")
         writer.writeheader()
-        writer.writerows(row | {"q": show(row["q"]), "reward": show(row["reward"])} for row in rows)
+        for row in rows:
+            writer.writerow(row | {name: show(row[name]) for name in ("q", "q_old", "reward")})
     return path

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from refq.checker.options import Options
-from refq.checker.programs import check_program, checking
+from refq.checker.programs import check_program
 from tests.checker.programs.test_protocol import is_valid
 
 DOCS = Path(__file__).parents[3] / "docs"
@@ -54,9 +54,8 @@ def build(tmp_path, monkeypatch):
     return build
 
 
-def check_here(command, **options):
-    """Without the process around it, which takes a second to start."""
-    return checking._check(command, Options(**options))
+def check(command, **options):
+    return check_program(command, Options(**options))
 
 
 def assert_right(report, algorithm):
@@ -74,7 +73,7 @@ def test_a_right_example_passes_and_both_sides_keep_to_the_schema(
     monkeypatch.setenv("HOME", str(tmp_path))
     (tmp_path / ".cache").mkdir()
     record = 'tee -a ~/.cache/from_refq | "$@" | tee -a ~/.cache/from_program'
-    assert_right(check_here(["sh", "-c", record, "sh", *command]), RIGHT[name])
+    assert_right(check(["sh", "-c", record, "sh", *command]), RIGHT[name])
     for side in ("from_refq", "from_program"):
         lines = (tmp_path / ".cache" / side).read_text().splitlines()[:30]
         assert len(lines) == 30 and all(is_valid(json.loads(line), side) for line in lines)
@@ -98,7 +97,7 @@ def test_a_right_example_passes_and_both_sides_keep_to_the_schema(
     ],
 )
 def test_a_broken_example_gets_its_fault_and_none_for_rounding(build, name, edits, fault):
-    report = check_here(build(name, edits))
+    report = check(build(name, edits))
     assert (report.verdict, report.faults) == ("fail", [fault])
     assert report.findings[0].location is None
 
@@ -113,7 +112,7 @@ def test_double_q_sends_two_tables(build):
 
 
 def test_a_forgotten_flush_is_pointed_out(build):
-    report = check_here(build("q_learning.c", {"fflush(stdout);": ""}), timeout=1)
+    report = check(build("q_learning.c", {"fflush(stdout);": ""}), timeout=1)
     assert report.verdict == "inconclusive" and "fflush(stdout)" in report.reason
 
 
