@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Sequence
+from types import CodeType
 from typing import Any
 
 from refq.checker.history import Setting
@@ -33,7 +34,7 @@ class Guard:
 
 
 class Recording:
-    def __init__(self, stop: Callable[[str], None]) -> None:
+    def __init__(self, stop: Callable[[str, bool], None]) -> None:
         self.makeup, self.places = Makeup(), Places()
         self.windows = Windows(self._close, stop)
         self.streams: list[Stream] = []
@@ -43,6 +44,10 @@ class Recording:
         self.not_returned: dict[Table, Site] = {}
         #: The lines at which the reader itself failed, with the error.
         self.failures: dict[Site, Exception] = {}
+        #: Where each frame was at the last update that opened a window or came from a new line.
+        self.training_stack: list[tuple[CodeType, int]] = []
+        #: It has stepped a Gymnasium environment that has a time limit.
+        self.has_time_limit = False
         #: Called as each window closes.
         self.on_close: Callable[[], None] | None = None
         self._open: dict[int, Stream] = {}
@@ -90,7 +95,11 @@ class Recording:
         if kind == "series":
             return tagged[1] if tagged else frames.cells_of(self.places, site, box)
         if kind == "array":
-            if box.size > MAX_ROW or box.dtype.kind not in "fiu" or box.size != max(box.shape or [1]):
+            if (
+                box.size > MAX_ROW
+                or box.dtype.kind not in "fiu"
+                or box.size != max(box.shape or [1])
+            ):
                 return None
             values = box.ravel().tolist() if box.ndim == 1 else box.__array__().ravel().tolist()
             if tagged:
@@ -113,7 +122,9 @@ class Recording:
         place = self.places.known(box)
         return bool(place and place.table.holds_floats and len(box) <= MAX_ROW and is_row(box))
 
-    def look(self, site: Site, nodes: Sequence[Node], result: Node | None = None) -> None:
+    def look(
+        self, site: Site, nodes: Sequence[Node], result: Node | None = None, is_direct: bool = True
+    ) -> None:
         """Note that these numbers were compared, if they come of a learned table."""
         cells = [
             part
@@ -123,7 +134,7 @@ class Recording:
             if type(part) is Cell and part.table.is_learned
         ]
         if cells:
-            is_direct = all(map(_is_direct, nodes))
+            is_direct = is_direct and all(map(_is_direct, nodes))
             if len(cells) == len(nodes) > 1 and cells[0].table is cells[-1].table:
                 cells[0].table.note_compared(cells)
             self.stream.add(Look(site, cells, is_direct, result))
@@ -144,6 +155,8 @@ def _current(node: Node, value: float) -> Node:
 def _is_direct(node: Node) -> bool:
     if type(node) is Cell and node.table.is_learned or not node.tables:
         return True
-    return not hasattr(node, "operator") and not hasattr(node, "weights") and all(
-        map(_is_direct, node.parts)
+    return (
+        not hasattr(node, "operator")
+        and not hasattr(node, "weights")
+        and all(map(_is_direct, node.parts))
     )
