@@ -121,7 +121,7 @@ class Fit:
         return values if epsilon is None else values + epsilon[:, None] * ahead.shortfall
 
     def errors(self, steps: Steps, next_values: Any) -> Floats:
-        """Each stored value less the nearest of those that these next values give, in tolerances."""
+        """Each stored value less the nearest that these next values give, in tolerances."""
         old, reward, alpha = self.filled(steps.old), steps.reward, self.alphas(steps)
         formula: Any = self.form.formula
         errors = steps.new - formula(old, reward, np.transpose(next_values), alpha, self.gamma)

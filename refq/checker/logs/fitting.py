@@ -113,7 +113,7 @@ def _epsilon_decays(steps: Steps) -> Iterator[Schedule]:
 
 
 def _sketch(fit: Fit, steps: Steps) -> _Sketch | None:
-    """The change is linear in alpha, alpha gamma and alpha gamma epsilon, so this needs no guess."""
+    """A regression, as the change is linear in alpha, alpha gamma and alpha gamma epsilon."""
     if fit.rule == "expected-sarsa":
         fit = replace(fit, epsilon=None if steps.epsilon is not None else Schedule((0.0,)))
     old, values = fit.filled(steps.old), fit.next_values(steps)
@@ -158,7 +158,7 @@ def _share(value: float) -> float:
     return float(np.clip(np.nan_to_num(value, nan=0.5), 0.01, 1))
 
 
-def _regress(design: Floats, change: Floats, tolerance: Floats) -> tuple[float, Floats]:
+def _regress(design: Floats, change: Floats, tolerance: Floats) -> tuple[float, Any]:
     design, change = _bounded(design / tolerance[:, None]), _bounded(change / tolerance)
     errors = change
     for _ in range(_ROUNDS):

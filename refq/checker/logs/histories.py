@@ -1,7 +1,7 @@
 """From steps and the settings that were fitted to them, to what the judge takes."""
 
-from collections.abc import Hashable, Iterable
-from itertools import repeat
+from collections.abc import Iterable
+from itertools import compress, repeat
 from typing import Any
 
 import numpy as np
@@ -40,9 +40,10 @@ def updates_of(
     alpha, gamma = _settings(steps, fit, options)
 
     def rows(values: Floats) -> list[Row]:
+        pairs = (zip(actions, row, strict=True) for row in values.tolist())
         if np.isnan(values).any():
-            return [{a: v for a, v in zip(actions, row) if v == v} for row in values.tolist()]
-        return [dict(zip(actions, row)) for row in values.tolist()]
+            return [{action: value for action, value in row if value == value} for row in pairs]
+        return list(map(dict, pairs))
 
     numbers = fit.filled(steps.old), steps.new, steps.reward, alpha, gamma
     updates = []
@@ -54,6 +55,7 @@ def updates_of(
         steps.tolerance.tolist(),
         repeat(None) if steps.other_row is None else rows(ahead.valued),
         repeat(None) if epsilons is None else epsilons.tolist(),
+        strict=False,
     ):
         old, new, reward, step_size, discount = values
         step.update = Update(
@@ -62,15 +64,14 @@ def updates_of(
         )
         updates.append(step.update)
     for n in np.flatnonzero(steps.untried.any(axis=1) & ~steps.untried.all(axis=1)).tolist():
-        untried: Iterable[Hashable] = (a for a, is_it in zip(actions, steps.untried[n]) if is_it)
-        updates[n].unstored = frozenset(untried)
+        updates[n].unstored = frozenset(compress(actions, steps.untried[n]))
     for n in np.flatnonzero(steps.visit == 0).tolist():
         updates[n].is_first_visit = True
     return updates
 
 
 def _each(*columns: Any) -> Iterable[Any]:
-    return zip(*(column.tolist() for column in columns))
+    return zip(*(column.tolist() for column in columns), strict=True)
 
 
 def _settings(steps: Steps, fit: Fit, options: Options) -> tuple[Floats, Floats]:

@@ -154,7 +154,7 @@ def _numbers(column: Column) -> Ints:
 
 
 def _values(column: Column) -> Floats:
-    """NaN stands for a value that was not shown, so a broken value is passed on as an infinite one."""
+    """NaN stands for a value that was not shown, so a broken one is passed on as infinite."""
     column.convert(read_label if "" in column.values else str)  # Refuses an empty cell.
     values = column.floats(finite=False)
     return np.where(np.isnan(values), np.inf, values)

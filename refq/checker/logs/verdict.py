@@ -82,11 +82,11 @@ def _judge_with(run: Run, fitted: Callable[[Steps], Fit | None], options: Option
     size = len(next(_stretches(run)))
     index = spread(np.arange(len(run.rows)), 2 * size)
     fit = fitted(steps := run.steps(index))
-    miss = fit and _first_miss(run, fit)
+    miss = _first_miss(run, fit) if fit else None
     if miss is not None and len(index) < len(run.rows):
         around = np.arange(max(miss - size // 2, 0), min(miss + size // 2, len(run.rows)))
         fit = fitted(steps := run.steps(np.union1d(index, around)))
-        miss = fit and _first_miss(run, fit)
+        miss = _first_miss(run, fit) if fit else None
     if fit is None:
         return Verdict(undecided(TOO_FEW))
     if not len(known := steps.select(~np.isnan(fit.residuals(steps)))):

@@ -133,13 +133,13 @@ def _judge_strays(play: Play, options: Options) -> Report:
         )
     if all(change.strays <= _episode_so_far(play, change.due[0]) for change, _ in moves):
         return undecided("It learns from a step several steps later, as n-step methods do.")
-    updates = []
-    for change in found:
-        cells = np.argwhere(change.before != change.after).tolist()
-        for n, cell in zip(change.due, cells if len(change.due) == 1 else [], strict=False):
-            step, values = play.transitions[n], (change.before[*cell], change.after[*cell])
-            numbers = (*map(float, values), step.reward or 0.0, options.alpha, options.gamma)
-            step.update = Update(step, *cell[1:], *numbers, None, None, 0.0)
+    updates, alpha, gamma = [], play.settings["alpha"], play.settings["gamma"]
+    for change in (change for change in found if len(change.due) == 1):
+        for table, state, action in np.argwhere(change.before != change.after).tolist():
+            step = play.transitions[change.due[0]]
+            old, new = (float(q[table, state, action]) for q in (change.before, change.after))
+            reward = step.reward or 0.0
+            step.update = Update(step, state, action, old, new, reward, alpha, gamma, None, None, 0)
             updates.append(step.update)
     return judge(history_of(play, updates), options.algorithm)
 

@@ -65,9 +65,10 @@ class Play:
             self.process.send("start", state=self._world.states[episode.state])
             request, action = self._receive("step", "reset", "done")
             while request == "step" and len(self.transitions) < 2 * _STEPS:
+                state = self._world.states[episode.state]
                 step = self._step(episode, action, start)
                 # SARSA chooses before the update that this message shows.
-                rows = [shown.tables[:, step.state].sum(axis=0) for shown in self.shown[:-3:-1]]
+                rows = [shown.tables[:, state].sum(axis=0) for shown in self.shown[:-3:-1]]
                 step.choice = Choice([dict(enumerate(row.tolist())) for row in rows])
                 self.process.send("outcome", **_outcome(step))
                 request, action = self._receive(*["step"] * (not step.terminated), "reset", "done")

@@ -140,6 +140,10 @@ def test_published_vectors_do_not_change():
     assert digest[:16] == "31d0e7a3dd24f789"
 
 
+def test_version_1_is_byte_for_byte_as_released():
+    assert hashlib.sha256(to_json(build_vectors()).encode()).hexdigest()[:16] == "2f2773a2eec22919"
+
+
 def test_the_command_writes_one_algorithm_to_a_file(run_refq, tmp_path):
     assert run_refq("vectors", "--algorithm", "sarsa", "-o", "v.json").returncode == 0
     written = json.loads((tmp_path / "v.json").read_text())
