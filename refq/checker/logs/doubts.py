@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from refq.checker.logs.episodes import sign_of_missing_rows
-from refq.checker.logs.fitting import best_fit
+from refq.checker.logs.fitting import fit_with_start
 from refq.checker.logs.precision import Precision, are_whole
 from refq.checker.logs.rows import Rows
 from refq.checker.logs.runs import Run
-from refq.checker.logs.verdict import STRETCH_ROWS, Verdict, initial_values, is_named
+from refq.checker.logs.verdict import STRETCH_ROWS, Verdict, is_named
 from refq.checker.options import Options
 from refq.checker.report import Finding
 from refq.learners.algorithms import VALUE_LEARNERS
@@ -98,7 +98,7 @@ def _restart_row(run: Run, verdict: Verdict, options: Options) -> int | None:
 
 def _starts_afresh(rows: Rows, options: Options) -> bool:
     steps = Run(rows).steps(np.arange(len(rows)))
-    fit = best_fit(steps, initial_values(steps), options)
+    fit = fit_with_start(steps, options)
     return bool(fit and fit.rule in VALUE_LEARNERS and (np.abs(fit.residuals(steps)) <= 1).all())
 
 

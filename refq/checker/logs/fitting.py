@@ -59,15 +59,39 @@ def best_fit(steps: Steps, initials: Sequence[float], options: Options) -> Fit |
     return _rounded(min(scored, key=lambda s: s[0])[1], steps, options) if scored else None
 
 
-def with_initial(fit: Fit, steps: Steps, initials: Sequence[float], options: Options) -> Fit | None:
-    """A fit to the values that were shown, extended to all by one initial value, if one will do."""
-    rest = np.flatnonzero(steps.is_inner & np.isnan(fit.residuals(steps)))
+def fit_with_start(steps: Steps, options: Options) -> Fit | None:
+    """Assume one initial value if that explains the updates, and otherwise none."""
+    first = steps.select(steps.visit == 0)
+    guess = float(np.median(np.where(np.isnan(first.old), first.new, first.old)))
+    initials = [0.0, guess] if guess else [0.0]
+    cautious, n_shown = best_fit(steps, [np.nan], options), 0
+    if cautious:
+        n_shown = (steps.is_inner & ~np.isnan(cautious.residuals(steps))).sum()
+        if not cautious.unexplained(steps).any():
+            if extended := _extended(cautious, steps, initials):
+                return _rounded(extended, steps, options)
+        elif n_shown >= _SAMPLE:
+            return cautious
+    assumed = best_fit(steps, initials, options)
+    is_apt = assumed and (n_shown < _SAMPLE / 10 or not assumed.unexplained(steps).any())
+    return assumed if is_apt else cautious
+
+
+def _extended(fit: Fit, steps: Steps, initials: Sequence[float]) -> Fit | None:
+    """A fit to the values that were shown, with an initial value that reproduces the rest."""
+    rest = steps.select(
+        spread(np.flatnonzero(steps.is_inner & np.isnan(fit.residuals(steps))), _SAMPLE)
+    )
+    found = []
     for initial, masks in product(initials, (False, True)):
-        trial = replace(fit, initial=initial, masks=masks)
-        trial = _solve(trial, steps.select(spread(rest, _SAMPLE)), ("alpha", "gamma", "epsilon"))
+        trial = _solve(
+            replace(fit, initial=initial, masks=masks), rest, ("alpha", "gamma", "epsilon")
+        )
         if not (trial := _polish(trial, steps)).unexplained(steps).any() and _is_fair(trial, steps):
-            return _rounded(trial, steps, options)
-    return None
+            found.append((_misses(trial, steps), trial))
+            if not found[-1][0]:
+                break
+    return min(found, key=lambda each: each[0])[1] if found else None
 
 
 def _guesses(steps: Steps, initials: Sequence[float], asked: str | None) -> list[list[Fit]]:
@@ -174,7 +198,8 @@ def _bounded(values: Floats) -> Floats:
 
 def _weights(errors: Floats) -> Floats:
     """Updates that are far off count for little, so that a wrong one does not bend the settings."""
-    return 1 / np.hypot(errors, 1 + np.median(np.abs(errors)))
+    middle = len(errors) // 2
+    return 1 / np.hypot(errors, 1 + np.partition(np.abs(errors), middle)[middle])
 
 
 def _cost(errors: Floats) -> float:
@@ -229,7 +254,8 @@ def _solve(fit: Fit, sample: Steps, held: Sequence[str] = ()) -> Fit:
         return replace(fit, **changes)
 
     def next_values(fit: Fit) -> Floats:
-        return np.where(sample.terminated[:, None], 0, fit.next_values(sample))
+        values = np.where(sample.terminated[:, None], 0, fit.next_values(sample))
+        return values if (values != values[:, :1]).any() else values[:, 0]
 
     fixed = None if "initial" in scalars or "epsilon" in schedules else next_values(fit)
 

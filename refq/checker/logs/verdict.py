@@ -1,6 +1,6 @@
 """One run's verdict: fit its settings, have the judge replay every row, and weigh the result."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 from refq.checker.judge import judge
 from refq.checker.logs.evidence import TOO_FEW, Weighed, weighed
 from refq.checker.logs.fits import Fit
-from refq.checker.logs.fitting import best_fit, with_initial
+from refq.checker.logs.fitting import fit_with_start
 from refq.checker.logs.histories import history_of
 from refq.checker.logs.runs import Run
 from refq.checker.logs.steps import Ints, Steps, spread
@@ -38,31 +38,9 @@ def undecided(reason: str) -> Report:
     return Report.from_checks([Check("update-rule", "inconclusive", reason)], [])
 
 
-def judge_run(run: Run, options: Options) -> Verdict:
-    """Assume one initial value if that explains the log, and otherwise none."""
-    initials = initial_values(run.steps(next(_stretches(run))))
-    assumed = _judge_with(run, lambda steps: best_fit(steps, initials, options), options)
-    if assumed.miss is None or is_named(assumed.report):
-        return assumed
-    cautious = _judge_with(run, lambda steps: best_fit(steps, [np.nan], options), options)
-    if fit := cautious.fit:
-        extended = _judge_with(run, lambda s: with_initial(fit, s, initials, options), options)
-        if extended.fit:
-            return extended
-    is_better = cautious.report.reason != TOO_FEW and not assumed.report.faults
-    return cautious if is_better or is_named(cautious.report) else assumed
-
-
 def is_named(report: Report) -> bool:
     """Do known faults account for all that is wrong?"""
     return bool(report.faults) and "update-mismatch" not in report.faults
-
-
-def initial_values(steps: Steps) -> list[float]:
-    """0, and a first guess at another constant."""
-    first = steps.select(steps.visit == 0)
-    guess = float(np.median(np.where(np.isnan(first.old), first.new, first.old)))
-    return [0.0, guess] if guess else [0.0]
 
 
 def _stretches(run: Run) -> Iterator[Ints]:
@@ -78,14 +56,15 @@ def _first_miss(run: Run, fit: Fit) -> int | None:
     return None
 
 
-def _judge_with(run: Run, fitted: Callable[[Steps], Fit | None], options: Options) -> Verdict:
+def judge_run(run: Run, options: Options) -> Verdict:
+    """Fit a sample of the rows, and again with those around the first that the fit misses."""
     size = len(next(_stretches(run)))
     index = spread(np.arange(len(run.rows)), 2 * size)
-    fit = fitted(steps := run.steps(index))
+    fit = fit_with_start(steps := run.steps(index), options)
     miss = _first_miss(run, fit) if fit else None
     if miss is not None and len(index) < len(run.rows):
         around = np.arange(max(miss - size // 2, 0), min(miss + size // 2, len(run.rows)))
-        fit = fitted(steps := run.steps(np.union1d(index, around)))
+        fit = fit_with_start(steps := run.steps(np.union1d(index, around)), options)
         miss = _first_miss(run, fit) if fit else None
     if fit is None:
         return Verdict(undecided(TOO_FEW))

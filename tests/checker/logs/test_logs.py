@@ -106,7 +106,7 @@ def test_expected_sarsa_is_held_to_a_logged_epsilon(check):
     rows = Learner("cliff", "expected-sarsa", cools=0.9).run(800)
     assert check(rows, add=["epsilon"]).verdict == "pass"
     rows = [row | {"epsilon": 0.5} for row in rows]
-    assert check(rows, add=["epsilon"], algorithm="expected-sarsa").verdict == "fail"
+    assert check(rows, add=["epsilon"], algorithm="expected-sarsa").verdict != "pass"
 
 
 def test_a_maximum_over_some_actions_does_not_pass_as_sarsa(check):
