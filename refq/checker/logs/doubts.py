@@ -18,7 +18,7 @@ from refq.learners.algorithms import VALUE_LEARNERS
 _RARE = 5
 #: Fewer pairs than this may share their first value by chance.
 _FEW_PAIRS = 6
-#: So many rows past a miss must follow a rule from a fresh table, to be taken for a new run.
+#: A restart needs so many rows before it, and so many past a miss that fit a fresh table.
 _NEW_RUN_ROWS = 60
 
 
@@ -91,7 +91,8 @@ def _restart_row(run: Run, verdict: Verdict, options: Options) -> int | None:
 
     # A new run is noticed only when it reads a value of the old one, which may take an episode.
     for start in episode.searchsorted(episode[miss] - np.arange(2)).tolist():
-        if start and _starts_afresh(rows.select(slice(start, miss + _NEW_RUN_ROWS)), options):
+        fresh = rows.select(slice(start, miss + _NEW_RUN_ROWS))
+        if start >= _NEW_RUN_ROWS and _starts_afresh(fresh, options):
             return int(start)
     return None
 

@@ -79,7 +79,8 @@ def _telling(fit: Fit, steps: Steps) -> int:
     ahead = fit.alphas(steps) * np.abs(np.nan_to_num(fit.ahead(steps).valued)).max(axis=1)
     change = np.abs(steps.new - fit.filled(steps.old))
     shows = steps.is_inner & (ahead > _VISIBLE * steps.tolerance) & (change > steps.tolerance)
-    return len(np.unique(steps.new[shows])) - _FOR_EACH_NUMBER * (fit.n_numbers - 2)
+    distinct = np.unique(np.c_[steps.new, change, ahead][shows], axis=0)
+    return len(distinct) - _FOR_EACH_NUMBER * (fit.n_numbers - 2)
 
 
 def _is_rule_stated(fit: Fit, options: Options) -> bool:

@@ -73,8 +73,11 @@ def fit_with_start(steps: Steps, options: Options) -> Fit | None:
         elif n_shown >= _SAMPLE:
             return cautious
     assumed = best_fit(steps, initials, options)
-    is_apt = assumed and (n_shown < _SAMPLE / 10 or not assumed.unexplained(steps).any())
-    return assumed if is_apt else cautious
+    if not (assumed and cautious) or n_shown < _SAMPLE / 10:
+        return assumed or cautious
+    # A few misses among the rows that it adds leave an initial value standing.
+    added = np.isnan(cautious.residuals(steps)).sum()
+    return assumed if assumed.unexplained(steps).sum() <= max(added / 10, 1) else cautious
 
 
 def _extended(fit: Fit, steps: Steps, initials: Sequence[float]) -> Fit | None:
@@ -117,7 +120,7 @@ def _solutions(sketches: list[_Sketch], steps: Steps) -> Iterator[Fit]:
             yield fit
             if _misses(fit, sketch.sample) < len(sketch.sample) / 20:
                 shortlist = shortlist[:1]
-    for sketch in shortlist:
+    for sketch in (sketch for sketch in shortlist if len(sketch.sample) >= 2 * _KNOTS):
         fits = [sketch.fit]
         for alpha in sketch.decays:
             for fit in _solved(replace(sketch.fit, alpha=alpha), sketch.sample, steps):

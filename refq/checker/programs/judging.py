@@ -126,13 +126,13 @@ def _judge_strays(play: Play, options: Options) -> Report:
         for c, moved in moves
     ):
         return Report.from_checks([Check("update-rule", "fail")], [Finding.of("aliased-rows")])
-    if any(moved.sum() > len(change.due) for change, moved in moves):
+    if any(moved.sum() > len(change.due) for change, moved in moves) or all(
+        change.strays <= _episode_so_far(play, change.due[0]) for change, _ in moves
+    ):
         return undecided(
-            "A step changes several values, as traces, planning and policy gradients do. "
-            "Through the protocol, refq judges rules that update one pair a step."
+            "A step changes several values, or earlier ones, as traces, n-step methods, planning "
+            "and policy gradients do. Through the protocol, refq judges one-step rules."
         )
-    if all(change.strays <= _episode_so_far(play, change.due[0]) for change, _ in moves):
-        return undecided("It learns from a step several steps later, as n-step methods do.")
     updates, alpha, gamma = [], play.settings["alpha"], play.settings["gamma"]
     for change in (change for change in found if len(change.due) == 1):
         for table, state, action in np.argwhere(change.before != change.after).tolist():
