@@ -9,10 +9,10 @@ from refq.checker.logs.fitting import fit_with_start
 from refq.checker.logs.precision import Precision, are_whole
 from refq.checker.logs.rows import Rows
 from refq.checker.logs.runs import Run
+from refq.checker.logs.steps import UNSEEN
 from refq.checker.logs.verdict import STRETCH_ROWS, Verdict, is_named
 from refq.checker.options import Options
 from refq.checker.report import Finding
-from refq.learners.algorithms import VALUE_LEARNERS
 
 #: An action that is taken less often than this suggests that another may not have been taken.
 _RARE = 5
@@ -38,6 +38,9 @@ def doubt_about_log(run: Run, verdict: Verdict, options: Options) -> str | None:
     elif run.precision.digits <= 2:
         return "The values have too few digits to tell a wrong update from rounding. Print six."
     if report.verdict != "fail":
+        is_sarsa = report.algorithm == "sarsa" and rows.next_action is None
+        if is_sarsa and np.mean(run.episodes.next_action[~rows.terminated] == UNSEEN) > 0.5:
+            return "The rows do not show which action came next. Add a column next_action."
         return None
     if verdict.miss == len(rows) - 1:
         return f"Only the last row, line {rows.line[-1]}, is off. If it was cut short, remove it."
@@ -100,7 +103,7 @@ def _restart_row(run: Run, verdict: Verdict, options: Options) -> int | None:
 def _starts_afresh(rows: Rows, options: Options) -> bool:
     steps = Run(rows).steps(np.arange(len(rows)))
     fit = fit_with_start(steps, options)
-    return bool(fit and fit.rule in VALUE_LEARNERS and (np.abs(fit.residuals(steps)) <= 1).all())
+    return bool(fit and fit.is_right and (np.abs(fit.residuals(steps)) <= 1).all())
 
 
 def line_of(finding: Finding) -> int:

@@ -5,13 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from refq.checker.judge.forms import REFERENCE
 from refq.checker.logs.fits import Fit
 from refq.checker.logs.schedules import CLOCKS
 from refq.checker.logs.steps import Flags, Steps
 from refq.checker.options import Options
 from refq.checker.report import Report
-from refq.learners.algorithms import VALUE_LEARNERS
 
 #: How many different updates must show their next value, for a pass and for a fault. Each
 #: number that was fitted asks for a few more.
@@ -49,7 +47,7 @@ def weighed(judged: Callable[[Steps], Report], fit: Fit, steps: Steps, options: 
         is_marginal &= is_miss.any() or stated.gamma != fit.gamma
         return report, TOO_FEW if telling < _TO_FAIL or is_marginal else None
     is_proven = _is_impossible(fit, steps, options)
-    if telling >= _TO_FAIL and fit.rule in VALUE_LEARNERS and fit.form is REFERENCE:
+    if telling >= _TO_FAIL and fit.is_right:
         is_proven[_lone_miss(fit, steps, options)] = True
     # The example that the judge shows must be one that no other settings would excuse.
     if is_proven.any() and (proven := judged(steps.select(is_proven | ~is_miss))).faults:

@@ -15,6 +15,7 @@ import numpy as np
 from refq.checker.judge.forms import REFERENCE, Form
 from refq.checker.logs.schedules import Schedule
 from refq.checker.logs.steps import UNSEEN, Flags, Floats, Steps
+from refq.learners.algorithms import VALUE_LEARNERS
 
 
 class Ahead(NamedTuple):
@@ -93,6 +94,10 @@ class Fit:
     #: None where the steps state it, or the rule has none.
     alpha: Schedule | None = None
     epsilon: Schedule | None = None
+
+    @property
+    def is_right(self) -> bool:
+        return self.rule in VALUE_LEARNERS and self.form is REFERENCE
 
     @property
     def n_numbers(self) -> int:

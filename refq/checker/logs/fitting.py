@@ -49,8 +49,10 @@ def best_fit(steps: Steps, initials: Sequence[float], options: Options) -> Fit |
         sketches += new
         near = [s for s in new if s.cost <= _MARGIN + min(other.cost for other in sketches)]
         for fit in _solutions(near, steps):
-            # Short of reproducing every update, a further number must earn its place.
-            unexplained = fit.unexplained(steps).sum() * 1.1**fit.n_numbers
+            # Short of reproducing every update, a further number or a fault must earn its place.
+            unexplained = fit.unexplained(steps).sum() * 1.1 ** (
+                fit.n_numbers + 3 * (not fit.is_right)
+            )
             scored.append(((unexplained, _misses(fit, steps)), fit))
             if not scored[-1][0][1]:
                 break

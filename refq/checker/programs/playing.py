@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import random
 import time
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -47,8 +47,8 @@ class Play:
     is_broken: bool = False
 
     def __post_init__(self) -> None:
-        self._world = world = replace(next(own_worlds()), step_rewards=[0.0])
-        self._episodes = Episodes(world, 1, 1)
+        self._world = world = next(own_worlds())
+        self._episodes = Episodes(world)
         self._sizes = {"states": world.n_states, "actions": len(world.actions)}
         self.shape = (self.process.offer.tables, *self._sizes.values())
 

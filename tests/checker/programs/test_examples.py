@@ -88,6 +88,11 @@ def test_a_right_example_passes_and_both_sides_keep_to_the_schema(
             "truncation-treated-as-terminal",
         ),
         ("sarsa.js", {"random() < epsilon": "random() > epsilon"}, "epsilon-inverted"),
+        (
+            "update.js",
+            {"  const nextRow": "  if (!reward) return q;\n  const nextRow"},
+            "update-mismatch",
+        ),
         ("update.js", {"Math.max(...": "Math.max(0, ..."}, "max-starts-at-zero"),
         (
             "update.c",

@@ -41,6 +41,8 @@ def test_a_right_port_passes(styles, algorithm):
     ("styles", "fault"),
     [
         ("skips-zero", "update-mismatch"),
+        ("skips-zero sarsa late by-episode", "update-mismatch"),
+        ("skips-zero expected", "update-mismatch"),
         ("own-alpha", "update-mismatch"),
         ("undiscounted", "missing-discount"),
         ("undiscounted by-episode backwards", "missing-discount"),
