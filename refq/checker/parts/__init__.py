@@ -11,5 +11,12 @@ from refq.checker.parts.checking import (
     check_definitions,
     hint_at_definitions,
 )
+from refq.checker.parts.models import watch_worlds
 
-__all__ = ["NOTHING_TO_CHECK", "check_callable", "check_definitions", "hint_at_definitions"]
+__all__ = [
+    "NOTHING_TO_CHECK",
+    "check_callable",
+    "check_definitions",
+    "hint_at_definitions",
+    "watch_worlds",
+]

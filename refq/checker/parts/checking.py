@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 from refq.checker.arguments import Signature
 from refq.checker.conclusion import Judged, conclude
-from refq.checker.parts import recognition
+from refq.checker.parts import models, recognition
 from refq.checker.parts.conventions import OF_OTHER_CALLS, UNDER_WAY, play_likeliest
 from refq.checker.parts.driver import OFFERED
 from refq.checker.parts.entry import Entry
@@ -80,7 +80,8 @@ def check_definitions(program: Program) -> None:
     on_probe = [loop for loop in loops if loop.takes_env]
     trials = _play(program, on_probe or updates, is_loop=bool(on_probe))
     if not trials and (solvers := recognition.solvers_among(definitions)):
-        _send_solvers(program, solvers, rests_at_ends=False)
+        ran = [e for name, _ in solvers for e in recognition.entries_of(definitions[name])]
+        _send_solvers(program, solvers, models.rests_at_ends(ran, program.reader.recording.windows))
     if not trials:
         wrappers = [
             e for e in entries if recognition.can_call_as_loop(e) and e.signature.takes("env")

@@ -98,9 +98,11 @@ def _first_that_runs(player: Player, plain: Convention, worlds: Iterable[World])
         for space, kind, old_api in itertools.product(spaces, _table_kinds(entry), apis):
             form = replace(plain, world=world, space_form=space, table_kind=kind, old_api=old_api)
             trial = player.play(form, _SHORT_RUN)
-            if not trial.error or trial.probe.steps >= UNDER_WAY:
+            # On a table of the wrong kind it may also run, and store nothing.
+            is_idle = failures and kind != "array" and not (trial.error or trial.report.update)
+            if not is_idle and (not trial.error or trial.probe.steps >= UNDER_WAY):
                 return trial
-            failures.append(trial)
+            failures += [] if is_idle else [trial]
     return max(failures, key=lambda failure: failure.probe.steps)
 
 
@@ -183,15 +185,19 @@ def _masks(trial: Trial) -> bool:
 
 
 def _may_be_misread(trial: Trial, suspects: Set[str]) -> bool:
+    return bool(trial.error or _has_doubt(trial) or suspects & {*trial.report.faults})
+
+
+def _has_doubt(trial: Trial) -> bool:
     report = trial.report
-    return bool(trial.error or report.verdict == "inconclusive" or suspects & {*report.faults})
+    return "inconclusive" in (report.verdict, *(check.status for check in report.checks))
 
 
 def _better(first: Trial, second: Trial) -> Trial:
-    def badness(trial: Trial) -> tuple[bool, bool, bool, int]:
+    def badness(trial: Trial) -> tuple[bool, bool, bool, int, bool]:
         report = trial.report
         is_unexplained = not _UNEXPLAINED.isdisjoint(report.faults)
         is_unjudged = not (report.faults or report.algorithm)
-        return bool(trial.error), is_unjudged, is_unexplained, len(report.faults)
+        return bool(trial.error), is_unjudged, is_unexplained, len(report.faults), _has_doubt(trial)
 
     return min(first, second, key=badness)

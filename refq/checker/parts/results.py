@@ -95,7 +95,7 @@ class Results:
         """The factor on the old value tells: a change subtracts it, and a new value keeps some."""
         recording = self._hooks.recording
         cell: Any = recording.node(old)
-        expansion = Expansion(cell.tables)
+        expansion = Expansion(cell.tables, cell)
         expansion.add(recording.node(result))
         kept = sum(t.weight for t in expansion.values if getattr(t.node, "path", ()) == cell.path)
         has_alpha = self._entry.takes("alpha")

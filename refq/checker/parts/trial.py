@@ -200,9 +200,9 @@ class Player:
             learner.facts = [fact for fact in learner.facts if not fact.startswith("The world is")]
             if learner.history:
                 self._tell_what_refq_knows(learner.history, convention, supplies.probe, refq_chose)
-        if not learners:
+        if not (judged := judge_learners(learners, algorithm)):
             return Report.from_checks([Check("update-rule", "not-exercised", _NO_UPDATE)], [])
-        return conclude(judge_learners(learners, algorithm), algorithm)
+        return conclude(judged, algorithm)
 
     def _tell_what_refq_knows(
         self, history: History, convention: Convention, probe: Probe, refq_chose: bool
