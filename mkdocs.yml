@@ -44,6 +44,7 @@ nav:
   - Reference:
       - faults.md
       - reference/checker.md
+      - reference/parts.md
       - reference/running.md
       - reference/models.md
       - reference/oracle.md

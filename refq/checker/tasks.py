@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -47,6 +48,7 @@ def check_time_limit(session: Session, task: str, stated: dict[str, float]) -> N
     def shorten(wrappers: Any) -> None:
         reset = wrappers.TimeLimit.reset
 
+        @functools.wraps(reset)
         def reset_with_limit(env: Any, **options: Any) -> Any:
             own = vars(env).setdefault("_own_limit", env._max_episode_steps)
             env._max_episode_steps = min(own, next(limits) or own)

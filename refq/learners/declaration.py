@@ -1,5 +1,7 @@
 """`algorithm`: the one place where a learner's name, options and fixed point are stated."""
 
+from __future__ import annotations
+
 import inspect
 import math
 from collections.abc import Callable, Mapping

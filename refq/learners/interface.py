@@ -9,6 +9,8 @@ States are indices into the model's states. An action is a position in its state
 holds the available actions only.
 """
 
+from __future__ import annotations
+
 from typing import Any, Protocol
 
 from refq.learners.rules import Value

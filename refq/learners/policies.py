@@ -1,9 +1,13 @@
 """Choosing an action. Each function takes one state's row and returns a position in it."""
 
-import math
+from __future__ import annotations
 
-from refq.learners.interface import Row
-from refq.learners.sources import RandomSource
+import math
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from refq.learners.interface import Row
+    from refq.learners.sources import RandomSource
 
 
 def greedy(values: Row, random_ties: bool, source: RandomSource) -> int:

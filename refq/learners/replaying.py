@@ -3,6 +3,8 @@
 Nothing here needs numpy or numba, and the numbers may be floats, fractions or symbols.
 """
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy

@@ -10,16 +10,21 @@ from refq.checker.judge.assessment import Assessment, bootstraps, name_of_misses
 from refq.checker.judge.confidence import differ, rate_of
 from refq.checker.judge.forms import FORMS, REFERENCE, Form
 from refq.checker.judge.next_values import (
+    DOUBLE_Q,
     Q_LEARNING,
     SARSA,
+    TD,
     NextValue,
     best_actions,
     next_values_for,
     offered_row,
 )
+from refq.checker.judge.reference import reference_values
 
 #: The fewest updates inside episodes on which a rule may pass.
 MIN_UPDATES = 10
+#: The updates that are replayed through the reference learner.
+_REPLAYS = 300
 #: A state is well explored after this many visits for each of its actions.
 _VISITS_PER_ACTION = 10
 
@@ -85,11 +90,29 @@ def _report_fit(assessment: Assessment, form: Form, rule: NextValue) -> None:
     if rule is SARSA and sum(u.transition.next_action is not None for u in inner) < len(inner) / 2:
         reason = "Each target uses one next value, and refq did not see which action came next."
         assessment.mark("update-rule", "inconclusive", reason)
+    if not (form.fault or rule.finding or assessment.findings or _is_replayed(history, inner, rule)):
+        reason = f"The reference learner, {rule.algorithm}, does not reproduce its updates."
+        assessment.mark("update-rule", "inconclusive", reason)
     is_blank = not any(any((update.next_row or {}).values()) for update in inner)
     if is_blank and not all(_shows_its_rule(update, rule) for update in inner):
         reason = "Every next value was 0, so right and wrong targets were alike."
         assessment.mark("update-rule", "inconclusive", reason)
     assessment.mark("update-rule", "pass", f"{len(history.updates):,} updates")
+
+
+def _is_replayed(history: History, updates: Sequence[Update], rule: NextValue) -> bool:
+    """A rule that fits is confirmed by the reference's own file, on updates from all over the run.
+
+    The reference has one policy for Expected SARSA and one draw for SARSA, and so no say on others.
+    """
+    if rule not in (Q_LEARNING, SARSA, DOUBLE_Q, TD):
+        return True
+    assert rule.algorithm
+    for update in updates[:: 1 + len(updates) // _REPLAYS]:
+        values = reference_values(rule.algorithm, update, offered_row(history, update))
+        if not any(abs(value - update.new) <= 2 * update.tolerance for value in values):
+            return False
+    return True
 
 
 def _shows_its_rule(update: Update, rule: NextValue) -> bool:

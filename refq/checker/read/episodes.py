@@ -74,10 +74,12 @@ class Episodes:
             return None
         if following.step and following.step.follows_reset:
             return True
-        if self.is_known or move.is_chained or move in self._stays:
+        if move.is_chained or move in self._stays or (self.is_known and not self._is_done(move)):
             return False
         if self._is_done(move):
-            return True
+            # It may have been reset out of sight, or may play on past the end.
+            seen = self._labels.state(move.step.observation) if move.step else None
+            return not (self.is_known and seen is not None and seen == following.state)
         if self._looks_at_itself or self._stands_still:
             return False
         if (move.state, move.action, following.state) in self._successors and move.ahead is None:

@@ -165,7 +165,11 @@ def _copy(recording: Recording, site: Site, rows: Sequence[Sequence[Node]], resu
     kind = KINDS[type(result)]
     if recording.places.known(result) or not (entries := recording.elements(result, site)):
         return result
-    source = max(rows, key=lambda row: (any(map(is_learned, row)), len(row) == len(entries)))
+
+    def likeness(row: Sequence[Node]) -> tuple[bool, int]:
+        return any(map(is_learned, row)), sum(a.value == b.value for a, b in zip(row, entries))
+
+    source = max(rows, key=likeness)
     if kind == "array" and result.dtype.kind != "f" and len(entries) != len(source):
         return result
     by_value = {node.value: node for node in reversed(source)}
