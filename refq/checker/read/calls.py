@@ -100,7 +100,7 @@ class Calls:
         stream = self._recording.stream
         if stream.in_gym:
             return function(*arguments, **named)
-        call = self._begin(site, function, (*arguments, *named.values()), is_gym=True)
+        call = self._begin(site, function, arguments, named, is_gym=True)
         stream.in_gym = True
         try:
             result = function(*arguments, **named)
@@ -119,13 +119,15 @@ class Calls:
             if self._windows.updates != updates:
                 note_result(recording, site, result, stream.events[started:])
             elif (is_reset or is_step) and recording.stream is stream and not stream.in_gym:
-                call = self._begin(site, function, (*arguments, *named.values()), is_gym=False)
+                call = self._begin(site, function, arguments, named, is_gym=False)
                 call.started = started
                 return self._finish(call, result)
         return result
 
-    def _begin(self, site: Site, function: Any, arguments: tuple[Any, ...], is_gym: bool) -> Call:
-        recording = self._recording
+    def _begin(
+        self, site: Site, function: Any, given: tuple[Any, ...], named: dict[str, Any], is_gym: bool
+    ) -> Call:
+        recording, arguments = self._recording, (*given, *named.values())
         code = getattr(getattr(function, "__func__", function), "__code__", None)
         return Call(
             site,
@@ -136,6 +138,7 @@ class Calls:
             [_label(argument) for argument in arguments],
             (),
             [recording.makeup.of(argument) for argument in arguments],
+            live=(function, given, named),
             started=len(recording.stream.events),
         )
 

@@ -26,11 +26,11 @@ class Episodes:
         self._stands_still = not self._looks_at_itself and _never_advances(pairs)
         self._stays = _stays_after_bumps(pairs) if self.is_chained else set()
         self._successors = {(m.state, m.action, m.ahead) for m in pairs if m.is_chained}
-        self._ending_flags = self._find_ending_flags(world)
-        self.has_one_flag = len(self._ending_flags) == 1
+        self.ending_flags = self._find_ending_flags(world)
+        self.has_one_flag = len(self.ending_flags) == 1
         for move in moves:
             move.transition = self._transition(move)
-        self._ages = self._count_ages()
+        self.ages = self._count_ages()
         if world and not (world.is_gym and len(world.flags_at) == 2):
             self._tell_time_limits_apart()
         self._find_own_time_limit()
@@ -66,7 +66,7 @@ class Episodes:
         ]
 
     def _is_done(self, move: Move) -> bool:
-        return bool(move.step) and any(move.step.flags[at] for at in self._ending_flags)  # type: ignore[union-attr]
+        return bool(move.step) and any(move.step.flags[at] for at in self.ending_flags)  # type: ignore[union-attr]
 
     def _is_last(self, move: Move) -> bool | None:
         following = move.following
@@ -85,7 +85,7 @@ class Episodes:
         if (move.state, move.action, following.state) in self._successors and move.ahead is None:
             return False
         if move.step and not following.rule:
-            return False if self._ending_flags else None
+            return False if self.ending_flags else None
         if move.step and self._labels.state(move.step.observation) == following.state:
             return False
         return True if move.ahead is not None and self.is_chained else None
@@ -108,7 +108,7 @@ class Episodes:
             stale = (before.state, before.transition.next_state) if before else ()
             state = seen if not move.rule or (state in stale and self._always_leaks) else state
         terminated, truncated = None, False
-        if step and self._ending_flags:
+        if step and self.ending_flags:
             terminated = self._is_done(move) if len(step.flags) != 2 else step.flags[0]
             truncated = step.call.was_cut or (len(step.flags) == 2 and step.flags[1])
         return Transition(
@@ -150,7 +150,7 @@ class Episodes:
 
     def _tell_time_limits_apart(self) -> None:
         """A flag is a termination if an episode outlasted it, and a limit if it is always as late."""
-        ages, ended = self._ages, [move for move in self._moves if self._is_done(move)]
+        ages, ended = self.ages, [move for move in self._moves if self._is_done(move)]
         longest = max((age for move, age in ages.items() if not self._is_done(move)), default=0)
         ends = {m.transition.next_state for m in ended if ages.get(m, longest + 1) <= longest}
         late = [
@@ -173,11 +173,11 @@ class Episodes:
             move
             for move in self._moves
             if move.rule and not (move.rule.next and move.rule.next.weight)
-            if move.transition.last and not self._is_done(move) and move.step and move in self._ages
+            if move.transition.last and not self._is_done(move) and move.step and move in self.ages
         ]
-        longest = max(self._ages.values(), default=0)
-        late = [move for move in own if self._ages[move] == longest]
-        if len({move.state for move in late}) > 1 and len(late) > 2 and self._ending_flags:
+        longest = max(self.ages.values(), default=0)
+        late = [move for move in own if self.ages[move] == longest]
+        if len({move.state for move in late}) > 1 and len(late) > 2 and self.ending_flags:
             self.has_one_flag = False
             for move in late:
                 move.transition.truncated = True
@@ -185,7 +185,7 @@ class Episodes:
     def _has_time_in_its_states(self) -> bool:
         """Then a time limit ends the task."""
         ages: dict[Hashable, Counter[int]] = {}
-        for move, age in self._ages.items():
+        for move, age in self.ages.items():
             if move.rule:
                 ages.setdefault(move.state, Counter())[age] += 1
         revisits = sum(sum(seen.values()) - 1 for seen in ages.values() if 1 not in seen)

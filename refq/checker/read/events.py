@@ -70,6 +70,8 @@ class Call:
     sources: Sequence[Node | None] = ()
     #: Old Gym says in its info if `done` was a time limit.
     was_cut: bool = False
+    #: The function itself, with the arguments and the named arguments that it was given.
+    live: tuple[Any, tuple[Any, ...], dict[str, Any]] | None = None
     started: int = 0
     time: int = 0
 
@@ -120,6 +122,8 @@ class Stream:
     loaded: list[Cell] | None = None
     #: Inside a Gymnasium environment's own call.
     in_gym: bool = False
+    #: The updates that were made before it, read or not.
+    progress: int = 0
 
     def add(self, event: Event) -> None:
         event.time = len(self.events)

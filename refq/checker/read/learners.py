@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from refq.checker.history import History, Setting
 from refq.checker.read import draws, methods
-from refq.checker.read.alignment import align
+from refq.checker.read.alignment import Stretch, align
 from refq.checker.read.episodes import Episodes
 from refq.checker.read.events import Stream, Write
 from refq.checker.read.expressions import Reduction
@@ -18,7 +19,7 @@ from refq.checker.read.rule import Rule, read_rule
 from refq.checker.read.tables import Table
 from refq.checker.read.untraced import recover_next_values
 from refq.checker.read.updates import history_of
-from refq.checker.read.world import find_world, share
+from refq.checker.read.world import World, find_world, share
 from refq.checker.report import Finding
 
 #: The first writes of a window may use values that were computed before it opened.
@@ -29,6 +30,15 @@ _MIN_RESETS = 4
 Rules = dict[Stream, list[Rule]]
 
 
+class Source(NamedTuple):
+    """What a history was made from. It leads to the live table and the live world."""
+
+    layout: Layout
+    world: World | None
+    stretches: Sequence[Stretch]
+    episodes: Episodes
+
+
 @dataclass
 class Learner:
     name: str
@@ -36,6 +46,7 @@ class Learner:
     place: str
     #: None if its method is not one that the judge knows.
     history: History | None = None
+    source: Source | None = None
     #: Why it cannot pass, whatever the judge finds.
     doubt: str | None = None
     #: The doubt is a change to the rule, or another method, and so a fault if one was asked for.
@@ -130,6 +141,7 @@ def _learner(recording: Recording, own: Rules, given: dict[str, float]) -> Learn
     }
     settings.update({role: Setting(value) for role, value in given.items()})
     learner.history = history = history_of(layout, rules, stretches, episodes, settings, is_delayed)
+    learner.source = Source(layout, world, stretches, episodes)
     if world and layout.has_actions:
         history.evaluations = draws.evaluations(layout, world, recording.streams)
     learner.is_marginal = not (layout.has_actions or any(rule.next for rule in rules))

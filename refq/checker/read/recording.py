@@ -59,6 +59,7 @@ class Recording:
         if (stream := self._open.get(thread)) is None:
             stream = Stream(self.windows.count)
             if self.windows.is_open:
+                stream.progress = self.windows.progress
                 self._open[thread] = stream
                 self.streams.append(stream)
         return stream
