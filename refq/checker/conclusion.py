@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from refq.checker.catalogue import CATALOGUE, LEARNER_CHECKS
 from refq.checker.judge import judge
+from refq.checker.judge.reinforce import judge_reinforce
 from refq.checker.judge.targets import MIN_UPDATES
 from refq.checker.read.learners import Learner
 from refq.checker.report import WORST_FIRST, Check, Finding, Report
@@ -23,6 +24,10 @@ class Judged(NamedTuple):
 
 def judge_learners(learners: Sequence[Learner], algorithm: str | None) -> list[Judged]:
     """Those that may be no learners, and runs that were only glimpsed, count if nothing else does."""
+    # Rows that do not keep their sums are logits only if the user says so.
+    learners = [
+        x for x in learners if not (x.rollouts and x.is_marginal) or algorithm == "reinforce"
+    ]
     learners = [learner for learner in learners if not learner.is_marginal] or learners
     judged = [(learner, _judge(learner, algorithm)) for learner in learners]
     decided = {learner.place for learner, report in judged if report.verdict != "inconclusive"}
@@ -42,7 +47,9 @@ def _is_glimpse(learner: Learner) -> bool:
 
 
 def _judge(learner: Learner, algorithm: str | None) -> Report:
-    if learner.history is None:
+    if learner.rollouts:
+        report = judge_reinforce(learner.rollouts, learner.settings, algorithm)
+    elif learner.history is None:
         checks = [Check(id, "not-exercised") for id in LEARNER_CHECKS]
         report = Report("inconclusive", checks=checks, update=learner.update)
     else:

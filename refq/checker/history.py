@@ -125,6 +125,17 @@ class Update:
     reading: Reading | None = None
 
 
+@dataclass
+class Rollout:
+    """One episode of a learner that moves a table of logits once the episode is over."""
+
+    steps: Sequence[Transition]
+    #: Its rows, by state, as the episode began and once it had been learned from.
+    before: Mapping[Hashable, Row]
+    after: Mapping[Hashable, Row]
+    place: str | None = None
+
+
 @dataclass(frozen=True)
 class Setting:
     """A step size, discount or epsilon that is known from outside the updates."""

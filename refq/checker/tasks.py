@@ -22,10 +22,11 @@ _FIRST_LOOK, _LAST_LOOK = 100, 60_000
 
 def check_file(session: Session, algorithm: str | None, stated: dict[str, float]) -> None:
     """Run a script or notebook. If it trains nothing, check the parts that it defines."""
-    program = Program(session, algorithm, stated)
-    marginal, error = program.run(session.execute)
     from refq.checker import parts
 
+    program = Program(session, algorithm, stated)
+    parts.watch_worlds(session)
+    marginal, error = program.run(session.execute)
     if error is not None:
         report = ended_by(session.describe(error))
         hint = parts.hint_at_definitions(session)

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from refq.checker.history import History, Setting
-from refq.checker.read import draws, methods
+from refq.checker.history import History, Rollout, Setting
+from refq.checker.read import draws, gradients, methods
 from refq.checker.read.alignment import Stretch, align
 from refq.checker.read.episodes import Episodes
 from refq.checker.read.events import Stream, Write
@@ -55,6 +55,9 @@ class Learner:
     is_marginal: bool = False
     #: The rule as read, where there is no history to hold it.
     update: str | None = None
+    #: A policy gradient has these in place of a history.
+    rollouts: list[Rollout] = field(default_factory=list)
+    settings: dict[str, Setting] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     facts: list[str] = field(default_factory=list)
 
@@ -62,9 +65,12 @@ class Learner:
 def learners_in(recording: Recording, given: dict[str, float]) -> list[Learner]:
     """`given` holds the settings that refq passed or the user stated."""
     streams = recording.streams
-    rules = {stream: list(_rules_in(stream)) for stream in streams}
+    policies = list(gradients.policies_in(streams))
+    logits = {policy.table for policy in policies if policy.is_balanced}
+    rules = {s: [rule for rule in _rules_in(s) if rule.table not in logits] for s in streams}
     learners = list(methods.sweeping_learners(streams, Learner))
     brief: dict[tuple[str, Stream], list[Learner]] = {}
+    learners += [_policy_learner(recording, policy, given) for policy in policies]
     for tables in _groups(rules):
         own = {s: [rule for rule in found if rule.table in tables] for s, found in rules.items()}
         own = {stream: found for stream, found in own.items() if found}
@@ -78,6 +84,23 @@ def learners_in(recording: Recording, given: dict[str, float]) -> list[Learner]:
             for learner in (first, *others):
                 learner.findings.append(Finding.of("table-reset", detail, location=first.place))
     return learners
+
+
+def _policy_learner(
+    recording: Recording, policy: gradients.Policy, given: dict[str, float]
+) -> Learner:
+    learner = Learner(policy.table.name, policy.site.place, is_marginal=not policy.is_balanced)
+    if policy.is_online:
+        learner.doubt = "Its logits move inside episodes, as an actor-critic's do."
+        learner.departs = True
+    else:
+        learner.rollouts, found = policy.rollouts, _settings_at(recording, policy.site.place)
+        learner.settings = {**found, **{role: Setting(value) for role, value in given.items()}}
+    return learner
+
+
+def _settings_at(recording: Recording, place: str) -> dict[str, Setting]:
+    return next((found for site, found in recording.settings.items() if site.place == place), {})
 
 
 def _rules_in(stream: Stream) -> Iterator[Rule]:

@@ -47,6 +47,8 @@ class Libraries:
         package = str(function.__globals__.get("__name__")).partition(".")[0]
         if package in _LEFT_AS_THEY_ARE or _is_standard(code.co_filename):
             return False
+        if code.co_name == "<lambda>":  # Several on one line cannot be told apart.
+            return False
         module = self._module(code.co_filename)
         if found := namesakes(code, module) if module else []:
             function.__code__ = found[0]

@@ -9,6 +9,7 @@ from typing import Any
 from refq.checker.read.alignment import Stretch
 from refq.checker.read.episodes import Episodes
 from refq.checker.read.events import Stream, Sweep, Write
+from refq.checker.read.expressions import Cell
 from refq.checker.read.layout import Layout
 from refq.checker.read.rule import Rule, read_rule
 from refq.checker.read.sites import Site
@@ -33,6 +34,12 @@ def other_method(layout: Layout, world: World | None, own: Rules) -> tuple[str, 
     """What it is instead, and whether it may be no learner at all."""
     rules = [rule for found in own.values() for rule in found]
     states = [{layout.locate(cell)[1] for cell, _ in r.next.cells} for r in rules if r.next]
+    if world is None:  # With no step to go by, one of a backup's cells may pass for the old value.
+        cells = [[t.node for t in r.expansion.values if isinstance(t.node, Cell)] for r in rules]
+        states += [
+            {layout.locate(cell)[1] for cell in found} - {layout.locate(rule.write.cell)[1]}
+            for rule, found in zip(rules, cells)
+        ]
     if share(len(found) > 1 for found in states) > 0.1:
         return (
             f"Each target takes in several states, as a solver's backup or a flat table does. {_UNJUDGED}",

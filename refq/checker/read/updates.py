@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from refq.checker.history import History, Reading, Row, Setting, Transition, Update
 from refq.checker.read.alignment import Move, Stretch
 from refq.checker.read.episodes import Episodes
+from refq.checker.read.events import Draw, Write
 from refq.checker.read.layout import Layout
 from refq.checker.read.rule import Rule
-from refq.checker.read.events import Draw, Write
 from refq.checker.read.sites import Site
 
 

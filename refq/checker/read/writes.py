@@ -12,6 +12,7 @@ from refq.checker.history import Setting
 from refq.checker.names import role_of
 from refq.checker.read.events import Path, Sweep, Write
 from refq.checker.read.expressions import KINDS, Cell, Node, Operation, Reduction, is_number
+from refq.checker.read.gradients import RowSums, keeps_sum
 from refq.checker.read.recording import Recording
 from refq.checker.read.sites import Site, feeding
 from refq.checker.read.tables import Place, Table, split
@@ -31,12 +32,14 @@ class Writes:
         #: The arrays that are a learned table's number times an array, such as error * traces.
         self._spreads: dict[int, tuple[Any, Node]] = {}
         self._statements: dict[tuple[Site, int], list[Site]] = {}
+        self._row_sums = RowSums()
         self._last_noted: tuple[Site, int] | None = None
 
     def begin(self, number: int, cell: Cell, expression: Node, was_stored: bool) -> Write | None:
         table, recording = cell.table, self._recording
         site = recording.windows.sites[number]
-        if is_update := _is_update(cell, expression):
+        is_update = _is_update(cell, expression)
+        if is_update or self._row_sums.completes_a_step(cell, expression):
             self._note_update(number, table)
         elif not table.is_learned:
             return None
@@ -108,7 +111,8 @@ class Writes:
             return
         changed = [axis.tolist() for axis in (after != before).nonzero()]
         changes = {place.path + at: (float(before[at]), float(after[at])) for at in zip(*changed)}
-        if spread and target is not None:
+        is_gradient = len(place.path) + array.ndim > 1 and keeps_sum(changes.values())
+        if (spread or is_gradient) and target is not None:
             self._note_update(target, place.table)
         elif spread:
             recording.places.note_learned(place.table, site)
