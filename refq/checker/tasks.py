@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -21,10 +22,11 @@ _FIRST_LOOK, _LAST_LOOK = 100, 60_000
 
 def check_file(session: Session, algorithm: str | None, stated: dict[str, float]) -> None:
     """Run a script or notebook. If it trains nothing, check the parts that it defines."""
-    program = Program(session, algorithm, stated)
-    marginal, error = program.run(session.execute)
     from refq.checker import parts
 
+    program = Program(session, algorithm, stated)
+    parts.watch_worlds(session)
+    marginal, error = program.run(session.execute)
     if error is not None:
         report = ended_by(session.describe(error))
         hint = parts.hint_at_definitions(session)
@@ -47,6 +49,7 @@ def check_time_limit(session: Session, task: str, stated: dict[str, float]) -> N
     def shorten(wrappers: Any) -> None:
         reset = wrappers.TimeLimit.reset
 
+        @functools.wraps(reset)
         def reset_with_limit(env: Any, **options: Any) -> Any:
             own = vars(env).setdefault("_own_limit", env._max_episode_steps)
             env._max_episode_steps = min(own, next(limits) or own)

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from refq.checker.history import History, Setting
-from refq.checker.read import draws, methods
-from refq.checker.read.alignment import align
+from refq.checker.history import History, Rollout, Setting
+from refq.checker.read import draws, gradients, methods
+from refq.checker.read.alignment import Stretch, align
 from refq.checker.read.episodes import Episodes
 from refq.checker.read.events import Stream, Write
 from refq.checker.read.expressions import Reduction
@@ -18,7 +19,7 @@ from refq.checker.read.rule import Rule, read_rule
 from refq.checker.read.tables import Table
 from refq.checker.read.untraced import recover_next_values
 from refq.checker.read.updates import history_of
-from refq.checker.read.world import find_world, share
+from refq.checker.read.world import World, find_world, share
 from refq.checker.report import Finding
 
 #: The first writes of a window may use values that were computed before it opened.
@@ -29,6 +30,15 @@ _MIN_RESETS = 4
 Rules = dict[Stream, list[Rule]]
 
 
+class Source(NamedTuple):
+    """What a history was made from. It leads to the live table and the live world."""
+
+    layout: Layout
+    world: World | None
+    stretches: Sequence[Stretch]
+    episodes: Episodes
+
+
 @dataclass
 class Learner:
     name: str
@@ -36,6 +46,7 @@ class Learner:
     place: str
     #: None if its method is not one that the judge knows.
     history: History | None = None
+    source: Source | None = None
     #: Why it cannot pass, whatever the judge finds.
     doubt: str | None = None
     #: The doubt is a change to the rule, or another method, and so a fault if one was asked for.
@@ -44,6 +55,9 @@ class Learner:
     is_marginal: bool = False
     #: The rule as read, where there is no history to hold it.
     update: str | None = None
+    #: A policy gradient has these in place of a history.
+    rollouts: list[Rollout] = field(default_factory=list)
+    settings: dict[str, Setting] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     facts: list[str] = field(default_factory=list)
 
@@ -51,9 +65,12 @@ class Learner:
 def learners_in(recording: Recording, given: dict[str, float]) -> list[Learner]:
     """`given` holds the settings that refq passed or the user stated."""
     streams = recording.streams
-    rules = {stream: list(_rules_in(stream)) for stream in streams}
+    policies = list(gradients.policies_in(streams))
+    logits = {policy.table for policy in policies if policy.is_balanced}
+    rules = {s: [rule for rule in _rules_in(s) if rule.table not in logits] for s in streams}
     learners = list(methods.sweeping_learners(streams, Learner))
     brief: dict[tuple[str, Stream], list[Learner]] = {}
+    learners += [_policy_learner(recording, policy, given) for policy in policies]
     for tables in _groups(rules):
         own = {s: [rule for rule in found if rule.table in tables] for s, found in rules.items()}
         own = {stream: found for stream, found in own.items() if found}
@@ -67,6 +84,23 @@ def learners_in(recording: Recording, given: dict[str, float]) -> list[Learner]:
             for learner in (first, *others):
                 learner.findings.append(Finding.of("table-reset", detail, location=first.place))
     return learners
+
+
+def _policy_learner(
+    recording: Recording, policy: gradients.Policy, given: dict[str, float]
+) -> Learner:
+    learner = Learner(policy.table.name, policy.site.place, is_marginal=not policy.is_balanced)
+    if policy.is_online:
+        learner.doubt = "Its logits move inside episodes, as an actor-critic's do."
+        learner.departs = True
+    else:
+        learner.rollouts, found = policy.rollouts, _settings_at(recording, policy.site.place)
+        learner.settings = {**found, **{role: Setting(value) for role, value in given.items()}}
+    return learner
+
+
+def _settings_at(recording: Recording, place: str) -> dict[str, Setting]:
+    return next((found for site, found in recording.settings.items() if site.place == place), {})
 
 
 def _rules_in(stream: Stream) -> Iterator[Rule]:
@@ -93,7 +127,7 @@ def _groups(rules: Rules) -> list[set[Table]]:
                 )
             if after and after.table is not rule.table:
                 is_twin = after.write.cell.path == rule.write.cell.path
-                is_next = any(after.write.cell.path[: len(state)] == state for _, state in rows)
+                is_next = any(after.write.cell.path[:-1] == state != () for _, state in rows)
                 links[frozenset((rule.table, after.table))] += -1 if is_twin else is_next
     groups = {table: {table} for table in counts}
     for pair, count in links.items():
@@ -130,6 +164,7 @@ def _learner(recording: Recording, own: Rules, given: dict[str, float]) -> Learn
     }
     settings.update({role: Setting(value) for role, value in given.items()})
     learner.history = history = history_of(layout, rules, stretches, episodes, settings, is_delayed)
+    learner.source = Source(layout, world, stretches, episodes)
     if world and layout.has_actions:
         history.evaluations = draws.evaluations(layout, world, recording.streams)
     learner.is_marginal = not (layout.has_actions or any(rule.next for rule in rules))
