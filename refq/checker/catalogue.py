@@ -142,6 +142,12 @@ CATALOGUE: dict[str, Entry] = {
         "Walk the episode backwards with G = reward + gamma * G.",
         algorithms=(),
     ),
+    "planning-from-unseen-transition": Entry(
+        "update-rule",
+        "A planning update replays a transition that the world never gave.",
+        "Sample only pairs that were tried, and take the reward and next state from the model.",
+        algorithms=(),
+    ),
     "returned-table-not-trained": Entry(
         "update-rule",
         "One table is trained, and another is returned.",

@@ -56,6 +56,8 @@ class Choice:
     #: Did it make a further random draw, as for a tie?
     drew: bool = True
     place: str | None = None
+    #: Did it look at its values in this state at all? None if the code was not read.
+    looked: bool | None = None
     #: It looked at its values before the last step's update was made.
     is_early: bool = False
     #: It compared another draw with a threshold too.
@@ -164,7 +166,9 @@ class History:
     table: str = "Q"
     #: Updates wait for later steps, or for the episode's end.
     learns_late: bool = False
-    #: Steps on which it took the result of an `argmax` or `argmin`, in training or after it.
+    #: The table is indexed by the world's own observations.
+    sees_states: bool = False
+    #: Steps on which it looked at one row, and acted with no draw and no update.
     evaluations: list[Transition] = field(default_factory=list)
 
     @cached_property

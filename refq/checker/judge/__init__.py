@@ -13,6 +13,7 @@ from refq.checker.judge.cells import check_cells
 from refq.checker.judge.endings import check_endings
 from refq.checker.judge.exploration import check_exploration
 from refq.checker.judge.greedy import check_greedy
+from refq.checker.judge.planning import check_planning
 from refq.checker.judge.rewards import check_rewards
 from refq.checker.judge.settings import check_settings
 from refq.checker.judge.targets import check_rule
@@ -27,6 +28,7 @@ def judge(history: History, algorithm: str | None = None) -> Report:
         check_settings(assessment)
         check_rewards(assessment)
         check_endings(assessment)
+        check_planning(assessment)
         check_greedy(assessment)
         check_exploration(assessment)
     return assessment.report()

@@ -79,7 +79,7 @@ def _check_next_states(assessment: Assessment) -> bool:
         return True
     world = assessment.history.world
     is_enough = world == "probe" or len(wrong) >= MIN_PATTERN
-    is_common = world != "own" and len(wrong) > len(inner) / 20
+    is_common = (world != "own" or assessment.history.sees_states) and len(wrong) > len(inner) / 20
     stays = all(update.transition.next_state == update.state for update in wrong)
     if is_enough and all(state == update.state for update, state in inner):
         assessment.find_in("bootstraps-from-current-state", wrong)

@@ -154,7 +154,7 @@ def _check_skipped(assessment: Assessment) -> None:
     history = assessment.history
     skipped = [step for step in history.transitions if step.is_skipped]
     inner = [step for step in skipped if not (step.terminated or step.truncated or step.last)]
-    if inner and history.world != "own":
+    if inner:
         _name_skipped_steps(assessment, inner)
     elif not inner and (lost := [step for step in skipped if _changes_a_value(assessment, step)]):
         lost.sort(key=lambda step: not step.terminated)
@@ -187,6 +187,6 @@ def _name_skipped_steps(assessment: Assessment, skipped: Sequence[Transition]) -
         example = evidence.skipped_step(ending, history.updates[0].alpha, history.table)
         where = located(history.updates[0])
         assessment.find("update-mismatch", detail, counterexample=example, **where)
-    else:
+    elif history.world != "own":  # There the call may also serve to look ahead, or an opponent.
         doubt = f"{len(skipped):,} steps inside episodes of training have no update."
         assessment.mark("update-rule", "inconclusive", doubt)

@@ -86,9 +86,15 @@ def _maximises_the_worlds_reward_away(assessment: Assessment) -> bool:
 
 def _faults(assessment: Assessment, steps: Sequence[Ranked], ceiling: float) -> Iterator[str]:
     """Each way in which it favours an action that it should not."""
-    if above(worst := _took_worst(steps), ceiling):
+    # A fixed behaviour policy, which looks at no values, may favour any action.
+    guided = [ranked for ranked in steps if ranked.choice.looked is not False]
+    if above(worst := _took_worst(guided), ceiling):
         yield f"It took the worst action on {share(worst)}."
-    # A fixed behaviour policy may favour any action, so these need greed elsewhere as a contrast.
+    drawn = [r for r in guided if r.choice.looked and r.choice.drew and r.choice.explored is None]
+    ends = [r for r in drawn if r.took_best or r.step.action == _worst(r.row)]
+    if above(worst := [not r.took_best for r in ends if len(r.best) == 1], 0.5):
+        yield f"Of the best action and the worst, it took the worst on {share(worst)}."
+    # These need greed elsewhere as a contrast.
     negative = [r for r in steps if max(r.row.values()) < 0]
     positive = [r.took_best for r in steps if max(r.row.values()) > 0]
     if above(positive, 0.5) and negative:

@@ -62,7 +62,9 @@ def _expected(update: Update, row: Row) -> list[float]:
         best = sum(weights.get(action, 0.0) for action in best_actions(row))
         if is_policy and max(weights.values()) <= best + 1e-9:
             return [sum(weight * row.get(action, 0.0) for action, weight in weights.items())]
-    if update.epsilon is None or update.reading and update.reading.how == "average":
+    if len(set(row.values())) == 1 and not (update.reading and update.reading.how == "average"):
+        return [max(row.values())]
+    if update.epsilon is None or (update.reading and update.reading.how == "average"):
         return []
     values, n = list(row.values()), len(row)
     # Epsilon is spread over all actions, or over all but the best.
@@ -72,7 +74,9 @@ def _expected(update: Update, row: Row) -> list[float]:
 
 def _expected_wrongly(update: Update, row: Row) -> list[float]:
     if update.reading:
-        is_off = abs(sum(update.reading.weights.values()) - 1) > 1e-6
+        is_off = (
+            update.reading.how == "average" and abs(sum(update.reading.weights.values()) - 1) > 1e-6
+        )
         return [update.reading.next_value or 0.0] if is_off else _expected(update, row)
     if (epsilon := update.epsilon) is None:
         return []

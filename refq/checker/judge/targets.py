@@ -25,8 +25,8 @@ from refq.checker.judge.reference import reference_values
 MIN_UPDATES = 10
 #: The updates that are replayed through the reference learner.
 _REPLAYS = 300
-#: A state is well explored after this many visits for each of its actions.
-_VISITS_PER_ACTION = 10
+#: The choices in a state that show which actions the learner offers there.
+_MIN_VISITS = 12
 
 
 def check_rule(assessment: Assessment) -> None:
@@ -90,7 +90,9 @@ def _report_fit(assessment: Assessment, form: Form, rule: NextValue) -> None:
     if rule is SARSA and sum(u.transition.next_action is not None for u in inner) < len(inner) / 2:
         reason = "Each target uses one next value, and refq did not see which action came next."
         assessment.mark("update-rule", "inconclusive", reason)
-    if not (form.fault or rule.finding or assessment.findings or _is_replayed(history, inner, rule)):
+    if not (
+        form.fault or rule.finding or assessment.findings or _is_replayed(history, inner, rule)
+    ):
         reason = f"The reference learner, {rule.algorithm}, does not reproduce its updates."
         assessment.mark("update-rule", "inconclusive", reason)
     is_blank = not any(any((update.next_row or {}).values()) for update in inner)
@@ -131,8 +133,8 @@ def _check_unavailable(assessment: Assessment) -> None:
     wrong = []
     for update in assessment.inner_updates:
         state, row = update.transition.next_state, offered_row(history, update)
-        if visits.get(state, 0) >= _VISITS_PER_ACTION * len(row):
-            available = offered[state] | history.actions_taken[state]
+        if visits.get(state, 0) >= _MIN_VISITS:
+            available = offered[state] | history.actions_taken[state] | update.unstored
             if available.isdisjoint(best_actions(row)):
                 wrong.append((update, {a: v for a, v in row.items() if a in available}))
     if wrong and wrong[0][1]:

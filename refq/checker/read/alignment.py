@@ -11,10 +11,13 @@ from refq.checker.history import Transition
 from refq.checker.read.events import Stream
 from refq.checker.read.layout import Layout, Rows
 from refq.checker.read.rule import Rule
+from refq.checker.read.sites import Site
 from refq.checker.read.world import Step, World, flat, share, steps_in
 
 #: The share of cases in which a regularity must hold to be relied on.
 _NEARLY_ALL = 0.9
+#: The share of updates that lead on to the next, where the rest end episodes.
+_MOST = 0.7
 
 
 @dataclass(eq=False)
@@ -85,7 +88,10 @@ def _stretch(
 ) -> Stretch:
     rows = Rows(layout, stream)
     if world is None:
-        return Stretch(stream, rows, _linked([_move(layout, None, rule) for rule in rules]), [])
+        planning = _planning_sites(layout, rules)
+        found = [(_move(layout, None, rule), rule.write.site in planning) for rule in rules]
+        real = _linked([move for move, is_planned in found if not is_planned])
+        return Stretch(stream, rows, real, [(move, None) for move, planned in found if planned])
     steps = steps_in(stream, world)
     times, by_call = [step.call.time for step in steps], {step.call: step for step in steps}
     replayed: list[tuple[Rule, Step | None]] = []
@@ -106,6 +112,20 @@ def _stretch(
         move.following = step.following and moves[step.following]
     replays = [(_move(layout, None, rule), step and moves[step]) for rule, step in replayed]
     return Stretch(stream, rows, list(moves.values()), replays)
+
+
+def _planning_sites(layout: Layout, rules: Sequence[Rule]) -> set[Site]:
+    """With no steps to go by: the lines without whose updates the others form a chain."""
+
+    def chained(left_out: set[Site]) -> float:
+        moves = _linked([_move(layout, None, r) for r in rules if r.write.site not in left_out])
+        return share(move.is_chained for move in moves if move.ahead is not None)
+
+    sites = {rule.write.site for rule in rules}
+    if len(sites) < 2 or chained(set()) >= _MOST:
+        return set()
+    best = max(sorted(sites, key=lambda s: s.line), key=lambda site: chained(sites - {site}))
+    return sites - {best} if chained(sites - {best}) >= _MOST else set()
 
 
 def _is_cell_of(rule: Rule, other: Rule) -> bool:
@@ -142,7 +162,7 @@ class Labels:
             [(step.observation, move.ahead) for move, step in learned],
         )
         self.is_literal = any(map(self._holds, claims))
-        self._action_at = self._find_action(learned)
+        self.action_at = self._find_action(learned)
 
     def _holds(self, pairs: Sequence[tuple[Any, Hashable]]) -> bool:
         distinct = {pair for pair in pairs if pair[0] is not None and pair[1] is not None}
@@ -180,10 +200,11 @@ class Labels:
 
     def action(self, move: Move) -> Hashable:
         """The action that the world was given."""
-        passed = (
-            None if self._action_at is None else move.step and _argument(move.step, self._action_at)
-        )
-        return move.action if passed is None or not move.step else passed
+        passed = self.passed(move.step) if move.step else None
+        return move.action if passed is None else passed
+
+    def passed(self, step: Step) -> Hashable:
+        return None if self.action_at is None else _argument(step, self.action_at)
 
 
 def _argument(step: Step, at: int) -> Any:

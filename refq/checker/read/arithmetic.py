@@ -15,6 +15,7 @@ from refq.checker.read.expressions import (
     Operation,
     Random,
     Sum,
+    is_action,
     is_learned,
     made,
 )
@@ -50,7 +51,8 @@ class Arithmetic:
             return result
         makeup = recording.makeup
         a, b = makeup.of(left), makeup.of(right)
-        if kind == "int" and not (a or b):
+        # Whole numbers that are worked out from an action are places, and no values.
+        if kind == "int" and (not (a or b) or any(node and is_action(node) for node in (a, b))):
             return result
         try:
             parts = a or Node(float(left)), b or Node(float(right))
@@ -61,6 +63,8 @@ class Arithmetic:
         return makeup.tag_new(result, node)
 
     def negate(self, site: int, value: Any) -> Any:
+        if KINDS[type(value)] == "array" and value.dtype.kind == "f":
+            return self.binary(site, "Mult", value, -1)
         result, makeup = -value, self._recording.makeup
         if (node := makeup.of(value)) is None:
             return result

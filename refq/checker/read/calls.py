@@ -16,7 +16,7 @@ from refq.checker.read.expressions import (
     NUMBERS,
     Random,
     Returned,
-    is_learned,
+    holds_a_value,
     is_number,
     made,
     plain,
@@ -113,7 +113,7 @@ class Calls:
         stream, updates = recording.stream, self._windows.updates
         started = len(stream.events)
         result = function(*arguments, **named)
-        is_step = KINDS[type(result)] in ("tuple", "list") and len(result) in _RESULTS
+        is_step = len(_fields(result)) in _RESULTS and not recording.places.known(result)
         is_reset = _is_reset(getattr(function, "__name__", ""))
         with recording.guard(site):
             if self._windows.updates != updates:
@@ -137,7 +137,6 @@ class Calls:
             _is_reset(getattr(function, "__name__", "")),
             [_label(argument) for argument in arguments],
             (),
-            [recording.makeup.of(argument) for argument in arguments],
             live=(function, given, named),
             started=len(recording.stream.events),
         )
@@ -150,28 +149,30 @@ class Calls:
             call.results = [_label(result[0] if has_info else result)]
             self._recording.stream.add(call)
             return result
-        if kind not in ("tuple", "list") or not any(map(is_number, result)):
+        fields = _fields(result)
+        values = list(fields.values() if isinstance(fields, dict) else fields)
+        if not any(map(is_number, values)):
             return result
         call.results = [
-            None if isinstance(v, dict) and i else _label(v) for i, v in enumerate(result)
+            None if isinstance(v, dict) and i else _label(v) for i, v in enumerate(values)
         ]
-        call.was_cut = isinstance(result[-1], dict) and bool(result[-1].get("TimeLimit.truncated"))
+        call.was_cut = isinstance(values[-1], dict) and bool(values[-1].get("TimeLimit.truncated"))
         self._recording.stream.add(call)
-        if kind == "list" and self._recording.places.known(result):
-            return result
-        values = list(result)
-        for position, value in enumerate(result):
+        for position, value in enumerate(values):
             origin = makeup.of(value)
-            if is_number(value) and not (origin and is_learned(origin)):
+            if is_number(value) and not (origin and holds_a_value(origin)):
                 # A wrapper passes on what an inner call returned.
                 is_inner = isinstance(origin, Returned) and origin.call.time >= call.started
                 parts = [origin] if is_inner else []
                 node = made(Returned, float(value), call.site, parts, call=call, position=position)
                 values[position] = makeup.tag(value, node)
-        if kind == "list":
-            result[:] = values
-            return result
-        return result._make(values) if hasattr(result, "_make") else type(result)(values)
+        if kind == "tuple":
+            return result._make(values) if hasattr(result, "_make") else type(result)(values)
+        for key, value in zip(
+            list(fields) if isinstance(fields, dict) else range(len(values)), values
+        ):
+            fields[key] = value
+        return result
 
     def unpack(self, site: int, result: Any) -> Any:
         """A statement that is being read unpacks this. If it is a step, watch it from now on."""
@@ -264,6 +265,17 @@ class Calls:
 
 _BOUND = (MethodType, BuiltinFunctionType)
 _PLAIN = (FunctionType, BuiltinFunctionType, type)
+
+
+def _fields(result: Any) -> Any:
+    """The several things that a call returned: in a sequence, a dict, or a dataclass."""
+    kind = KINDS[type(result)]
+    if kind in ("tuple", "list"):
+        return result
+    if type(result) is dict and len(result) in _RESULTS:
+        return result if all(isinstance(key, str) for key in result) else ()
+    is_record = not kind and hasattr(type(result), "__dataclass_fields__")
+    return getattr(result, "__dict__", ()) if is_record else ()
 
 
 def _is_method(owner: Any) -> bool:

@@ -7,13 +7,13 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from refq.checker.history import Choice, Row, Transition
-from refq.checker.read.alignment import Move, Stretch
-from refq.checker.read.events import Call, Draw, Event, Look, Stream, Toss, Write
+from refq.checker.read.alignment import Labels, Move, Stretch
+from refq.checker.read.events import Draw, Event, Look, Stream, Toss, Write
 from refq.checker.read.expressions import Node, Operation, Reduction
 from refq.checker.read.layout import Layout
 from refq.checker.read.rule import is_named
 from refq.checker.read.sites import Site
-from refq.checker.read.world import World, share
+from refq.checker.read.world import World, share, steps_in
 
 #: The fewest draws of each outcome that show what the outcome means.
 _MIN_CASES = 10
@@ -86,7 +86,7 @@ def _decisions(layout: Layout, stretch: Stretch, is_early: bool) -> Iterator[Dec
         compared, place = _compared(layout, move, looks), looks[-1].site.place if looks else None
         is_clear = not (is_early and not move.step and move.transition.first is not False)
         tosses = {event.site: event for event in between if isinstance(event, Toss) and is_clear}
-        choice = Choice(rows, compared=compared, place=place)
+        choice = Choice(rows, compared=compared, place=place, looked=bool(looks))
         written = before.rule.write.time if before.rule and before.rule.write.time < end else 0
         choice.is_early = bool(looks) and looks[-1].time < written
         yield Decision(move, choice, between, tosses)
@@ -191,25 +191,23 @@ def _note_toss(choice: Choice, toss: Toss, explores_below: bool) -> None:
         choice.place = toss.site.place
 
 
-def evaluations(layout: Layout, world: World, streams: Sequence[Stream]) -> list[Transition]:
-    """The steps whose action is the very result of an `argmax` or `argmin` over a row."""
+def evaluations(
+    layout: Layout, world: World, labels: Labels, streams: Sequence[Stream]
+) -> list[Transition]:
+    """The steps with no update, and no draw, that follow a look at one row of the table."""
     found = []
-    for call in (event for stream in streams for event in stream.events):
-        if not (isinstance(call, Call) and call.function == world.function):
-            continue
-        for source in call.sources:
-            if isinstance(source, Reduction) and source.how.startswith("arg") and source.parts:
-                cells = [
-                    (layout.locate(c), c.value) for c in source.parts if c.table in layout.tables
-                ]  # type: ignore[attr-defined, arg-type]
-                row = {place[2]: value for place, value in cells}
-                if (
-                    len({place[:2] for place, _ in cells}) == 1
-                    and source.value in row
-                    and source.site
-                ):
-                    choice = Choice([row], False, None, frozenset(row), False, source.site.place)
-                    found.append(
-                        Transition(cells[0][0][1], int(source.value), None, None, choice=choice)
-                    )
+    for stream in streams:
+        for step in steps_in(stream, world):
+            events = (
+                stream.events[step.previous.call.time : step.call.started] if step.previous else []
+            )
+            looks = [e for e in events if isinstance(e, Look) and e.cells[0].table in layout.tables]
+            if not looks or any(isinstance(event, (Draw, Write)) for event in events):
+                continue
+            cells = [(layout.locate(cell), cell.value) for look in looks for cell in look.cells]
+            row, action = {place[2]: value for place, value in cells}, labels.passed(step)
+            is_one_row = len({place[:2] for place, _ in cells}) == 1
+            if is_one_row and action in row and all(look.is_direct for look in looks):
+                choice = Choice([row], False, None, frozenset(row), False, looks[-1].site.place)
+                found.append(Transition(cells[0][0][1], action, None, None, choice=choice))
     return found

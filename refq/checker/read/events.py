@@ -66,8 +66,6 @@ class Call:
     #: None if it was noticed only as it returned.
     arguments: Sequence[Any] | None
     results: Sequence[Any]
-    #: The make-up of each argument.
-    sources: Sequence[Node | None] = ()
     #: Old Gym says in its info if `done` was a time limit.
     was_cut: bool = False
     #: The function itself, with the arguments and the named arguments that it was given.

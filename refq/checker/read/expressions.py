@@ -106,6 +106,17 @@ def is_learned(node: Node) -> bool:
     return any(table.is_learned for table in node.tables)
 
 
+def is_action(node: Node) -> bool:
+    return isinstance(node, Reduction) and node.how.startswith("arg")
+
+
+def holds_a_value(node: Node) -> bool:
+    """Did a learned value go into it, other than through the action that it led to?"""
+    if not is_learned(node) or is_action(node):
+        return False
+    return not node.parts or any(map(holds_a_value, node.parts))
+
+
 def made(kind: Any, value: float, site: Site | None, parts: Sequence[Node], **fields: Any) -> Any:
     node = kind(value, site, parts)
     for name, field in fields.items():
@@ -168,7 +179,7 @@ def plain(value: Any) -> Any:
         return tuple((key, plain(item)) for key, item in value.items())
     if name == "array":
         return plain(value.tolist()) if value.size <= 256 else None
-    if kind is Integer or name in ("int", "float", "flag") and hasattr(value, "item"):
+    if kind is Integer or (name in ("int", "float", "flag") and hasattr(value, "item")):
         return int(value) if kind is Integer else value.item()
     return value if kind.__hash__ else None
 

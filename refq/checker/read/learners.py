@@ -17,7 +17,7 @@ from refq.checker.read.layout import Layout
 from refq.checker.read.recording import Recording
 from refq.checker.read.rule import Rule, read_rule
 from refq.checker.read.tables import Table
-from refq.checker.read.untraced import recover_next_values
+from refq.checker.read.untraced import recover_next_values, recover_zero_maxima
 from refq.checker.read.updates import history_of
 from refq.checker.read.world import World, find_world, share
 from refq.checker.report import Finding
@@ -26,6 +26,8 @@ from refq.checker.report import Finding
 _WARM_UP = 2
 #: The tables in a row that each last one episode, for that to be no accident.
 _MIN_RESETS = 4
+#: The turns between tables that read one another, for them to be one learner's however rarely.
+_MIN_TURNS = 20
 
 Rules = dict[Stream, list[Rule]]
 
@@ -115,20 +117,18 @@ def _rules_in(stream: Stream) -> Iterator[Rule]:
 
 
 def _groups(rules: Rules) -> list[set[Table]]:
-    """Tables are one learner's if one's targets read the other, or they take turns in an episode."""
+    """Tables are one learner's if they take turns, each going on from where the other looked."""
     counts = Counter(rule.table for found in rules.values() for rule in found)
     links: Counter[frozenset[Table]] = Counter()
     for found in rules.values():
-        for rule, after in zip(found, [*found[1:], None]):
-            rows = rule.next_rows()
-            for table, _ in rows:
-                links[frozenset((rule.table, table))] += (
-                    counts[rule.table] if table in counts else 0
-                )
-            if after and after.table is not rule.table:
-                is_twin = after.write.cell.path == rule.write.cell.path
+        for rule, after in zip(found, found[1:]):
+            if after.table is not rule.table:
+                rows, pair = rule.next_rows(), frozenset((rule.table, after.table))
                 is_next = any(after.write.cell.path[:-1] == state != () for _, state in rows)
-                links[frozenset((rule.table, after.table))] += -1 if is_twin else is_next
+                if any(table is after.table for table, _ in rows):
+                    links[pair] += 1 + counts[rule.table] // _MIN_TURNS
+                else:  # Two learners may also be trained side by side, on the same steps.
+                    links[pair] += -1 if after.write.cell.path == rule.write.cell.path else is_next
     groups = {table: {table} for table in counts}
     for pair, count in links.items():
         if len(pair) == 2 and count > 0.2 * sum(counts[table] for table in pair):
@@ -144,7 +144,10 @@ def _learner(recording: Recording, own: Rules, given: dict[str, float]) -> Learn
         for rule in rules:
             rule.is_ambiguous &= not rule.write.was_stored
     recover_next_values(rules)
-    layout, world = Layout(rules), find_world(rules, list(own))
+    world = find_world(rules, list(own))
+    for stream, found in own.items() if world is None else ():
+        recover_zero_maxima(stream, found)
+    layout = Layout(rules)
     if not _holds_values(layout, rules, world is not None):
         return None
     main = Counter(rule.write.site for rule in rules).most_common(1)[0][0]
@@ -164,9 +167,10 @@ def _learner(recording: Recording, own: Rules, given: dict[str, float]) -> Learn
     }
     settings.update({role: Setting(value) for role, value in given.items()})
     learner.history = history = history_of(layout, rules, stretches, episodes, settings, is_delayed)
+    history.sees_states = episodes.labels.is_literal
     learner.source = Source(layout, world, stretches, episodes)
     if world and layout.has_actions:
-        history.evaluations = draws.evaluations(layout, world, recording.streams)
+        history.evaluations = draws.evaluations(layout, world, episodes.labels, recording.streams)
     learner.is_marginal = not (layout.has_actions or any(rule.next for rule in rules))
     learner.doubt = methods.change_of_rule(layout, own)
     learner.departs = learner.doubt is not None
@@ -193,18 +197,14 @@ def _holds_values(layout: Layout, rules: Sequence[Rule], has_world: bool) -> boo
     is_averaged = any(rule.kept and rule.reward is not None for rule in rules)
     if not is_averaged or len(cells) < 2 or len(rules) < 2 * len(cells):
         return False
-    ahead = [
-        (r.next.cells[0][0].path, a) for r, a in zip(rules, rules[1:]) if r.next and r.next.cells
-    ]
-    is_chained = share(path == after.write.cell.path for path, after in ahead) >= 0.5
-    return (
-        is_chained
-        or (has_world and any(True for rule in rules for _ in rule.rewards()))
-        or (
-            share(rule.is_well_formed and 0 < rule.kept < 1 for rule in rules) == 1
-            and len(cells) > 2
-        )
+    paths = [rule.write.cell.path for rule in rules]
+    is_chained = 0.5 <= share(
+        rule.next.cells[0][0].path in (before, after)
+        for before, rule, after in zip(paths, rules[1:], paths[2:])
+        if rule.next and rule.next.cells
     )
+    is_paid = has_world and any(True for rule in rules for _ in rule.rewards())
+    return is_chained or is_paid or all(r.is_well_formed and 0 < r.kept < 1 for r in rules)
 
 
 def _faults_of_tables(recording: Recording, layout: Layout, place: str) -> Iterator[Finding]:

@@ -7,7 +7,7 @@ operand, a row of the same values is a copy, and anything else has altered what 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from refq.checker.read.arithmetic import dot
@@ -21,9 +21,11 @@ from refq.checker.read.expressions import (
     is_learned,
     is_number,
     made,
+    plain,
 )
 from refq.checker.read.recording import Recording
 from refq.checker.read.sites import Site
+from refq.checker.read.tables import MAX_ROW
 
 _REDUCTIONS = {
     **dict.fromkeys(("max", "amax", "nanmax", "maximum", "fmax"), "max"),
@@ -46,7 +48,11 @@ def follow(
     result: Any,
 ) -> Any:
     """The result, with its make-up noted. `keyed` holds the cells that a `key=` function read."""
-    if name in ("max", "min") and operands and (keyed or KINDS[type(operands[0])] == "dict"):
+    if (
+        name in ("max", "min")
+        and operands
+        and ("key" in named or KINDS[type(operands[0])] == "dict")
+    ):
         return _by_key(recording, site, name, operands[0], named.get("key"), keyed, result)
     rows = [_nodes(recording, site, operand) for operand in operands]
     nodes = [node for row in rows for node in row]
@@ -69,7 +75,7 @@ def follow(
 def _nodes(recording: Recording, site: Site, operand: Any) -> Sequence[Node]:
     if is_number(operand):
         return [recording.node(operand)]
-    return KINDS[type(operand)] != "dict" and recording.elements(operand, site) or ()
+    return (KINDS[type(operand)] != "dict" and recording.elements(operand, site)) or ()
 
 
 def _reduce(
@@ -137,14 +143,33 @@ def _by_key(
 ) -> Any:
     """`max(actions, key=...)` gives an action, and so does `max` of a dict."""
     row = getattr(key, "__self__", box)
-    cells = keyed or recording.elements(row, site) or ()
+    cells = keyed or recording.elements(row, site) or _in_pairs(recording, box)
+    if (
+        not keyed and row is not box
+    ):  # The key is the row's own `get`, and `box` may be a part of it.
+        cells = [cell for cell in cells if type(cell) is Cell and cell.path[-1] in map(plain, box)]
     if not any(type(cell) is Cell for cell in cells):
         return result
+    if (
+        is_number(result)
+        and any(cell.value == result for cell in cells)
+        and not keyed
+        and row is box
+        and key
+    ):
+        return result  # It picked one of the values themselves.
     value = float(result) if is_number(result) else 0.0
     node = made(Reduction, value, site, [c for c in cells if type(c) is Cell], how=f"arg{name}")
     if key is not None:
         recording.look(site, cells, node)
     return recording.makeup.tag(result, node) if is_number(result) else result
+
+
+def _in_pairs(recording: Recording, items: Any) -> list[Node]:
+    """The cells among a row's `items()`, or a list of actions with their values."""
+    pairs = items if isinstance(items, Collection) and len(items) <= MAX_ROW else ()
+    parts = (part for pair in pairs if type(pair) is tuple for part in pair)
+    return [node for node in map(recording.makeup.of, parts) if node and is_learned(node)]
 
 
 def _of_whole_table(

@@ -131,7 +131,7 @@ def _stands_in(layout: Layout, last: Rule, rule: Rule, sites: set[Site]) -> bool
         return True
     if not write.was_stored:
         return has_reward and layout.has_actions
-    return (is_due or not ahead and has_reward) and (has_reward or not rule.kept)
+    return (is_due or (not ahead and has_reward)) and (has_reward or not rule.kept)
 
 
 def _is_lone(layout: Layout, write: Write, before: Write, after: Write | None) -> bool:

@@ -154,7 +154,7 @@ def _current(node: Node, value: float) -> Node:
 
 
 def _is_direct(node: Node) -> bool:
-    if type(node) is Cell and node.table.is_learned or not node.tables:
+    if (type(node) is Cell and node.table.is_learned) or not node.tables:
         return True
     return (
         not hasattr(node, "operator")

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from refq.checker.read.expressions import Altered, Cell, Node, Operation, Reduction, Sum
+from refq.checker.read.expressions import Altered, Cell, Node, Operation, Reduction, Sum, is_action
 from refq.checker.read.sites import Site
 from refq.checker.read.tables import Table
 
@@ -51,7 +51,18 @@ class Expansion:
     sites: list[Site] = field(default_factory=list)
 
     def holds_values(self, node: Node) -> bool:
-        return not self.tables.isdisjoint(node.tables)
+        if self.tables.isdisjoint(node.tables):
+            return False
+        if is_action(node):  # A reward may depend on the action that was taken.
+            at = int(node.value)
+            chosen = node.parts[at] if 0 <= at < len(node.parts) else None
+            return not (isinstance(chosen, Cell) and chosen.path == self.written.path)
+        is_leaf = isinstance(node, Reduction) or not node.parts
+        return (
+            is_leaf
+            or (isinstance(node, Cell) and node.table in self.tables)
+            or any(map(self.holds_values, node.parts))
+        )
 
     def add(self, node: Node, factors: tuple[Factor, ...] = ()) -> None:
         if not self.holds_values(node):

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from refq.checker.read.events import Look, Stream
 from refq.checker.read.expressions import Node, Operation, Returned
 from refq.checker.read.rule import NextValue, Rule, is_named
 from refq.checker.read.sites import Site
@@ -36,7 +37,28 @@ def recover_next_values(rules: Sequence[Rule]) -> None:
                 value = node.parts[1 - at].value
                 rule.next = NextValue(value, rule.alpha * factor.value, [factor], "other")
                 rule.reward -= node.value
+                # Among targets that were followed, it is one whose value is older than the window.
+                rule.is_ambiguous |= len(traced) > len(rules) / 2
                 break
+
+
+def recover_zero_maxima(stream: Stream, rules: Sequence[Rule]) -> None:
+    """A loop that finds nothing above its starting 0 leaves no cell in the target, only looks."""
+    for before, rule in zip(rules, rules[1:]):
+        addends = rule.expansion.addends
+        if rule.next or len(addends) != 1 or rule.table.axis != -1:
+            continue
+        zeros = [node for node in _products(addends[0].node, _DEPTH) if not node.value]
+        looks = [
+            e for e in stream.events[before.write.time : rule.write.time] if isinstance(e, Look)
+        ]
+        cells = {cell.path: cell for look in looks if not look.result for cell in look.cells}
+        ahead = [cell for path, cell in cells.items() if path[:-1] == looks[-1].cells[0].path[:-1]]
+        if zeros and len(ahead) > 1 and all(cell.value <= 0 for cell in ahead) and zeros[0].site:
+            at = int(not zeros[0].parts[0].value)
+            factor = Factor(zeros[0].parts[at].value, zeros[0].site.operands[at])
+            weights = [(cell, 1.0) for cell in ahead]
+            rule.next = NextValue(0.0, rule.alpha * factor.value, [factor], "max", weights)
 
 
 def _products(node: Node, depth: int) -> Iterator[Operation]:

@@ -1,0 +1,67 @@
+"""Tell time limits from terminations, by how many steps into its episode each ending came."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable, Sequence
+
+from refq.checker.read.alignment import Move
+
+#: The fewest returns to a state that show that it always comes at the same step.
+_MIN_REVISITS = 10
+
+Ages = dict[Move, int]
+
+
+def count_ages(moves: Sequence[Move]) -> Ages:
+    """The steps into its episode of each move whose episode was seen to begin."""
+    ages: Ages = {}
+    for move in moves:
+        if move.transition.first:
+            ages[move] = 1
+        elif move.previous and move.previous in ages and move.transition.first is False:
+            ages[move] = ages[move.previous] + 1
+    return ages
+
+
+def split_one_flag(moves: Sequence[Move], ages: Ages) -> None:
+    """One flag is a termination if some episode outlasted it, and a limit if it is always as late.
+
+    Any other stays open.
+    """
+    ended = [move for move in moves if move.transition.terminated]
+    longest = max((age for move, age in ages.items() if not move.transition.terminated), default=0)
+    early = {move for move in ended if ages.get(move, longest + 1) <= longest}
+    terminal = {move.transition.next_state for move in early} - {None}
+    early.update(move for move in ended if move.transition.next_state in terminal)
+    late = {move for move in ended if move in ages} - early
+    is_limit = len({move.state for move in late}) > 1 and len({ages[move] for move in late}) == 1
+    for move in ended:
+        transition = move.transition
+        transition.truncated |= is_limit and move in late
+        transition.terminated = False if transition.truncated else move in early or None
+
+
+def mark_own_limit(unflagged: Sequence[Move], ages: Ages) -> bool:
+    """A program may end episodes by a rule of its own. If that is a count, it is a time limit."""
+    longest = max(ages.values(), default=0)
+    late = [
+        move
+        for move in unflagged
+        if move.rule and not (move.rule.next and move.rule.next.weight)
+        if move.transition.last and ages.get(move) == longest
+    ]
+    is_limit = len(late) > 2 and len({move.state for move in late}) > 1
+    for move in late if is_limit else ():
+        move.transition.truncated = True
+    return is_limit
+
+
+def has_time_in_its_states(ages: Ages) -> bool:
+    """Does each state come at one step only? Then a time limit ends the task."""
+    seen: dict[Hashable, Counter[int]] = {}
+    for move, age in ages.items():
+        if move.rule:
+            seen.setdefault(move.state, Counter())[age] += 1
+    revisits = sum(sum(counts.values()) - 1 for counts in seen.values() if 1 not in counts)
+    return revisits >= _MIN_REVISITS and all(len(counts) == 1 for counts in seen.values())
