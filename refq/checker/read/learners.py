@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from refq.checker.history import History, Setting
-from refq.checker.read import draws, methods
-from refq.checker.read.alignment import align
+from refq.checker.history import History, Rollout, Setting
+from refq.checker.read import draws, gradients, methods
+from refq.checker.read.alignment import Stretch, align
 from refq.checker.read.episodes import Episodes
 from refq.checker.read.events import Stream, Write
 from refq.checker.read.expressions import Reduction
@@ -16,17 +17,28 @@ from refq.checker.read.layout import Layout
 from refq.checker.read.recording import Recording
 from refq.checker.read.rule import Rule, read_rule
 from refq.checker.read.tables import Table
-from refq.checker.read.untraced import recover_next_values
+from refq.checker.read.untraced import recover_next_values, recover_zero_maxima
 from refq.checker.read.updates import history_of
-from refq.checker.read.world import find_world, share
+from refq.checker.read.world import World, find_world, share
 from refq.checker.report import Finding
 
 #: The first writes of a window may use values that were computed before it opened.
 _WARM_UP = 2
 #: The tables in a row that each last one episode, for that to be no accident.
 _MIN_RESETS = 4
+#: The turns between tables that read one another, for them to be one learner's however rarely.
+_MIN_TURNS = 20
 
 Rules = dict[Stream, list[Rule]]
+
+
+class Source(NamedTuple):
+    """What a history was made from. It leads to the live table and the live world."""
+
+    layout: Layout
+    world: World | None
+    stretches: Sequence[Stretch]
+    episodes: Episodes
 
 
 @dataclass
@@ -36,6 +48,7 @@ class Learner:
     place: str
     #: None if its method is not one that the judge knows.
     history: History | None = None
+    source: Source | None = None
     #: Why it cannot pass, whatever the judge finds.
     doubt: str | None = None
     #: The doubt is a change to the rule, or another method, and so a fault if one was asked for.
@@ -44,6 +57,9 @@ class Learner:
     is_marginal: bool = False
     #: The rule as read, where there is no history to hold it.
     update: str | None = None
+    #: A policy gradient has these in place of a history.
+    rollouts: list[Rollout] = field(default_factory=list)
+    settings: dict[str, Setting] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     facts: list[str] = field(default_factory=list)
 
@@ -51,9 +67,12 @@ class Learner:
 def learners_in(recording: Recording, given: dict[str, float]) -> list[Learner]:
     """`given` holds the settings that refq passed or the user stated."""
     streams = recording.streams
-    rules = {stream: list(_rules_in(stream)) for stream in streams}
+    policies = list(gradients.policies_in(streams))
+    logits = {policy.table for policy in policies if policy.is_balanced}
+    rules = {s: [rule for rule in _rules_in(s) if rule.table not in logits] for s in streams}
     learners = list(methods.sweeping_learners(streams, Learner))
     brief: dict[tuple[str, Stream], list[Learner]] = {}
+    learners += [_policy_learner(recording, policy, given) for policy in policies]
     for tables in _groups(rules):
         own = {s: [rule for rule in found if rule.table in tables] for s, found in rules.items()}
         own = {stream: found for stream, found in own.items() if found}
@@ -69,6 +88,23 @@ def learners_in(recording: Recording, given: dict[str, float]) -> list[Learner]:
     return learners
 
 
+def _policy_learner(
+    recording: Recording, policy: gradients.Policy, given: dict[str, float]
+) -> Learner:
+    learner = Learner(policy.table.name, policy.site.place, is_marginal=not policy.is_balanced)
+    if policy.is_online:
+        learner.doubt = "Its logits move inside episodes, as an actor-critic's do."
+        learner.departs = True
+    else:
+        learner.rollouts, found = policy.rollouts, _settings_at(recording, policy.site.place)
+        learner.settings = {**found, **{role: Setting(value) for role, value in given.items()}}
+    return learner
+
+
+def _settings_at(recording: Recording, place: str) -> dict[str, Setting]:
+    return next((found for site, found in recording.settings.items() if site.place == place), {})
+
+
 def _rules_in(stream: Stream) -> Iterator[Rule]:
     seen: Counter[Table] = Counter()
     for write in stream.events:
@@ -81,20 +117,18 @@ def _rules_in(stream: Stream) -> Iterator[Rule]:
 
 
 def _groups(rules: Rules) -> list[set[Table]]:
-    """Tables are one learner's if one's targets read the other, or they take turns in an episode."""
+    """Tables are one learner's if they take turns, each going on from where the other looked."""
     counts = Counter(rule.table for found in rules.values() for rule in found)
     links: Counter[frozenset[Table]] = Counter()
     for found in rules.values():
-        for rule, after in zip(found, [*found[1:], None]):
-            rows = rule.next_rows()
-            for table, _ in rows:
-                links[frozenset((rule.table, table))] += (
-                    counts[rule.table] if table in counts else 0
-                )
-            if after and after.table is not rule.table:
-                is_twin = after.write.cell.path == rule.write.cell.path
+        for rule, after in zip(found, found[1:]):
+            if after.table is not rule.table:
+                rows, pair = rule.next_rows(), frozenset((rule.table, after.table))
                 is_next = any(after.write.cell.path[:-1] == state != () for _, state in rows)
-                links[frozenset((rule.table, after.table))] += -1 if is_twin else is_next
+                if any(table is after.table for table, _ in rows):
+                    links[pair] += 1 + counts[rule.table] // _MIN_TURNS
+                else:  # Two learners may also be trained side by side, on the same steps.
+                    links[pair] += -1 if after.write.cell.path == rule.write.cell.path else is_next
     groups = {table: {table} for table in counts}
     for pair, count in links.items():
         if len(pair) == 2 and count > 0.2 * sum(counts[table] for table in pair):
@@ -110,7 +144,10 @@ def _learner(recording: Recording, own: Rules, given: dict[str, float]) -> Learn
         for rule in rules:
             rule.is_ambiguous &= not rule.write.was_stored
     recover_next_values(rules)
-    layout, world = Layout(rules), find_world(rules, list(own))
+    world = find_world(rules, list(own))
+    for stream, found in own.items() if world is None else ():
+        recover_zero_maxima(stream, found)
+    layout = Layout(rules)
     if not _holds_values(layout, rules, world is not None):
         return None
     main = Counter(rule.write.site for rule in rules).most_common(1)[0][0]
@@ -130,8 +167,10 @@ def _learner(recording: Recording, own: Rules, given: dict[str, float]) -> Learn
     }
     settings.update({role: Setting(value) for role, value in given.items()})
     learner.history = history = history_of(layout, rules, stretches, episodes, settings, is_delayed)
+    history.sees_states = episodes.labels.is_literal
+    learner.source = Source(layout, world, stretches, episodes)
     if world and layout.has_actions:
-        history.evaluations = draws.evaluations(layout, world, recording.streams)
+        history.evaluations = draws.evaluations(layout, world, episodes.labels, recording.streams)
     learner.is_marginal = not (layout.has_actions or any(rule.next for rule in rules))
     learner.doubt = methods.change_of_rule(layout, own)
     learner.departs = learner.doubt is not None
@@ -158,18 +197,14 @@ def _holds_values(layout: Layout, rules: Sequence[Rule], has_world: bool) -> boo
     is_averaged = any(rule.kept and rule.reward is not None for rule in rules)
     if not is_averaged or len(cells) < 2 or len(rules) < 2 * len(cells):
         return False
-    ahead = [
-        (r.next.cells[0][0].path, a) for r, a in zip(rules, rules[1:]) if r.next and r.next.cells
-    ]
-    is_chained = share(path == after.write.cell.path for path, after in ahead) >= 0.5
-    return (
-        is_chained
-        or (has_world and any(True for rule in rules for _ in rule.rewards()))
-        or (
-            share(rule.is_well_formed and 0 < rule.kept < 1 for rule in rules) == 1
-            and len(cells) > 2
-        )
+    paths = [rule.write.cell.path for rule in rules]
+    is_chained = 0.5 <= share(
+        rule.next.cells[0][0].path in (before, after)
+        for before, rule, after in zip(paths, rules[1:], paths[2:])
+        if rule.next and rule.next.cells
     )
+    is_paid = has_world and any(True for rule in rules for _ in rule.rewards())
+    return is_chained or is_paid or all(r.is_well_formed and 0 < r.kept < 1 for r in rules)
 
 
 def _faults_of_tables(recording: Recording, layout: Layout, place: str) -> Iterator[Finding]:

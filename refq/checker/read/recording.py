@@ -59,6 +59,7 @@ class Recording:
         if (stream := self._open.get(thread)) is None:
             stream = Stream(self.windows.count)
             if self.windows.is_open:
+                stream.progress = self.windows.progress
                 self._open[thread] = stream
                 self.streams.append(stream)
         return stream
@@ -153,7 +154,7 @@ def _current(node: Node, value: float) -> Node:
 
 
 def _is_direct(node: Node) -> bool:
-    if type(node) is Cell and node.table.is_learned or not node.tables:
+    if (type(node) is Cell and node.table.is_learned) or not node.tables:
         return True
     return (
         not hasattr(node, "operator")
