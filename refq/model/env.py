@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from functools import cached_property
 from typing import Any
 
 import gymnasium
 import numpy as np
-from numpy.typing import NDArray
 
 from refq.errors import InputError
 from refq.model.fields import ModelFields
 from refq.model.tables import PlainTable, nest
+
+#: A pair's cumulative chances, and the next state, reward and termination of each outcome.
+_Outcomes = tuple[list[float], list[tuple[int, float, bool]]]
 
 
 class ModelEnv(gymnasium.Env[int, int]):
@@ -27,7 +30,10 @@ class ModelEnv(gymnasium.Env[int, int]):
         self.observation_space: Any = gymnasium.spaces.Discrete(mdp.n_states)
         self.action_space: Any = gymnasium.spaces.Discrete(mdp.n_actions)
         self.initial_state_distrib = mdp.start
-        self._start = np.cumsum(mdp.start)
+        self._start: list[float] = np.cumsum(mdp.start).tolist()
+        self._masks = mdp.available.astype(np.int8)
+        self._n_actions, self._limit = mdp.n_actions, mdp.max_episode_steps or np.inf
+        self._pairs: dict[tuple[int, int], _Outcomes] = {}
         self._state: int | None = None
         self._steps = 0
 
@@ -46,28 +52,31 @@ class ModelEnv(gymnasium.Env[int, int]):
     ) -> tuple[int, dict[str, Any]]:
         super().reset(seed=seed)
         self._state, self._steps = self._draw(self._start), 0
-        return self._state, self._info(self._state)
+        return self._state, {"action_mask": self._masks[self._state].copy()}
 
     def step(self, action: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
-        mdp, state = self.mdp, self._state
+        state = self._state
         if state is None:
             raise gymnasium.error.ResetNeeded("call reset() before step()")
-        if not 0 <= action < mdp.n_actions or action != int(action):
-            raise InputError(f"the action {action!r} is not one of 0 to {mdp.n_actions - 1}")
-        offered = mdp.available[state]
-        pair = state * mdp.n_actions + int(action if offered[int(action)] else offered.argmax())
-        first, last = mdp.offsets[pair : pair + 2]
-        reward, terminated = 0.0, True
-        if first < last:
-            outcome = first + self._draw(mdp.probability[first:last].cumsum())
-            state = self._state = int(mdp.next_state[outcome])
-            reward, terminated = float(mdp.reward[outcome]), bool(mdp.terminated[outcome])
+        if not 0 <= action < self._n_actions or action != int(action):
+            raise InputError(f"the action {action!r} is not one of 0 to {self._n_actions - 1}")
+        pair = state, int(action)
+        cumulative, outcomes = self._pairs.get(pair) or self._read(*pair)
+        state, reward, terminated = outcomes[self._draw(cumulative) if cumulative else 0]
+        self._state = state
         self._steps += 1
-        truncated = self._steps >= (mdp.max_episode_steps or np.inf)
-        return state, reward, terminated, bool(truncated), self._info(state)
+        info = {"action_mask": self._masks[state].copy()}
+        return state, reward, terminated, self._steps >= self._limit, info
 
-    def _draw(self, cumulative: NDArray[np.float64]) -> int:
-        return int(cumulative.searchsorted(self.np_random.random() * cumulative[-1], "right"))
+    def _read(self, state: int, action: int) -> _Outcomes:
+        """A pair's outcomes as Python's own numbers, which are much faster to use than arrays."""
+        mdp, offered = self.mdp, self.mdp.available[state]
+        pair = state * mdp.n_actions + int(action if offered[action] else offered.argmax())
+        own = slice(*mdp.offsets[pair : pair + 2])
+        columns = (column[own].tolist() for column in (mdp.next_state, mdp.reward, mdp.terminated))
+        outcomes = list(zip(*columns, strict=True)) or [(state, 0.0, True)]
+        self._pairs[state, action] = mdp.probability[own].cumsum().tolist(), outcomes
+        return self._pairs[state, action]
 
-    def _info(self, state: int) -> dict[str, Any]:
-        return {"action_mask": self.mdp.available[state].astype(np.int8)}
+    def _draw(self, cumulative: list[float]) -> int:
+        return bisect_right(cumulative, self.np_random.random() * cumulative[-1])

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from numpy import full
 
 import refq
 from refq.errors import InputError
@@ -43,7 +44,7 @@ def test_numpy_code_gives_the_same_run_interpreted_and_compiled():
 
 
 def scaled(reward):
-    return SCALE * reward
+    return SCALE * full(1, reward)[0]
 
 
 def last_reward(agent, env, state):

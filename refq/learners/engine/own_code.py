@@ -22,7 +22,8 @@ class Snapshot:
         pending, key = [function], []
         while pending:
             each = pending.pop()
-            if each in self.reads or each in compilable:
+            known = each in compilable or str(each.__module__).partition(".")[0] == "numpy"
+            if known or each in self.reads:
                 continue
             names = sorted(set(_names(each.__code__)))
             reads = {name: each.__globals__[name] for name in names if name in each.__globals__}

@@ -14,8 +14,7 @@ OUTCOME = np.dtype(
 )
 
 os.environ["XLA_FLAGS"] = (
-    "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=1000000000 "
-    f"--xla_force_host_platform_device_count={os.cpu_count()}"
+    "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=1000000000"
 )
 
 
@@ -51,7 +50,7 @@ def single_purpose(mdp, steps, limit):
     return run
 
 
-def tuned_jax(mdp, algorithm, steps, limit, seeds, batch, devices=1):
+def tuned_jax(mdp, algorithm, steps, limit, seeds, batch):
     """rlax's rules in float32, with a hashed counter for random bits and `lax.map` over seeds."""
     import jax
     import jax.numpy as jnp
@@ -104,10 +103,7 @@ def tuned_jax(mdp, algorithm, steps, limit, seeds, batch, devices=1):
         return jax.lax.map(one, counters, batch_size=batch)
 
     counters = np.random.default_rng(0).integers(2**32, size=seeds, dtype=np.uint32)
-    if devices == 1:
-        compiled = jax.jit(many)
-    else:
-        compiled, counters = jax.pmap(many), counters.reshape(devices, -1)
+    compiled = jax.jit(many)
     return lambda: np.asarray(compiled(counters)).reshape(seeds, *mdp.available.shape)
 
 
