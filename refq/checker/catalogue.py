@@ -340,7 +340,7 @@ CATALOGUE: dict[str, Entry] = {
     ),
     "episodes-never-end": Entry(
         "outcome",
-        "No step ends an episode, although the code tests for that.",
+        "No episode reaches an end, although the code tests for one.",
         "Check the test that sets done: the goal's place and type, and that it can be reached.",
         "note",
         (),
@@ -364,6 +364,13 @@ CATALOGUE: dict[str, Entry] = {
         "outcome",
         "The discount is too low for the goal to decide what is done at the start.",
         "Raise the discount.",
+        "note",
+        (),
+    ),
+    "discount-missing": Entry(
+        "outcome",
+        "With no discount and no cost for a step, going round in circles is as good as arriving.",
+        "Use a discount below 1, or charge for each step.",
         "note",
         (),
     ),

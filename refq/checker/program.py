@@ -91,7 +91,8 @@ class Program:
         if (updates := self.reader.recording.windows.updates) >= self.next_look:
             self.next_look = updates * self.look_factor
             if (report := self._so_far()) is not None and self.is_settled(report):
-                self.send(_judged_so_far(report, "It was stopped once a fault was proven."))
+                stopped = _judged_so_far(report, "It was stopped once a fault was proven.")
+                self.send(stopped, unknown="it was stopped before its training was done")
 
     def _so_far(self) -> Report | None:
         learners = [learner for learner in self._learners() if not learner.is_marginal]

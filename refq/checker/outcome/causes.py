@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -10,7 +10,9 @@ from refq.checker.outcome.evidence import Evidence
 from refq.checker.outcome.standing import NEAR, Array, Standing, Yardstick
 from refq.checker.report import Finding
 
-_DISCOUNTS = (0.5, 0.8, 0.9, 0.95, 0.99, 0.999)
+_DISCOUNTS = (0.9, 0.95, 0.99, 0.999)
+#: A discount at which a reward two steps away all but vanishes.
+_MYOPIC = 0.1
 _STATES_SHOWN = 3
 
 
@@ -28,9 +30,13 @@ def without_a_model(evidence: Evidence) -> Finding | None:
         return Finding.of("state-not-markov", evidence.change, fix=_RESET)
     earned = [_return(rewards, evidence.gamma) for rewards, _ in evidence.rollouts]
     explored = [_return(rewards, evidence.gamma) for rewards in survey.episodes]
+    if not explored:
+        return None
+    best = survey.episodes[int(np.argmax(explored))]
+    misses_goal = best[-1] > np.mean(best) and not any(ended for _, ended in evidence.rollouts)
     # In a world of chance, one lucky episode shows nothing.
-    is_telling = len(set(earned)) == 1 or not any(ended for _, ended in evidence.rollouts)
-    if explored and is_telling and max(explored) - max(earned) > NEAR * abs(max(explored)):
+    margin = 0.0 if misses_goal else NEAR * abs(max(explored)) if len(set(earned)) == 1 else np.inf
+    if max(explored) - max(earned) > margin:
         detail = (
             f"{survey.dependence} The greedy policy earns {show(max(earned))}, "
             f"and an episode of refq's earned {show(max(explored))}."
@@ -51,43 +57,51 @@ def never_ends(evidence: Evidence) -> Finding:
     where = f"the {len(survey.outcomes):,} states that can be reached"
     how = f"in {survey.steps:,} steps that tried" if survey.steps else "by the world's table of"
     if survey.untried:
-        detail = (
-            f"None of {survey.steps:,} steps did, within its time limit of {survey.time_limit}."
-        )
+        detail = f"None of {survey.steps:,} steps ended one, within its time limit of {survey.time_limit}."
         return Finding.of("episodes-never-end", detail, fix=_LONGER + " Or check the goal's test.")
-    return Finding.of("episodes-never-end", f"None does, {how} every action in {where}.")
+    return Finding.of("episodes-never-end", f"No step ends one, {how} every action in {where}.")
 
 
 _LONGER = "Allow more steps in an episode."
 
 
-def in_the_world(evidence: Evidence, yardstick: Yardstick, own: Standing) -> Finding | None:
-    mdp, is_poor = yardstick.mdp, own.shortfall > NEAR
-    reached = yardstick.reached(mdp.available)[yardstick.state]
-    rewards = mdp.reward[reached]
-    is_flat = yardstick.lead <= 4 * yardstick.tolerance
-    if evidence.change and (is_poor or is_flat or not own.finishes):
+def in_the_state(evidence: Evidence, yardstick: Yardstick, own: Standing) -> Finding | None:
+    is_poor = own.shortfall > NEAR
+    if evidence.change and (is_poor or yardstick.is_flat or not own.finishes):
         return Finding.of("state-not-markov", evidence.change, fix=_RESET)
     if evidence.aliasing and is_poor:
         fix = "Give each state a row of its own."
         return Finding.of("state-not-markov", evidence.aliasing, fix=fix)
-    if not yardstick.finishes(mdp.available):
-        # A task that is meant to go on is run with a time limit, or has no one goal.
-        goals = np.unique(mdp.next_state[reached][rewards == rewards.max()])
-        has_goal = len(goals) == 1 and not evidence.survey.time_limit and not yardstick.is_random
-        if evidence.tests_for_end and (is_flat or has_goal or rewards.max() < 0 == is_poor):
-            return never_ends(evidence)
+    return None
+
+
+def in_the_world(evidence: Evidence, yardstick: Yardstick, own: Standing) -> Finding | None:
+    mdp = yardstick.mdp
+    reached = yardstick.reached(mdp.available)[yardstick.state]
+    rewards, has_ends = mdp.reward[reached], mdp.terminated[reached].any()
+    if not has_ends and evidence.tests_for_end and _is_meant_to_end(evidence, yardstick, reached):
+        return never_ends(evidence)
     if not rewards.any():
         return Finding.of("no-reward", "Every step that can be taken pays 0.")
-    if own.finishes and not is_poor or not yardstick.finishes(mdp.available):
+    if not has_ends or yardstick.soon_finishes(own.policy):
         return None
-    if not yardstick.finishes(yardstick.solution.optimal):
+    if not yardstick.soon_finishes(_way_out(yardstick, yardstick.solution.optimal)):
         return _looping(yardstick)
     limit, needed = evidence.time_limit, _steps_to_a_goal(yardstick)
     if limit and needed > limit and len(np.flatnonzero(mdp.start)) == 1:
         detail = f"They are cut after {limit:,} steps, and the goal is {needed:,} steps away."
         return Finding.of("episodes-never-end", detail, fix=_LONGER)
     return None
+
+
+def _is_meant_to_end(evidence: Evidence, yardstick: Yardstick, reached: Array) -> bool:
+    """A task that goes on for ever has something to gain by, and that is not one lone goal."""
+    rewards, entered = yardstick.mdp.reward[reached], yardstick.mdp.next_state[reached]
+    is_best = rewards == rewards.max()
+    if is_best.all() or (is_best.mean() > 0.5 and rewards.max() < 0):
+        return True
+    is_goal = entered == entered[is_best][0]
+    return not evidence.survey.time_limit and np.array_equal(is_goal, rewards > 0)
 
 
 def _steps_to_a_goal(yardstick: Yardstick) -> int:
@@ -110,33 +124,46 @@ def _looping(yardstick: Yardstick) -> Finding | None:
     usable = (np.where(mdp.available[:, h[0]], h, yardstick.solution.policy) for h in habits)
     if not has_goal and all(yardstick.value(habit) < yardstick.best - near for habit in usable):
         return None
-    loop, out = yardstick.exact_value(yardstick.solution.policy), _way_out(yardstick)
+    direct = _way_out(yardstick, mdp.available)
+    if not yardstick.soon_finishes(direct) or yardstick.soon_finishes(yardstick.solution.policy):
+        return None
+    loop, out = map(yardstick.exact_value, (yardstick.solution.policy, direct))
     detail = f"Never ending is worth {show(loop)}, and the direct way to an end {show(out)}."
     return Finding.of("looping-beats-finishing", detail)
 
 
-def _way_out(yardstick: Yardstick) -> float:
-    """The value of the best policy among those that can come a step nearer an end at each step."""
-    mdp, state = yardstick.mdp, yardstick.state
-    nearer = mdp.terminated & (mdp.reward == mdp.reward[mdp.terminated].max())
+def _way_out(yardstick: Yardstick, allowed: Array) -> Array:
+    """A policy of these actions that heads for the end that pays most, by the likeliest moves."""
+    mdp, state, action = yardstick.mdp, yardstick.state, yardstick.action
+    likeliest = np.zeros(mdp.available.shape)
+    np.maximum.at(likeliest, (state, action), mdp.probability)
+    usable = allowed[state, action] & (mdp.probability > likeliest[state, action] / 2)
+    ends = usable & mdp.terminated
+    nearer = ends & (mdp.reward == mdp.reward[ends].max(initial=-np.inf))
     q, done = np.full(mdp.available.shape, -np.inf), np.zeros(mdp.n_states, bool)
     while nearer.any():
-        pairs = state[nearer], yardstick.action[nearer]
+        pairs = state[nearer], action[nearer]
         q[pairs] = yardstick.solution.q[pairs]
         done[state[nearer]] = True
-        nearer = done[mdp.next_state] & ~done[state] & ~mdp.terminated
-    return yardstick.exact_value(np.where(done, q.argmax(axis=1), yardstick.solution.policy))
+        nearer = usable & done[mdp.next_state] & ~done[state] & ~mdp.terminated
+    return np.where(done, q.argmax(axis=1), yardstick.solution.policy)
 
 
-def longer_discounts(yardstick: Yardstick) -> Iterator[Yardstick]:
-    """The higher discounts at which finishing is clearly best, if at this one it is not."""
-    if not _pays_to_finish(yardstick):
-        higher = (Yardstick(yardstick.mdp, g) for g in _DISCOUNTS if g > yardstick.gamma)
-        yield from filter(_pays_to_finish, higher)
+def better_discounts(yardstick: Yardstick, own: Standing, q: Array) -> list[Yardstick]:
+    """If the goal does not decide the policy at this discount, the usual ones at which it does."""
+    mdp, gamma = yardstick.mdp, yardstick.gamma
+    if not mdp.terminated.any():
+        return []
+    is_stuck = own.finishes < 1 - NEAR / 2 or not yardstick.soon_finishes(own.policy)
+    is_blind = gamma <= _MYOPIC or (yardstick.is_flat and gamma < 1)
+    if not (is_blind or (is_stuck and not _pays_to_finish(yardstick))):
+        return []
+    others = (Yardstick(mdp, other) for other in _DISCOUNTS if other > gamma or gamma == 1)
+    return [o for o in others if o.of(q).shortfall > NEAR and _pays_to_finish(o)]
 
 
 def _pays_to_finish(yardstick: Yardstick) -> bool:
-    """Is every policy that keeps to actions within a thousandth of a reward of the best finite?"""
+    """Does every policy finish that is optimal to within a thousandth of a step's reward?"""
     mdp, solution = yardstick.mdp, yardstick.solution
     rewards = np.abs(mdp.reward[~mdp.terminated])
     margin = 4 * yardstick.tolerance + 1e-3 * (np.median(rewards) if len(rewards) else 0)
@@ -146,7 +173,7 @@ def _pays_to_finish(yardstick: Yardstick) -> bool:
         leaves = mdp.terminated | ~going_on[mdp.next_state]
         safe[yardstick.state[leaves], yardstick.action[leaves]] = False
         if (safe.any(axis=1) == going_on).all():
-            return not going_on[mdp.start > 0].any()
+            return not going_on[mdp.start > 0].any() and yardstick.soon_finishes(solution.policy)
         going_on = safe.any(axis=1)
 
 

@@ -6,8 +6,6 @@ import statistics
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from refq.checker.outcome import causes
 from refq.checker.outcome.causes import show
 from refq.checker.outcome.evidence import Evidence
@@ -60,13 +58,20 @@ def _outcome(report: Report, evidence: Evidence) -> tuple[Outcome, list[Finding]
         error = yardstick.sampling_error(as_array(mdp, counts))
         if own.shortfall > NEAR >= own.shortfall - 2 * error:
             return Outcome.unknown(f"{survey.steps:,} steps gave too rough a model to tell"), []
-    notes = _notes(report, evidence, yardstick, own) if report.verdict == "pass" else []
+    note = causes.in_the_state(evidence, yardstick, own)
+    if note and evidence.change:
+        return Outcome.unknown("its world is no longer the one that training began in"), [note]
+    notes = []
+    if report.verdict == "pass":
+        notes = [note] if note else _notes(report, evidence, yardstick, own)
     if own.shortfall > NEAR and not evidence.is_finished and not notes:
         return Outcome.unknown("it was stopped before its training was done"), []
     is_optimal = not own.shortfall and not is_estimate
     value, best = map(yardstick.exact_value, (own.policy, yardstick.solution.policy))
     summary = f"From the start its greedy policy earns {show(value)} of a possible {show(best)}"
-    if not own.finishes and (notes or yardstick.finishes(mdp.available)):
+    summary += " (both estimated)" * is_estimate
+    is_endless = any(note.id == "episodes-never-end" for note in notes)
+    if not own.finishes and (is_endless or mdp.terminated.any()):
         summary += ", and never finishes"
     outcome = Outcome(
         "poor" if own.shortfall > NEAR else "optimal" if is_optimal else "near-optimal",
@@ -93,35 +98,23 @@ def _basis(evidence: Evidence) -> str:
 def _notes(
     report: Report, evidence: Evidence, yardstick: Yardstick, own: Standing
 ) -> list[Finding]:
+    """The world comes first, since no setting makes up for it."""
     found = causes.in_the_world(evidence, yardstick, own)
+    notes = [found] if found else []
     if found and found.id != "looping-beats-finishing":
-        return [found]
-    is_poor = own.shortfall > NEAR
-    is_stuck = own.finishes < 1 - NEAR / 2 and yardstick.finishes(yardstick.mdp.available)
-    longer = list(causes.longer_discounts(yardstick)) if is_stuck else []
-    if not longer and (found or not is_poor or not evidence.is_finished):
-        return [found] if found else []
+        return notes
+    others = causes.better_discounts(yardstick, own, as_array(yardstick.mdp, evidence.rows))
+    if not others and (found or own.shortfall <= NEAR or not evidence.is_finished):
+        return notes
 
     # The learners take time to import, and most runs never come here.
-    from refq.checker.outcome.settings import in_the_settings, tried
+    from refq.checker.outcome import settings
     from refq.checker.outcome.trials import Trials
 
     can_try = evidence.schedule and evidence.is_finished and report.algorithm in VALUE_LEARNERS
     trials = Trials(evidence, yardstick, str(report.algorithm)) if can_try else None
-    if longer:
-        detail = (
-            f"At {evidence.gamma:g}, finishing is not clearly better than never finishing. "
-            f"At {longer[0].gamma:g} it is."
-        )
-        fix = (
-            f"It needs a discount of about {longer[0].gamma:g} or more, and perhaps more than that."
-        )
-        for other in longer if trials else ():
-            trial = trials.run(trials.phases, other)  # type: ignore[union-attr]
-            if np.median(trial.shortfalls) <= NEAR:
-                fix = f"Use a discount of {other.gamma:g}. {tried(trial)}"
-                break
-        return [Finding.of("discount-too-short", detail, fix=fix), *filter(None, [found])]
+    if others:
+        return [settings.in_the_discount(yardstick, others, trials), *notes]
     if trials is None:
         return [causes.not_optimal(yardstick, own)]
-    return [in_the_settings(evidence, yardstick, own, trials)]
+    return [settings.in_the_settings(evidence, yardstick, own, trials)]

@@ -16,7 +16,7 @@ from refq.checker.outcome.world import LiveWorld
 from refq.checker.read.events import Write
 from refq.checker.read.learners import Learner, Source
 from refq.checker.read.recording import Recording
-from refq.checker.read.world import flat
+from refq.checker.read.world import flat, share
 from refq.checker.report import Report
 from refq.errors import RefusalError
 from refq.model import markov
@@ -91,7 +91,9 @@ class Gatherer:
         earlier = {at: rows_of(layout, copied, sign) for at, copied in self._copies.items()}
         seen = [world.state_of(move, step) for move, step in world.moves]
         firsts = {(u.state, u.action): u.old for u in reversed(_first_updates(source))}
-        choices = [t.choice for t in history.transitions if t.choice]
+        change = next(_changes(world, found), None)
+        if not (change or found.dependence or _covers(found, world)):
+            raise UnknownError("exploring its world did not find all that training did")
         return Evidence(
             survey=found,
             rows={state: row_at(state) for state in found.outcomes},
@@ -105,10 +107,10 @@ class Gatherer:
             is_finished=is_finished,
             schedule=_schedule(source),
             initial=[sign * float(value) for value in firsts.values()],
-            breaks_ties_at_random=any(c.drew and not c.explored for c in choices),
+            breaks_ties_at_random=_breaks_ties_at_random(history, sign),
             time_limit=min(filter(None, [world.time_limit, found.time_limit]), default=None),
             tests_for_end=_tests_for_end(source, world, sources),
-            change=next(_changes(world, found), None),
+            change=change,
             aliasing=next(_aliases(world, found), None),
             rollouts=[_rollout(world, row_at) for _ in range(_ROLLOUTS * bool(found.dependence))],
             visits=dict(Counter(state for state in seen if state is not None)),
@@ -126,6 +128,27 @@ def _actions(history: History, table: Rows) -> list[Hashable]:
                 raise UnknownError("it chooses among legal actions, which refq cannot list")
             actions += {label(action) for action in choice.compared or ()} - set(actions)
     return actions
+
+
+def _breaks_ties_at_random(history: History, sign: int) -> bool:
+    """Of its greedy choices among several best actions, are some not the first of them?"""
+    passed_over = []
+    for transition in history.transitions:
+        if (choice := transition.choice) and not choice.explored:
+            row = {action: sign * value for action, value in choice.rows[0].items()}
+            best = [action for action in row if row[action] == max(row.values())]
+            if len(best) > 1:
+                passed_over.append(transition.action != best[0])
+    return share(passed_over) > 0.2
+
+
+def _covers(found: Survey, world: LiveWorld) -> bool:
+    """Has the survey every state that training was in, and an end if training met one?"""
+    moves = {o[::2] for row in found.outcomes.values() for seen in row.values() for o in seen}
+    states, has_end = {*found.outcomes, *(to for to, _ in moves)}, any(end for _, end in moves)
+    steps = [world.outcome_of(step) for move, step in world.moves if not move.transition.truncated]
+    is_ended = any(move.transition.terminated for move, _ in world.moves)
+    return all(to in states for to, _, _ in steps) and (has_end or not is_ended)
 
 
 def _gamma(history: History) -> float:

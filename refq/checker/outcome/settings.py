@@ -36,12 +36,28 @@ def in_the_settings(
     for change in _changes(evidence, yardstick, trials):
         trial = trials.run(change.phases)
         if trial.improves_on(trials.own):
-            fix = f"{change.advice} {tried(trial)} With yours it earned {show(trials.own.value)}."
+            fix = f"{change.advice} {_tried(trial)} With yours it earned {show(trials.own.value)}."
             return Finding.of(change.id, change.evidence, fix=fix)
     return not_optimal(yardstick, own, "No change of settings that refq tried was enough.")
 
 
-def tried(trial: Trial) -> str:
+def in_the_discount(own: Yardstick, others: list[Yardstick], trials: Trials | None) -> Finding:
+    id = "discount-too-short" if own.gamma < 1 else "discount-missing"
+    detail = (
+        f"At {own.gamma:g} there is next to nothing to gain by heading for the goal. "
+        f"At {others[0].gamma:g} there is."
+    )
+    if trials:
+        for other in others:
+            trial = trials.run(trials.phases, other)
+            if trial.successes > SEEDS / 2:
+                fix = f"Use a discount of {other.gamma:g}. {_tried(trial)}"
+                return Finding.of(id, detail, fix=fix)
+    fix = f"It needs a discount such as {others[0].gamma:g}. That alone may not be enough."
+    return Finding.of(id, detail, fix=fix)
+
+
+def _tried(trial: Trial) -> str:
     return (
         f"With that the reference learner earned {show(trial.value)} (the median), "
         f"and did well in {_runs(trial)}."
@@ -100,7 +116,8 @@ def _dead_exploration(evidence: Evidence, yardstick: Yardstick, trials: Trials) 
     alive = sum(phase.episodes for phase in trials.phases if phase.epsilon > _DEAD)
     if died is not None and alive < trials.episodes / 2:
         epsilon = next(epsilon for at, epsilon, _ in evidence.schedule if at == died)
-        when = "from the start" if died == evidence.schedule[0][0] else f"by step {died:,}"
+        is_stillborn = evidence.schedule[0][1] == evidence.schedule[-1][1]
+        when = "throughout" if is_stillborn else f"by step {max(died, 1):,}"
         detail = f"Epsilon was {show(epsilon)} {when}, in a run of {evidence.updates:,} steps."
         detail += f" {_untouched(evidence, yardstick)}"
         for change in _more_exploration(trials):
@@ -113,7 +130,7 @@ def _untouched(evidence: Evidence, yardstick: Yardstick) -> str:
     count = int((as_array(mdp, evidence.rows)[pairs] == evidence.initial[0]).sum())
     if len(set(evidence.initial)) > 1 or not count:
         return ""
-    return f"Of its {pairs.sum():,} states' and actions' values, {count:,} are still as they began."
+    return f"{count:,} of its {pairs.sum():,} values are still as they began."
 
 
 def _step_sizes(evidence: Evidence, yardstick: Yardstick, trials: Trials) -> Iterator[Change]:

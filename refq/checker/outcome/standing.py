@@ -20,6 +20,8 @@ NEAR = 0.2
 #: Stands in for a discount of 1, where a policy that loops would have no finite value.
 _ALMOST_ONE = 1 - 1e-5
 _RESAMPLES = 3
+#: The steps that an episode may take, beyond one for each state.
+_GOOD_TIME = 100
 
 
 class Standing(NamedTuple):
@@ -78,6 +80,21 @@ class Yardstick:
         ends = np.zeros(mdp.n_states, bool)
         ends[self.state[used & mdp.terminated]] = True
         return float(mdp.start @ _closure(ends, mdp.next_state[used], self.state[used]))
+
+    def soon_finishes(self, policy: Array) -> bool:
+        """Chance alone carries any policy to an end at last. Does this one get there in good time?"""
+        mdp, taken = self.mdp, policy[self.state] == self.action
+        state, to, ends = self.state[taken], mdp.next_state[taken], mdp.terminated[taken]
+        chance = np.zeros(mdp.n_states)
+        for _ in range(_GOOD_TIME + mdp.n_states):
+            gains = mdp.probability[taken] * np.where(ends, 1, chance[to])
+            chance = np.bincount(state, gains, mdp.n_states)
+        return bool(mdp.start @ chance > 0.5)
+
+    @property
+    def is_flat(self) -> bool:
+        """Every policy earns the same from the start."""
+        return self.lead <= 4 * self.tolerance
 
     def of(self, q: Array) -> Standing:
         """Ties go to the first action, as `argmax` has it."""

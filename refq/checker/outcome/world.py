@@ -69,10 +69,15 @@ class LiveWorld:
                 if not is_done or move.transition.truncated:
                     cuts.add(ages[move])
         learned = [ages[move] for move, _ in self.moves if move in ages]
-        if cuts - {max(learned, default=0)} or not self._episodes.ending_flags and self._has_ends():
+        limit = min(cuts, default=0)
+        # With no reset, a cut in the first state looks like a step, and the count runs on.
+        is_count = cuts <= {max(learned, default=0)} or (
+            limit > 9 and not any(c % limit for c in cuts)
+        )
+        if not is_count or (not self._episodes.ending_flags and self._has_ends()):
             raise UnknownError("it ends episodes by a rule of its own, which refq cannot call")
         #: The steps after which an episode was cut.
-        self.time_limit = max(cuts, default=None)
+        self.time_limit = limit or None
 
     def _has_ends(self) -> bool:
         return any(move.transition.last for move, _ in self.moves)
@@ -110,21 +115,26 @@ class LiveWorld:
         self._actions = {label(m.action): given[self._action_at] for m, _, given in self._given}
 
     def _find_rewards(self) -> None:
-        """The code may change a reward, by a rule of that reward and of the episode's end."""
+        """The code may scale the rewards, or change each by a rule of it and of the episode's end."""
         pairs = {
             ((step.reward, self._flags(step.flags, step.call.was_cut)[0]), update.reward)
             for move, step in self.moves
             if (update := move.transition.update) and not move.transition.truncated
         }
         self._rewards: dict[tuple[float, bool], float] | None = None
-        if not all(math.isclose(paid, used, rel_tol=1e-6) for (paid, _), used in pairs):
+        self._factor = float(self._sign)
+        sizes = {paid: used / paid for (paid, _), used in pairs if paid}
+        factor = next(iter(sizes.values())) if len(sizes) > 1 else 1.0
+        if all(math.isclose(factor * paid, used, rel_tol=1e-6) for (paid, _), used in pairs):
+            self._factor *= round(factor, 12)
+        else:
             self._rewards = {key: round(used, 9) for key, used in pairs}
             if any(self._rewards[key] != round(used, 9) for key, used in pairs):
                 raise UnknownError("it changes the rewards in a way that refq cannot reproduce")
 
     @property
     def is_as_the_world_pays(self) -> bool:
-        return self._rewards is None and self._sign == 1
+        return self._rewards is None and self._factor == 1
 
     def _first_states(self) -> list[Any]:
         """With no `reset`, the states that it began episodes in."""
@@ -146,7 +156,7 @@ class LiveWorld:
 
     def _reward(self, paid: float, terminated: bool) -> float:
         if self._rewards is None:
-            return self._sign * paid
+            return self._factor * paid
         if (paid, terminated) not in self._rewards:
             raise UnknownError(f"it changes the rewards, and refq did not see how for {paid:g}")
         return self._sign * self._rewards[paid, terminated]

@@ -225,7 +225,11 @@ MISTAKES = {
     "epsilon-dies-on-chain": (
         DIED,
         program(
-            CHAIN.format(length=7, goal=7), epsilon=1.0, decay="epsilon /= 10", greedy=FIRST, limit=20
+            CHAIN.format(length=7, goal=7),
+            epsilon=1.0,
+            decay="epsilon /= 10",
+            greedy=FIRST,
+            limit=20,
         ),
     ),
     "lake-step-one": (LARGE, program(LAKE, alpha=1.0, epsilon=0.5, episodes=3000)),
@@ -276,7 +280,111 @@ MISTAKES = {
     "index-uses-height": (MARKOV, program(grid(), **ARRAY | {"state": "seen[0] * 3 + seen[1]"})),
 }
 
+CLASSES = """
+import enum, random
+import numpy as np
+class Move(enum.Enum):
+    UP, DOWN, LEFT, RIGHT = (0, 1), (0, -1), (-1, 0), (1, 0)
+class Field:
+    def __init__(self, size):
+        self.size, self.goal = size, {goal}
+    def reset(self):
+        self.at = [0, 0]
+        return np.array(self.at)
+    def step(self, move):
+        self.at = [min(max(x + d, 0), self.size - 1) for x, d in zip(self.at, move.value)]
+        done = self.at == self.goal
+        return {reward}, np.array(self.at), done
+class Agent:
+    def __init__(self, size):
+        self.q = np.random.uniform(0, {spread}, (size, size, 4))
+        self.lr, self.discount, self.eps = {alpha}, {gamma}, {epsilon}
+    def act(self, s):
+        if np.random.rand() < self.eps:
+            return np.random.randint(4)
+        return self.q[s[0], s[1]].argmax()
+    def learn(self, s, a, r, s2, done):
+        target = r if done else r + self.discount * self.q[s2[0], s2[1]].max()
+        self.q[s[0], s[1], a] = (1 - self.lr) * self.q[s[0], s[1], a] + self.lr * target
+field, agent = Field(5), Agent(5)
+for episode in range({episodes}):
+    s, done, steps = field.reset(), False, 0
+    while not done and steps < {limit}:
+        a = agent.act(s)
+        r, s2, done = field.step(list(Move)[a])
+        agent.learn(s, a, r, s2, done)
+        s, steps = s2, steps + 1
+    {decay}
+"""
+
+
+def classes(**changes):
+    parts = {"goal": "[4, 3]", "reward": "20 if done else -1", "spread": 0.01, "alpha": 0.3}
+    parts |= {"gamma": 0.9, "epsilon": 0.2, "episodes": 400, "limit": 80, "decay": "pass"}
+    return CLASSES.format(**parts | changes)
+
+
+MISTAKES |= {
+    "field-goal-is-a-tuple": (NEVER, classes(goal="(4, 3)")),
+    "field-goal-outside": (NEVER, classes(goal="[5, 5]")),
+    "field-five-steps": (NEVER, classes(limit=5)),
+    "chain-goal-skipped": (NEVER, program(grid(LONG, done="self.c == 20", reward="-0.1"))),
+    "slippery-done-left-false": (NEVER, program(grid(OPEN, slip=0.1, done="False"))),
+    "field-step-pays": (LOOP, classes(reward="5 if done else 1")),
+    "field-distance-pays": (LOOP, classes(reward="10 if done else sum(self.at)")),
+    "slippery-step-pays": (LOOP, program(grid(slip=0.1, reward="3 if cell == 'G' else 1"))),
+    "lake-rewards-negated": (LOOP, program(gym("CliffWalking-v1"), shape="r = abs(r)", limit=50)),
+    "field-gamma-zero": (DISCOUNT, classes(gamma=0)),
+    "slippery-lake-gamma-zero": (DISCOUNT, program(LAKE, gamma=0.0, alpha=0.1, episodes=2000)),
+    "slippery-gamma-tiny": (DISCOUNT, program(grid(slip=0.1), gamma=0.05, alpha=0.1)),
+    "taxi-gamma-tiny": (DISCOUNT, program(gym("Taxi-v4"), gamma=0.01, episodes=300)),
+    "sparse-undiscounted": (
+        "discount-missing",
+        program(grid(OPEN, reward=SPARSE), gamma=1.0, alpha=1.0, epsilon=0.8),
+    ),
+    "field-epsilon-dies": (
+        DIED,
+        classes(reward="float(done)", spread=0, epsilon=1.0, decay="agent.eps *= 0.01", limit=20),
+    ),
+    "lake-epsilon-tiny": (DIED, program(FIRM_LAKE, epsilon=0.001, greedy=FIRST, episodes=800)),
+    "epsilon-less-a-half": (
+        DIED,
+        program(
+            grid(HOLES, reward=SPARSE),
+            epsilon=1.0,
+            greedy=FIRST,
+            decay="epsilon = max(epsilon - 0.5, 0.01)",
+            episodes=600,
+        ),
+    ),
+    "sarsa-lake-step-large": (LARGE, program(LAKE, "sarsa", alpha=0.9, episodes=4000)),
+    "blackjack-step-large": (LARGE, program(gym("Blackjack-v1"), alpha=0.9, episodes=20_000)),
+    "field-step-tiny": (SMALL, classes(alpha=0.0001)),
+    "field-ten-episodes": (FEW, classes(episodes=10)),
+    "slippery-few-episodes": (FEW, program(grid(slip=0.1), alpha=0.1, episodes=10)),
+    "slippery-reset-keeps-place": (MARKOV, program(grid(OPEN, slip=0.2, reset="pass"))),
+    "key-kept-by-table-only": (
+        MARKOV,
+        program(
+            grid(
+                DOOR,
+                observation="(self.c, self.key)",
+                effect="self.key |= cell == 'K'",
+                reward="10 if cell == 'G' and self.key else -1",
+                done="cell == 'G' and self.key",
+            ),
+            state="seen[0]",
+        ),
+    ),
+}
+
 HEALTHY = {
+    "field": classes(),
+    "field-decaying": classes(epsilon=1.0, decay="agent.eps *= 0.97"),
+    "rooms-scaled": program(grid(), shape="r = r / 10"),
+    "rooms-sarsa": program(grid(), "sarsa", alpha=0.2, epsilon=0.1, episodes=500),
+    "lake-short-sighted": program(LAKE, alpha=0.05, gamma=0.9, epsilon=0.5, episodes=8000),
+    "slippery-cliff": program(gym("CliffWalkingSlippery-v1"), alpha=0.05, episodes=300),
     "rooms": program(grid()),
     "rooms-array": program(grid(), greedy=FIRST, **ARRAY),
     "rooms-text-states": program(grid(), state="str(seen)"),
