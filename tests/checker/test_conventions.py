@@ -289,17 +289,23 @@ def test_a_function_may_return_the_target():
     assert refq.check(td_target).verdict == "pass"
 
 
-def test_a_full_table_says_what_the_actions_are():
+def test_a_maximum_says_what_the_actions_are_unless_it_was_told_them():
     def update(q, s, a, r, s2, done, alpha, gamma):
         q[s, a] += alpha * (r + gamma * max(q[s2, b] for b in range(3)) * (not done) - q[s, a])
 
-    assert refq.check(update).faults == ["update-mismatch"]
+    def told(q, s, a, r, s2, done, alpha, gamma, n_actions):
+        update(q, s, a, r, s2, done, alpha, gamma)
+
+    report = refq.check(update)
+    assert report.verdict == "pass"
+    assert "It was played with the actions [0, 1, 2], which fit its code." in report.facts
+    assert refq.check(told).faults == ["update-mismatch"]
 
 
 @pytest.mark.parametrize("code", [lambda s: s - 1, lambda s: s // 2, lambda s: 7 * s % 16])
 def test_a_table_with_its_own_index_is_no_fault(code):
     report = refq.check(lambda env, gamma: loop(env, np.zeros((16, 4)), 0.1, gamma, index=code))
-    assert (report.verdict, report.findings) == ("inconclusive", [])
+    assert (report.verdict, report.findings) == ("pass", [])
 
 
 MOVES = ("north", "east", "south")

@@ -45,7 +45,7 @@ def test_an_irregular_step_size_is_no_fault():
     def update(q, s, a, r, s2, done, gamma):
         q[s, a] += random.uniform(0.1, 0.9) * (r + gamma * q[s2].max() * (not done) - q[s, a])
 
-    assert refq.check(update, "q-learning").verdict == "inconclusive"
+    assert refq.check(update, "q-learning").verdict == "pass"
 
 
 def extended(method):
