@@ -33,22 +33,23 @@ def _never_explores(assessment: Assessment, steps: Sequence[Ranked]) -> bool:
     is_read = any(ranked.choice.epsilon is not None for ranked in steps)
     # An epsilon that is given and compared with no draw may decay out of sight, so it counts less.
     fallback = given.value / 4 if given and given.source == "given" and not is_read else 0.0
-    log_chance = 0.0
+    # Either no draw that said to explore led to a step, or none led off the best action.
+    unheeded = unseen = 0.0
     for ranked in steps:
-        rows = ranked.choice.rows
-        best = {action for row in rows for action in best_actions(row)} | ranked.best
-        if ranked.choice.explored and not ranked.took_best:
+        choice, rows = ranked.choice, ranked.choice.rows
+        best = {action for row in rows for action in best_actions(row)}
+        if (
+            ranked.step.action not in best
+            if choice.explored
+            else not (ranked.took_best or ranked.step.first)
+        ):
             return False
-        if not ranked.took_best and not ranked.step.first:
-            return False
-        offered = ranked.choice.compared or rows[0]
-        worse = sum(action not in best for action in offered) / len(offered)
-        epsilon = fallback if ranked.choice.epsilon is None else ranked.choice.epsilon
-        log_chance += math.log(1 - min(epsilon, 0.99) * worse)
-    took_other = any(
-        r.step.action not in best_actions(r.choice.rows[0]) for r in steps if r.choice.explored
-    )
-    if log_chance > math.log(LEVEL) or took_other:
+        offered = choice.compared or rows[0]
+        worse = sum(action not in best | ranked.best for action in offered) / len(offered)
+        epsilon = min(fallback if choice.epsilon is None else choice.epsilon, 0.99)
+        unseen += math.log(1 - epsilon * worse)
+        unheeded += math.inf if choice.explored or not is_read else math.log(1 - epsilon)
+    if min(unheeded, unseen) > math.log(LEVEL):
         return False
     place = next((ranked.choice.place for ranked in steps if ranked.choice.place), None)
     assessment.find("never-explores", f"All {len(steps):,} steps were greedy.", location=place)

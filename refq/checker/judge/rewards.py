@@ -2,11 +2,22 @@
 
 from __future__ import annotations
 
+import math
+
+from refq.checker.history import Update
 from refq.checker.judge.assessment import Assessment
 from refq.checker.judge.cells import MIN_PATTERN
+from refq.checker.judge.confidence import rate_of
 from refq.checker.judge.evidence import show
 
 _MAPPINGS_SHOWN = 4
+
+
+def _is_running_total(update: Update) -> bool:
+    step, before = update.transition, update.transition.previous
+    if not (before and before.update):
+        return False
+    return math.isclose(update.reward, before.update.reward + (step.reward or 0.0), abs_tol=1e-9)
 
 
 def check_rewards(assessment: Assessment) -> None:
@@ -27,6 +38,11 @@ def check_rewards(assessment: Assessment) -> None:
         update = inner[0][0]
         right = {"reward": update.transition.reward or 0.0}
         assessment.find_in("reward-off-by-one-step", [update], right=right)
+        return
+    if len(inner) >= MIN_PATTERN and rate_of([_is_running_total(u) for u, _ in inner]) > 0.9:
+        update, detail = inner[0][0], "It learns from the episode's total so far."
+        right = {"reward": update.transition.reward or 0.0}
+        assessment.find_in("update-mismatch", [update], detail, right=right)
         return
     is_negated = all(reward is None or update.reward == -reward for update, reward in paid)
     if is_negated and assessment.on_costs:

@@ -233,6 +233,11 @@ def _doubt(history: History, wrong: Sequence[Update]) -> str | None:
     if history.world == "probe" or all(reading.how == "average" for reading in readings):
         return None
     if all(reading.next_value is None for reading in readings):
+        # A step such as a fall may count as an end. A state that never counts is a slip.
+        counted = {u.transition.next_state for u in history.updates if bootstraps(u)}
+        is_slip = history.sees_states and len(wrong) >= MIN_UPDATES
+        if is_slip and counted.isdisjoint(update.transition.next_state for update in wrong):
+            return None
         return "Some steps are learned as if they ended the episode, and it went on."
     if any(reading.how == "other" and reading.next_value is not None for reading in readings):
         return "refq could not follow how the next value was made, and it is not a known one."
@@ -243,6 +248,13 @@ def _doubt(history: History, wrong: Sequence[Update]) -> str | None:
 
 def _may_be_masked(history: History, wrong: Sequence[Update]) -> bool:
     """An action that some maxima of a state include, and others do not, is available at times."""
+    offered = [
+        (set(update.reading.weights), choice.compared)
+        for update in history.updates
+        if update.reading and (choice := update.transition.choice) and choice.compared
+    ]
+    if len(offered) >= MIN_UPDATES and all(weights in (set(), own) for weights, own in offered):
+        return False  # They are the actions of the state that it left.
     included: dict[object, set[object]] = {}
     for update in history.updates:
         if update.reading:

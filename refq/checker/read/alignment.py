@@ -179,24 +179,21 @@ class Labels:
         return self._named(observation) if self.is_literal and observation is not None else None
 
     def _find_action(self, learned: Sequence[tuple[Move, Step]]) -> int | None:
-        """The argument that is mostly the action updated, or nearly always the one before it."""
-        actions = {move.action for move, _ in learned}
+        """The argument that is the action updated, or mostly so, or the one of the update before."""
+        actions, agreement = {move.action for move, _ in learned}, {}
         for at in range(3):
             passed = [(move, _argument(step, at)) for move, step in learned]
             passed = [(move, argument) for move, argument in passed if argument is not None]
-            if len(actions) < 2 or share(a in actions for _, a in passed) < _NEARLY_ALL:
-                continue
-            is_recoded = len({(move.action, a) for move, a in passed}) == len(actions)
+            same = share(move.action == argument for move, argument in passed)
+            if passed and same < 1 < len({(m.action, a) for m, a in passed}) == len(actions):
+                return None  # The world numbers the actions in its own way.
             early = share(
                 m.previous.action == a for m, a in passed if m.previous and m.previous.rule
             )
-            if not is_recoded and (
-                share(m.action == a for m, a in passed) > 0.5 or early > _NEARLY_ALL
-            ):
-                return at
-            if all(move.action == a for move, a in passed):
-                return at
-        return None
+            if len(actions) > 1 and share(a in actions for _, a in passed) >= _NEARLY_ALL:
+                agreement[at] = max(same, early if early > _NEARLY_ALL else 0), same
+        best = max(agreement, key=agreement.__getitem__, default=None)
+        return best if best is not None and agreement[best][0] > 0.5 else None
 
     def action(self, move: Move) -> Hashable:
         """The action that the world was given."""

@@ -270,7 +270,7 @@ _PLAIN = (FunctionType, BuiltinFunctionType, type)
 def _fields(result: Any) -> Any:
     """The several things that a call returned: in a sequence, a dict, or a dataclass."""
     kind = KINDS[type(result)]
-    if kind in ("tuple", "list"):
+    if kind == "tuple" or type(result) is list:
         return result
     if type(result) is dict and len(result) in _RESULTS:
         return result if all(isinstance(key, str) for key in result) else ()

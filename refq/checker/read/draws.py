@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from refq.checker.history import Choice, Row, Transition
 from refq.checker.read.alignment import Labels, Move, Stretch
-from refq.checker.read.events import Draw, Event, Look, Stream, Toss, Write
+from refq.checker.read.events import Call, Draw, Event, Look, Stream, Toss, Write
 from refq.checker.read.expressions import Node, Operation, Reduction
 from refq.checker.read.layout import Layout
 from refq.checker.read.rule import is_named
@@ -62,7 +62,7 @@ def note_choices(layout: Layout, stretches: Sequence[Stretch]) -> None:
             if coin.is_proven:
                 events = [toss, Draw(), *(event for event in events if event.time > toss.time)]
         draws, tossed = (sum(isinstance(event, kind) for event in events) for kind in (Draw, Toss))
-        choice.drew, choice.tossed_again = draws > min(tossed, 1), tossed > 1
+        choice.drew, choice.tossed_again = draws > min(tossed, 1) or not events, tossed > 1
 
 
 def _decisions(layout: Layout, stretch: Stretch, is_early: bool) -> Iterator[Decision]:
@@ -82,6 +82,9 @@ def _decisions(layout: Layout, stretch: Stretch, is_early: bool) -> Iterator[Dec
         if not (rows := _rows(layout, stretch, move, (end, start + 1))):
             continue
         between = events[start + 1 : end]
+        # Where several worlds take turns, the events of their choices are mixed.
+        if move.step and any(_is_step_like(event, move.step.call) for event in between):
+            between = []
         looks = _looks(layout, move, between)
         compared, place = _compared(layout, move, looks), looks[-1].site.place if looks else None
         is_clear = not (is_early and not move.step and move.transition.first is not False)
@@ -90,6 +93,10 @@ def _decisions(layout: Layout, stretch: Stretch, is_early: bool) -> Iterator[Dec
         written = before.rule.write.time if before.rule and before.rule.write.time < end else 0
         choice.is_early = bool(looks) and looks[-1].time < written
         yield Decision(move, choice, between, tosses)
+
+
+def _is_step_like(event: Event, step: Call) -> bool:
+    return isinstance(event, Call) and event.function == step.function and not event.is_reset
 
 
 def _rows(layout: Layout, stretch: Stretch, move: Move, times: Sequence[int]) -> list[Row]:
@@ -152,7 +159,7 @@ def _coin_at(
         return Coin(site, by_looks, by_actions is not None)
     # A greedy choice that takes the worst action is worse than a random one.
     if by_actions is not None:
-        is_worst = share(took_best[by_actions]) < 0.05
+        is_worst = share(took_best[by_actions]) < 0.05 and share(took_best[not by_actions]) < 0.7
         return Coin(site, by_actions != is_worst, True)
     if not is_named(_variable(tossed[0][2])[1], "epsilon"):
         return None

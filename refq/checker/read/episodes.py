@@ -6,6 +6,7 @@ the updates does: the state that a step reached is the one updated next.
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Hashable, Sequence
 
 from refq.checker.history import Transition
@@ -23,6 +24,7 @@ class Episodes:
     def __init__(self, moves: Sequence[Move], world: World | None) -> None:
         self.labels = Labels(moves)
         self.is_known = bool(world and world.function == "gym")
+        self._has_gyms_form = bool(world and world.is_gym)
         pairs = [m for m in moves if m.ahead is not None and m.following and m.following.rule]
         #: Most updates look ahead to the state that is updated next.
         self.is_chained = share(move.is_chained for move in pairs) >= 0.5
@@ -30,6 +32,7 @@ class Episodes:
         self._looks_at_itself = bool(pairs) and all(move.ahead == move.state for move in pairs)
         self._stands_still = not self._looks_at_itself and _never_advances(pairs)
         self._bumps = _stays_after_bumps(pairs) if self.is_chained else set()
+        self._shifted = set[Move]() if self.is_chained or self._looks_at_itself else _shifted(pairs)
         self._leaks = _leaks(moves, self.labels)
         self._successors = {(m.state, m.action, m.ahead) for m in pairs if m.is_chained}
         self.ending_flags = _ending_flags(moves, world)
@@ -50,7 +53,13 @@ class Episodes:
     @property
     def is_in_order(self) -> bool:
         """Is it known that one move follows from the one before?"""
-        return self.is_known or self.is_chained or self._looks_at_itself or self._stands_still
+        is_faulty = self._looks_at_itself or self._stands_still or bool(self._shifted)
+        return self.is_known or self.is_chained or is_faulty
+
+    @property
+    def sees_states(self) -> bool:
+        """Is it beyond doubt which state each step reached?"""
+        return self.labels.is_literal or bool(self._shifted)
 
     def _is_done(self, move: Move) -> bool:
         return move.step is not None and any(move.step.flags[at] for at in self.ending_flags)
@@ -64,11 +73,13 @@ class Episodes:
             return None
         if following in self._leaks or (following.step and following.step.follows_reset):
             return True
-        if move.is_chained or move in self._bumps or (self.is_known and not self._is_done(move)):
+        is_ended = self._is_done(move) and self._has_gyms_form
+        goes_on = move.is_chained or move in self._bumps or move in self._shifted or self.is_known
+        if goes_on and not is_ended:
             return False
         goes_on = following.state is not None and self._observed(move) == following.state
         if self._is_done(move):  # It may have been reset out of sight, or play on past the end.
-            return not (self.is_known and goes_on)
+            return not (self.is_known and (goes_on or move.is_chained))
         is_usual = (move.state, move.action, following.state) in self._successors
         if (
             goes_on
@@ -158,6 +169,21 @@ def _never_advances(pairs: Sequence[Move]) -> bool:
     moved = [move for move in inner if move.ahead != move.state]
     stays = all(move.following and move.following.state == move.state for move in inner)
     return len(moved) >= _MIN_CASES and stays
+
+
+def _shifted(pairs: Sequence[Move]) -> set[Move]:
+    """The moves, if the state that each looks at always foretells another one that is updated next."""
+    followers: dict[Hashable, Counter[Hashable]] = {}
+    for move in pairs:
+        followers.setdefault(move.ahead, Counter())[move.following and move.following.state] += 1
+    usual = {ahead: counts.most_common(1)[0][0] for ahead, counts in followers.items()}
+    regular = {m for m in pairs if m.following and m.following.state == usual[m.ahead]}
+    updated = {move.state for move in pairs}
+    is_renaming = (
+        len(set(usual.values())) == len(usual) > 2 and share(s in updated for s in usual) > 0.5
+    )
+    is_regular = len(regular) >= max(0.9 * len(pairs), _MIN_CASES * len(usual))
+    return regular if is_renaming and is_regular else set()
 
 
 def _stays_after_bumps(pairs: Sequence[Move]) -> set[Move]:

@@ -152,7 +152,7 @@ _BASES = {
     "float": {("builtins", "float"), ("numpy", "floating")},
     "int": {("builtins", "int"), ("numpy", "integer")},
     "array": {("numpy", "ndarray")},
-    "list": {("builtins", "list")},
+    "list": {("builtins", "list"), ("array", "array")},
     "dict": {("builtins", "dict")},
     "tuple": {("builtins", "tuple")},
     "series": {("pandas", "Series")},

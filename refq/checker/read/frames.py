@@ -17,10 +17,15 @@ def cell_at(places: Places, site: Site, box: Any, key: Any, value: float) -> Cel
     if KINDS[type(data)] == "frame" and isinstance(key, tuple) and len(key) == 2:
         labels = (data.index[key[0]], data.columns[key[1]]) if by_position else key
         return places.of(data, site).cell(tuple(map(plain, labels)), value, site)
-    if (line := places.known(data)) and KINDS[type(data)] == "series":
-        label = data.index[key] if by_position or key not in data.index else key
-        return _cell_of_line(line, label, value, site)
-    return None
+    if KINDS[type(data)] != "series":
+        return None
+    label = data.index[key] if by_position or key not in data.index else key
+    line = places.of(data, site)
+    return (
+        _cell_of_line(line, label, value, site)
+        if line.keys
+        else line.cell(plain(label), value, site)
+    )
 
 
 def note_line(places: Places, site: Site, box: Any, key: Any, series: Any) -> None:
@@ -36,7 +41,12 @@ def note_line(places: Places, site: Site, box: Any, key: Any, series: Any) -> No
 
 def cells_of(places: Places, site: Site, series: Any) -> list[Cell] | None:
     line = places.known(series)
-    if line is None or len(series) > MAX_ROW or not all(map(is_number, series.tolist())):
+    if (
+        line is None
+        or not line.keys
+        or len(series) > MAX_ROW
+        or not all(map(is_number, series.tolist()))
+    ):
         return None
     return [_cell_of_line(line, label, float(value), site) for label, value in series.items()]
 

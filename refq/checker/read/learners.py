@@ -11,7 +11,7 @@ from refq.checker.history import History, Rollout, Setting
 from refq.checker.read import draws, gradients, methods
 from refq.checker.read.alignment import Stretch, align
 from refq.checker.read.episodes import Episodes
-from refq.checker.read.events import Stream, Write
+from refq.checker.read.events import Stream, Sweep, Write
 from refq.checker.read.expressions import Reduction
 from refq.checker.read.layout import Layout
 from refq.checker.read.recording import Recording
@@ -70,7 +70,7 @@ def learners_in(recording: Recording, given: dict[str, float]) -> list[Learner]:
     policies = list(gradients.policies_in(streams))
     logits = {policy.table for policy in policies if policy.is_balanced}
     rules = {s: [rule for rule in _rules_in(s) if rule.table not in logits] for s in streams}
-    learners = list(methods.sweeping_learners(streams, Learner))
+    learners = [_sweeping_learner(sweeps) for sweeps in methods.sweeps_in(streams).values()]
     brief: dict[tuple[str, Stream], list[Learner]] = {}
     learners += [_policy_learner(recording, policy, given) for policy in policies]
     for tables in _groups(rules):
@@ -86,6 +86,17 @@ def learners_in(recording: Recording, given: dict[str, float]) -> list[Learner]:
             for learner in (first, *others):
                 learner.findings.append(Finding.of("table-reset", detail, location=first.place))
     return learners
+
+
+def _sweeping_learner(sweeps: Sequence[Sweep]) -> Learner:
+    site = sweeps[-1].site
+    learner = Learner(sweeps[-1].table.name, site.place, update=site.code)
+    if methods.moves_whole_rows(sweeps):
+        detail = "Each update moves every action of its state alike."
+        learner.findings.append(Finding.of("updates-wrong-cell", detail, location=site.place))
+    else:
+        learner.doubt, learner.departs = methods.TRACES, True
+    return learner
 
 
 def _policy_learner(
@@ -167,7 +178,7 @@ def _learner(recording: Recording, own: Rules, given: dict[str, float]) -> Learn
     }
     settings.update({role: Setting(value) for role, value in given.items()})
     learner.history = history = history_of(layout, rules, stretches, episodes, settings, is_delayed)
-    history.sees_states = episodes.labels.is_literal
+    history.sees_states = episodes.sees_states
     learner.source = Source(layout, world, stretches, episodes)
     if world and layout.has_actions:
         history.evaluations = draws.evaluations(layout, world, episodes.labels, recording.streams)

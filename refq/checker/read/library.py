@@ -205,7 +205,7 @@ def _copy(recording: Recording, site: Site, rows: Sequence[Sequence[Node]], resu
     ]
     if kind == "array" and result.dtype.kind == "f" and not any(map(is_learned, nodes)):
         recording.look(site, source, is_direct=False)
-    if kind == "list":
+    if type(result) is list:
         result[:] = map(recording.makeup.tag, result, nodes)
     elif kind == "tuple" and type(result) is tuple:
         return tuple(map(recording.makeup.tag, result, nodes))

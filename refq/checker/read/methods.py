@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from refq.checker.read.alignment import Stretch
 from refq.checker.read.episodes import Episodes
@@ -13,21 +13,40 @@ from refq.checker.read.expressions import Cell
 from refq.checker.read.layout import Layout
 from refq.checker.read.rule import Rule, read_rule
 from refq.checker.read.sites import Site
+from refq.checker.read.tables import Table
 from refq.checker.read.world import World, share
 
 #: The fewest times that a table is changed between updates, for that to be part of the method.
 _MIN_CHANGES = 5
 _LONGEST_LAG = 32
 _UNJUDGED = "refq does not judge that."
-_TRACES = f"One error is spread over several cells, as eligibility traces do. {_UNJUDGED}"
+TRACES = f"One error is spread over several cells, as eligibility traces do. {_UNJUDGED}"
 
 Rules = dict[Stream, list[Rule]]
 
 
-def sweeping_learners(streams: Sequence[Stream], make: Callable[..., Any]) -> Iterator[Any]:
-    sweeps = [e for stream in streams for e in stream.events if isinstance(e, Sweep) and e.spread]
-    for table, sweep in {sweep.table: sweep for sweep in sweeps}.items():
-        yield make(table.name, sweep.site.place, None, _TRACES, True, update=sweep.site.text)
+def sweeps_in(streams: Sequence[Stream]) -> dict[Table, list[Sweep]]:
+    """For each table, the changes that spread one of its own errors over many of its cells."""
+    found: dict[Table, list[Sweep]] = {}
+    for event in (event for stream in streams for event in stream.events):
+        if isinstance(event, Sweep) and event.spread:
+            found.setdefault(event.table, []).append(event)
+    return found
+
+
+def moves_whole_rows(sweeps: Sequence[Sweep]) -> bool:
+    """Does each add the error itself to every action of one state?"""
+    changing = [sweep for sweep in sweeps if sweep.changes]
+    return len(changing) >= _MIN_CHANGES and all(
+        len(sweep.changes) > 1
+        and len({path[:-1] for path in sweep.changes}) == 1
+        and sweep.spread
+        and all(
+            math.isclose(abs(new - old), abs(sweep.spread.value), abs_tol=1e-6)
+            for old, new in sweep.changes.values()
+        )
+        for sweep in changing
+    )
 
 
 def other_method(layout: Layout, world: World | None, own: Rules) -> tuple[str, bool] | None:
@@ -55,7 +74,7 @@ def other_method(layout: Layout, world: World | None, own: Rules) -> tuple[str, 
         for a, b, first, second in zip(rules, rules[1:], targets, targets[1:])
     )
     if shared > 0.1:
-        return _TRACES, False
+        return TRACES, False
     calls = [
         {r.call for r in rule.rewards() if world and r.call.function == world.function}
         for rule in rules
@@ -63,7 +82,9 @@ def other_method(layout: Layout, world: World | None, own: Rules) -> tuple[str, 
     is_monte_carlo = not any(rule.next for rule in rules)
     uses = Counter(call for found in calls for call in found)
     is_credited = is_monte_carlo and share(count > 1 for count in uses.values()) > 0.1
-    if share(len(found) > 1 for found in calls) > 0.1 or is_credited or _lags(layout, own):
+    lag = _lag(layout, own)
+    is_summed = share(len(found) > 1 for found in calls) > 0.1 and lag != 1
+    if is_summed or is_credited or lag > 1:
         is_marginal = is_monte_carlo and not layout.has_actions
         name = "Monte Carlo" if is_monte_carlo else "n-step"
         return (
@@ -80,8 +101,8 @@ def _has_states(layout: Layout, rules: Sequence[Rule]) -> bool:
     return len({layout.locate(rule.write.cell)[1] for rule in rules}) > 1
 
 
-def _lags(layout: Layout, own: Rules) -> bool:
-    """Does each target look at the state that is updated some fixed number of updates later?"""
+def _lag(layout: Layout, own: Rules) -> int:
+    """How many updates later the state that a target looks at is updated. 0 if that varies."""
     rules = max(own.values(), key=len)[:1000]
     states = [layout.locate(rule.write.cell)[1] for rule in rules]
     ahead = [
@@ -93,7 +114,8 @@ def _lags(layout: Layout, own: Rules) -> bool:
     def fit(lag: int) -> float:
         return share(states[at + lag] == state for at, state in ahead)
 
-    return fit(1) < 0.9 and fit(0) < 1 and any(fit(lag) > 0.95 for lag in range(2, _LONGEST_LAG))
+    best = max(range(_LONGEST_LAG), key=fit)
+    return best if (fit(best) > 0.95 and fit(1) < 0.9) or (best == 1 and fit(1) > 0.5) else 0
 
 
 def _other_writes(layout: Layout, stream: Stream) -> list[Write | Sweep]:
@@ -191,7 +213,4 @@ def doubt_about_order(own: Rules, stretches: Sequence[Stretch], episodes: Episod
             "The states that its targets look at are never updated, so their values stay as they "
             "began. In a game of two players, those are the opponent's."
         )
-    pairs = {(move.ahead, move.following.state) for move in moves if move.following}
-    if len(moves) > 5 * len(pairs) and len(pairs) < 1.5 * len({ahead for ahead, _ in pairs}):
-        return "The state that it updates next is not the one that its target looked at."
     return None

@@ -85,7 +85,7 @@ class Subscripts:
                 )
             if is_new and kind == "dict" and key not in box:
                 places.put(Place(value, outer.table, outer.inner(value, plain_key).path, value, ()))
-        elif found == kind == "list" and (nodes := recording.elements(box, site)):
+        elif type(value) is type(box) is list and (nodes := recording.elements(box, site)):
             return list(map(recording.makeup.tag, value, nodes[key]))
         elif found == kind == "array" and value.size <= MAX_ROW and value.dtype.kind in "fiu":
             recording.makeup.vectors[id(value)] = value, self._selection(site, box, key, value)

@@ -77,7 +77,7 @@ class Table:
             return {}
         key, rest = cell.keys[level], cell.keys[level + 1 :]
         if not isinstance(key, tuple):
-            items = box.items() if isinstance(box, dict) else enumerate(box)
+            items = box.items() if hasattr(box, "items") else enumerate(box)
             items = items if len(box) <= MAX_ROW else ()
         elif isinstance(box, dict):
             head, tail = key[: len(key) - behind], key[len(key) - behind + 1 :]

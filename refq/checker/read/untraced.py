@@ -6,40 +6,54 @@ then `reward + gamma * x` with no cell in it, and the judge holds x to the table
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from refq.checker.read.events import Look, Stream
-from refq.checker.read.expressions import Node, Operation, Returned
+from refq.checker.read.expressions import Cell, Node, Operation, Returned
 from refq.checker.read.rule import NextValue, Rule, is_named
 from refq.checker.read.sites import Site
 from refq.checker.read.terms import Factor
 
 _DEPTH = 4
+#: The targets that must have been followed, to show where the next value stands in the others.
+_MIN_TRACED = 10
 
 
 def recover_next_values(rules: Sequence[Rule]) -> None:
     traced = [rule for rule in rules if rule.next]
-    discounting = {site for rule in traced[:200] for site in rule.expansion.sites}
-    lost = [
-        (rule, list(_products(rule.expansion.addends[0].node, _DEPTH)))
-        for rule in rules
-        if not rule.next and rule.is_well_formed and len(rule.expansion.addends) == 1
-    ]
-    counts = Counter(node.site for _, nodes in lost for node in nodes if _is_discounting(node))
-    discounting |= {site for site, count in counts.items() if site and count > len(rules) / 2}
-    for rule, nodes in lost:
+    lost = [r for r in rules if not r.next and r.is_well_formed and len(r.expansion.addends) == 1]
+    if len(traced) >= _MIN_TRACED:
+        # Among targets that were followed, one whose value is older than the window shows nothing.
+        slots = {slot for rule in traced[:200] for slot in _slots(rule)}
+        for rule in lost:
+            parts = itertools.islice(rule.expansion.addends[0].node.walk(), 4 * _DEPTH)
+            filled = [
+                p for node in parts for at, p in enumerate(node.parts) if (node.site, at) in slots
+            ]
+            rule.is_ambiguous |= any(part.value or isinstance(part, Cell) for part in filled)
+        return
+    found = [(rule, list(_products(rule.expansion.addends[0].node, _DEPTH))) for rule in lost]
+    counts = Counter(node.site for _, nodes in found for node in nodes if _is_discounting(node))
+    for rule, nodes in found:
         for node in nodes:
-            if node.site in discounting and node.value and rule.reward is not None:
-                assert node.site
+            if node.site and counts[node.site] > len(rules) / 2 and node.value:
                 at = _discount_at(node, node.site)
                 factor = Factor(node.parts[at].value, node.site.operands[at])
                 value = node.parts[1 - at].value
                 rule.next = NextValue(value, rule.alpha * factor.value, [factor], "other")
-                rule.reward -= node.value
-                # Among targets that were followed, it is one whose value is older than the window.
-                rule.is_ambiguous |= len(traced) > len(rules) / 2
+                rule.reward = (rule.reward or 0.0) - node.value
                 break
+
+
+def _slots(rule: Rule) -> Iterator[tuple[Site | None, int]]:
+    """The operands that are a next value itself, by their operator's site."""
+    cells = {cell for cell, _ in rule.next.cells} if rule.next else set()
+    for node in itertools.islice(rule.write.expression.walk(), 16 * _DEPTH):
+        for at, part in enumerate(node.parts if isinstance(node, Operation) else ()):
+            if not isinstance(part, Operation) and not cells.isdisjoint(part.walk()):
+                yield node.site, at
 
 
 def recover_zero_maxima(stream: Stream, rules: Sequence[Rule]) -> None:

@@ -26,7 +26,7 @@ _GLANCE, _PATIENCE = 150, 3000
 _MAX_EFFORT = 100_000
 #: The further learners that get a long window.
 _MAX_LEARNERS = 6
-_SHORTEST_INTERVAL, _LONGEST_INTERVAL = 2000, 50_000
+_SHORTEST_INTERVAL, _LONGEST_INTERVAL = 200, 50_000
 _NEVER = 2**29
 
 
@@ -82,7 +82,7 @@ class Windows:
             self.is_open, self._owed = True, 0
             self.count += 1
             self.on[:] = [True] * len(self.on)
-        self._glance = self._effort + _GLANCE
+        self._glance = max(self._glance, self._effort + _GLANCE * (not updates))
         if updates > self._owed:
             self._owed, self._limit = updates, self._effort + _MAX_EFFORT
             self._patience = self._effort + _PATIENCE
@@ -121,7 +121,7 @@ class Windows:
         self.open(SOME_UPDATES)
 
     def _set_countdown(self, site: int) -> None:
-        interval = min(max(self.updates // 4, _SHORTEST_INTERVAL), _LONGEST_INTERVAL)
+        interval = min(max(self.updates // 7, _SHORTEST_INTERVAL), _LONGEST_INTERVAL)
         self.due[site] = self._intervals[site] = interval
 
     @property

@@ -59,7 +59,7 @@ def find_world(rules: Sequence[Rule], streams: Sequence[Stream]) -> World | None
             function,
             position,
             _flags_in(results),
-            len(results) == 5 and _has_gyms_form(examples[function]),
+            _has_gyms_form(examples[function]),
         )
     return None
 

@@ -11,7 +11,7 @@ from typing import Any
 from refq.checker.history import Setting
 from refq.checker.names import role_of
 from refq.checker.read.events import Path, Sweep, Write
-from refq.checker.read.expressions import KINDS, Cell, Node, Operation, Reduction, is_number
+from refq.checker.read.expressions import KINDS, Cell, Node, Operation, Reduction, is_number, made
 from refq.checker.read.gradients import RowSums, keeps_sum
 from refq.checker.read.recording import Recording
 from refq.checker.read.sites import Site, feeding
@@ -33,12 +33,22 @@ class Writes:
         self._spreads: dict[int, tuple[Any, Node]] = {}
         self._statements: dict[tuple[Site, int], list[Site]] = {}
         self._row_sums = RowSums()
+        #: The last write, if it only scaled its cell, as the first half of an update may.
+        self._scaled: Write | None = None
         self._last_noted: tuple[Site, int] | None = None
 
     def begin(self, number: int, cell: Cell, expression: Node, was_stored: bool) -> Write | None:
         table, recording = cell.table, self._recording
         site = recording.windows.sites[number]
+        scaled, self._scaled = self._scaled, None
+        if scaled and (whole := _both_stages(scaled, cell, expression)):
+            cell, expression = scaled.cell, whole
+            scaled.new = scaled.cell.value  # It is now a part of this write.
         is_update = _is_update(cell, expression)
+        if _only_scales(cell, expression):
+            self._scaled = Write(
+                site, cell, expression, cell.value, 0.0, was_stored, is_update=False
+            )
         if is_update or self._row_sums.completes_a_step(cell, expression):
             self._note_update(number, table)
         elif not table.is_learned:
@@ -47,18 +57,14 @@ class Writes:
         if form not in self._statements:
             windows = recording.windows
             self._statements[form] = feeding([windows.sites[n] for n in windows.trail], site)
-        return Write(
-            site,
-            cell,
-            expression,
-            cell.value,
-            0.0,
-            was_stored,
-            rows,
-            table.axis,
-            is_update,
-            self._statements[form],
-        )
+        if scaled and cell is scaled.cell:
+            state, action = split(cell.path, table.axis)
+            rows[table, state][action] = cell.value
+            scaled.rows = rows
+        write = Write(site, cell, expression, cell.value, 0.0, was_stored, rows, table.axis)
+        write.is_update, write.statements = is_update, self._statements[form]
+        self._scaled = self._scaled and write
+        return write
 
     def finish(self, write: Write, stored: Any) -> None:
         write.new = float(stored.item() if hasattr(stored, "item") else stored)
@@ -104,6 +110,7 @@ class Writes:
         if place is None or getattr(after, "shape", None) != before.shape:
             return
         spread = self._spreads.get(id(operand), (0, None))[1] or _spread_in(recording, operand)
+        spread = spread or recording.makeup.of(operand)
         spread = spread if spread and place.table in spread.tables else None
         if after is not array and (spread or not place.table.is_learned):
             recording.places.put(Place(after, place.table, (), after, ()))
@@ -126,6 +133,27 @@ def _spread_in(recording: Recording, operand: Any) -> Node | None:
         return None
     shared = [part for part in nodes[0].parts if part in nodes[-1].parts and part.tables]
     return shared[0] if shared else None
+
+
+def _is_cell(node: Node, cell: Cell) -> bool:
+    return type(node) is Cell and node.table is cell.table and node.path == cell.path
+
+
+def _only_scales(cell: Cell, expression: Node) -> bool:
+    is_product = getattr(expression, "operator", "") == "Mult"
+    return is_product and any(_is_cell(part, cell) for part in expression.parts)
+
+
+def _both_stages(scaled: Write, cell: Cell, expression: Node) -> Node | None:
+    """`q *= 1 - alpha` and then `q += alpha * target`, as one expression."""
+    if not (isinstance(expression, Operation) and expression.operator == "Add"):
+        return None
+    if not (
+        _is_cell(scaled.cell, cell) and expression.parts and _is_cell(expression.parts[0], cell)
+    ):
+        return None
+    parts = scaled.expression, expression.parts[1]
+    return made(Operation, expression.value, expression.site, parts, operator="Add")
 
 
 def _is_update(cell: Cell, expression: Node) -> bool:
