@@ -175,7 +175,7 @@ import gymnasium
 def value_iteration(env, gamma=0.9):
     P = env.unwrapped.P
     v = [0.0] * len(P)
-    for _ in range(300):
+    for _ in range(2000):
         v = [max(sum(p * (r + gamma * v[n]) for p, n, r, _ in o) for o in P[s].values()) for s in P]
     return v
 """

@@ -44,7 +44,7 @@ _NOISE = (-4.75, -1.25, 1.5, 4.25)
 _ACTION_SPREAD = 9
 #: Added where a step stays in place, so that its update often changes which action is best.
 _SHOCKS = (-60, -60, 0)
-_SELF_LOOPS = 0.12
+_SELF_LOOPS = 0.2
 #: The share of steps that pay one of the world's `step_rewards`.
 _SPECIAL_REWARDS = 0.1
 
