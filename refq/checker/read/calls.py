@@ -151,7 +151,9 @@ class Calls:
             return result
         fields = _fields(result)
         values = list(fields.values() if isinstance(fields, dict) else fields)
-        if not any(map(is_number, values)):
+        # A copy of a row is no step, even before its table is known to be learned.
+        tables = {getattr(makeup.of(value), "table", None) for value in values}
+        if not any(map(is_number, values)) or (len(tables) == 1 and None not in tables):
             return result
         call.results = [
             None if isinstance(v, dict) and i else _label(v) for i, v in enumerate(values)

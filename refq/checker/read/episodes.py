@@ -180,7 +180,7 @@ def _shifted(pairs: Sequence[Move]) -> set[Move]:
     regular = {m for m in pairs if m.following and m.following.state == usual[m.ahead]}
     updated = {move.state for move in pairs}
     is_renaming = (
-        len(set(usual.values())) == len(usual) > 2 and share(s in updated for s in usual) > 0.5
+        len(set(usual.values())) == len(usual) > 2 and share(s in updated for s in usual) > 0.2
     )
     is_regular = len(regular) >= max(0.9 * len(pairs), _MIN_CASES * len(usual))
     return regular if is_renaming and is_regular else set()

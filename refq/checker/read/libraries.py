@@ -47,12 +47,12 @@ class Libraries:
         package = str(function.__globals__.get("__name__")).partition(".")[0]
         if package in _LEFT_AS_THEY_ARE or _is_standard(code.co_filename):
             return False
-        if code.co_name == "<lambda>":  # Several on one line cannot be told apart.
-            return False
         module = self._module(code.co_filename)
-        if found := namesakes(code, module) if module else []:
+        found = [c for c in namesakes(code, module) if "_refq_on" in c.co_names] if module else []
+        # Several lambdas on one line cannot be told apart.
+        if len(found) == 1:
             function.__code__ = found[0]
-        return bool(found)
+        return len(found) == 1
 
     def _module(self, file: str) -> CodeType | None:
         if file not in self._modules:
