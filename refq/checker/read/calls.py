@@ -151,7 +151,9 @@ class Calls:
             return result
         fields = _fields(result)
         values = list(fields.values() if isinstance(fields, dict) else fields)
-        if not any(map(is_number, values)):
+        # A copy of a row is no step, even before its table is known to be learned.
+        tables = {getattr(makeup.of(value), "table", None) for value in values}
+        if not any(map(is_number, values)) or (len(tables) == 1 and None not in tables):
             return result
         call.results = [
             None if isinstance(v, dict) and i else _label(v) for i, v in enumerate(values)
@@ -270,7 +272,7 @@ _PLAIN = (FunctionType, BuiltinFunctionType, type)
 def _fields(result: Any) -> Any:
     """The several things that a call returned: in a sequence, a dict, or a dataclass."""
     kind = KINDS[type(result)]
-    if kind in ("tuple", "list"):
+    if kind == "tuple" or type(result) is list:
         return result
     if type(result) is dict and len(result) in _RESULTS:
         return result if all(isinstance(key, str) for key in result) else ()
