@@ -46,7 +46,9 @@ nav:
       - reference/checker.md
       - reference/parts.md
       - reference/running.md
+      - reference/outcome.md
       - reference/models.md
+      - reference/environments.md
       - reference/oracle.md
       - reference/symbolic.md
       - reference/learners.md

@@ -8,7 +8,7 @@ rng = np.random.default_rng(0)
 alpha, gamma, epsilon = 0.1, 0.99, 0.2
 Q = np.zeros((env.observation_space.n, env.action_space.n))
 
-for _ in range(20_000):
+for _ in range(3000):
     state, _ = env.reset()
     done = False
     while not done:

@@ -27,8 +27,8 @@ Model = Annotated[
     str,
     typer.Argument(
         metavar="MODEL",
-        help="A .csv, .json, .npz or .txt file, an environment as maze.py:Maze or gym:ID (each with "
-        "any arguments after it, as in gym:FrozenLake-v1,is_slippery=False), "
+        help="A .csv, .json, .npz or .txt file, an environment (maze.py:Maze or gym:ID, "
+        "with any arguments after it, as in gym:FrozenLake-v1,is_slippery=False), "
         "or a built-in world: line, two-goal-line, "
         "three-states, maze, 4x3, 4x4, 5x5, windy, cliff, maximization-bias, random-walk, "
         "gambler, car-rental, blackjack, dyna-maze, puterman, forest.",
@@ -61,7 +61,7 @@ def load_model(model: str, start: str | None = None, **options: str | None) -> M
         name = next(iter(given)).replace("_", " ")
         raise InputError(
             f"{model} has no {name} to change; leave that option out. "
-            "An environment's own arguments follow its name, as in gym:FrozenLake-v1,is_slippery=False"
+            "An environment's arguments follow its name, as in gym:FrozenLake-v1,is_slippery=False"
         )
     try:
         if is_code:

@@ -1,4 +1,4 @@
-"""Survey a live environment, by its own table or by exploring. It needs only the standard library."""
+"""Survey a live environment, by its table or by exploring. It needs only the standard library."""
 
 from __future__ import annotations
 

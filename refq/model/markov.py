@@ -50,9 +50,9 @@ def hidden_time_limit(log: Sequence[Step]) -> int | None:
 def carry_over(log: Sequence[Step]) -> str | None:
     """Evidence that an episode depends on where the one before it stopped."""
     openings = [(before.outcome[0], step) for before, step in zip(log, log[1:]) if step.age == 1]
-    if len(openings) >= _MIN_RESETS and len({step.state for _, step in openings}) > 1:
-        if all(step.state == stopped for stopped, step in openings):
-            return f"All {len(openings):,} resets left it in the state where it had stopped."
+    is_varied = len(openings) >= _MIN_RESETS and len({step.state for _, step in openings}) > 1
+    if is_varied and all(step.state == stopped for stopped, step in openings):
+        return f"All {len(openings):,} resets left it in the state where it had stopped."
     for step, stopped in _dependent(openings):
         return (
             f"Just after a reset, action {step.action!r} in state {step.state!r} tends to lead to "

@@ -57,7 +57,7 @@ def never_ends(evidence: Evidence) -> Finding:
     where = f"the {len(survey.outcomes):,} states that can be reached"
     how = f"in {survey.steps:,} steps that tried" if survey.steps else "by the world's table of"
     if survey.untried:
-        detail = f"None of {survey.steps:,} steps ended one, within its time limit of {survey.time_limit}."
+        detail = f"Nor did any in {survey.steps:,} steps, with its limit of {survey.time_limit}."
         return Finding.of("episodes-never-end", detail, fix=_LONGER + " Or check the goal's test.")
     return Finding.of("episodes-never-end", f"No step ends one, {how} every action in {where}.")
 
@@ -168,13 +168,13 @@ def _pays_to_finish(yardstick: Yardstick) -> bool:
     rewards = np.abs(mdp.reward[~mdp.terminated])
     margin = 4 * yardstick.tolerance + 1e-3 * (np.median(rewards) if len(rewards) else 0)
     safe = np.nan_to_num(solution.q, nan=-np.inf) >= solution.v[:, None] - margin
-    going_on = np.ones(mdp.n_states, bool)
+    going_on: Array = np.ones(mdp.n_states, bool)
     while True:
         leaves = mdp.terminated | ~going_on[mdp.next_state]
         safe[yardstick.state[leaves], yardstick.action[leaves]] = False
         if (safe.any(axis=1) == going_on).all():
             return not going_on[mdp.start > 0].any() and yardstick.soon_finishes(solution.policy)
-        going_on = safe.any(axis=1)
+        going_on = np.any(safe, axis=1).ravel()
 
 
 def differing(yardstick: Yardstick, own: Standing) -> Array:

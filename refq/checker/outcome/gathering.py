@@ -66,7 +66,7 @@ class Gatherer:
             raise UnknownError("it trains several tables")
         history, source = learners[0].history, learners[0].source
         if not (history and source and source.layout.has_actions):
-            raise UnknownError("refq judges the outcome of one-step learners of action values only")
+            raise UnknownError("only a one-step learner of action values has its outcome judged")
         sign = -1 if any(finding.id == "minimises-costs" for finding in report.findings) else 1
         layout, world = source.layout, LiveWorld(source, self._recording.streams, sign)
         if (cells := cells_of(layout.tables)) is None:
@@ -164,7 +164,7 @@ def _first_updates(source: Source) -> list[Any]:
 
 
 def _schedule(source: Source) -> list[tuple[int, float, float]]:
-    """Empty unless it is epsilon-greedy, makes one update a step, and has one step size at a time."""
+    """Empty unless it is epsilon-greedy, with one update a step and one step size at a time."""
     schedule: list[tuple[int, float, float]] = []
     for stretch in source.stretches:
         if stretch.replays:
@@ -207,7 +207,8 @@ def _changes(world: LiveWorld, found: Survey) -> Iterator[str]:
                 f"{markov.describe(then)}. Now it always leads to {markov.describe(*now)}."
             )
         if step.follows_reset and len(found.starts) == 1 and state not in found.starts:
-            yield f"Training began in {state!r}. Now every episode begins in {[*found.starts][0]!r}."
+            [start] = found.starts
+            yield f"Training began in {state!r}. Now every episode begins in {start!r}."
 
 
 def _aliases(world: LiveWorld, found: Survey) -> Iterator[str]:

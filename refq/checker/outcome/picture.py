@@ -65,7 +65,7 @@ def _grid(evidence: Evidence, yardstick: Yardstick, own: Standing) -> list[list[
             grid[row][column] = {
                 "state": mdp.states[s],
                 "end": None if acting[s] else float(ends[s]),
-                "is_start": 0.2 < mdp.start[s],
+                "is_start": mdp.start[s] > 0.2,
                 "learned": arrows[own.policy[s]],
                 "optimal": arrows[own.policy[s] if is_right else solution.policy[s]],
                 "differs": bool(acting[s] and not is_right),

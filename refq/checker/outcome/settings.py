@@ -30,7 +30,7 @@ class Change(NamedTuple):
 def in_the_settings(
     evidence: Evidence, yardstick: Yardstick, own: Standing, trials: Trials
 ) -> Finding:
-    if trials.own.successes > SEEDS / 2:
+    if trials.own.is_good:
         luck = f"With these settings the reference learner did well in {_runs(trials.own)}."
         return not_optimal(yardstick, own, luck)
     for change in _changes(evidence, yardstick, trials):
@@ -50,7 +50,7 @@ def in_the_discount(own: Yardstick, others: list[Yardstick], trials: Trials | No
     if trials:
         for other in others:
             trial = trials.run(trials.phases, other)
-            if trial.successes > SEEDS / 2:
+            if trial.is_good:
                 fix = f"Use a discount of {other.gamma:g}. {_tried(trial)}"
                 return Finding.of(id, detail, fix=fix)
     fix = f"It needs a discount such as {others[0].gamma:g}. That alone may not be enough."
@@ -59,8 +59,8 @@ def in_the_discount(own: Yardstick, others: list[Yardstick], trials: Trials | No
 
 def _tried(trial: Trial) -> str:
     return (
-        f"With that the reference learner earned {show(trial.value)} (the median), "
-        f"and did well in {_runs(trial)}."
+        f"With that the reference learner did well in {_runs(trial)}, "
+        f"and typically earned {show(trial.value)}."
     )
 
 
@@ -69,68 +69,67 @@ def _runs(trial: Trial) -> str:
 
 
 def _changes(evidence: Evidence, yardstick: Yardstick, trials: Trials) -> Iterator[Change]:
-    """First the settings that are suspect in themselves, then more training, and then both."""
-    suspects = [
-        *_dead_exploration(evidence, yardstick, trials),
-        *_step_sizes(evidence, yardstick, trials),
-    ]
-    yield from suspects
-    factors = [factor for factor in _LONGER if factor * evidence.updates <= MAX_STEPS]
-    is_constant = len(trials.phases) == 1
+    """First the settings that are suspect in themselves, and then more training."""
+    untouched, values = _untouched(evidence, yardstick)
+    detail = f"{untouched:,} of its {values:,} values are still as they began." * bool(untouched)
+    advice = "Let epsilon fall in a straight line from 1 to 0.1 over the whole run."
+    phases = _with(trials, "epsilon", lambda share: 1 - 0.9 * share)
+    exploring = Change("too-little-exploration", detail, advice, phases)
+    if death := _death(evidence, trials):
+        exploring = exploring._replace(id="exploration-died", evidence=f"{death} {detail}".strip())
+    # No step size is to blame for a table that has had nothing to learn from.
+    is_starved = untouched > 0.8 * values
+    step_sizes = [] if is_starved else list(_step_sizes(evidence, yardstick, trials))
+    first = [exploring] if death or is_starved else []
+    yield from [*first, *step_sizes]
     same = Change("too-few-episodes", f"It made {evidence.updates:,} updates.", "", trials.phases)
-    starved = [c._replace(id="too-little-exploration") for c in _more_exploration(trials)]
-    starved = [c._replace(evidence=_untouched(evidence, yardstick)) for c in starved]
-    for factor in factors:
-        advice = f"Train for {factor} times as many episodes"
-        advice += "." if is_constant else ", with each decay stretched to match."
-        for change in suspects or [same]:
-            phases = [phase._replace(episodes=phase.episodes * factor) for phase in change.phases]
-            yield change._replace(advice=f"{change.advice} {advice}".strip(), phases=phases)
-        if factor == _LONGER[1]:
-            yield from starved
-    if _LONGER[1] not in factors:
-        yield from starved
+    for factor in _LONGER:
+        changes = [exploring, same] if death else [same, *first]
+        for change in [*changes, *step_sizes] if factor * evidence.updates <= MAX_STEPS else ():
+            yield _longer(change, factor)
+        if factor == _LONGER[1] and not first:
+            yield exploring
+
+
+def _longer(change: Change, factor: int) -> Change:
+    advice = f"{change.advice} Train for {factor} times as many episodes".strip()
+    is_constant = len({phase[1:] for phase in change.phases}) == 1
+    advice += "." if is_constant else ", with any decay stretched to match."
+    phases = [phase._replace(episodes=phase.episodes * factor) for phase in change.phases]
+    return change._replace(advice=advice, phases=phases)
 
 
 def _with(trials: Trials, setting: str, value: Callable[[float], float]) -> list[Phase]:
-    """The program's schedule in tenths, with one setting as a function of the share that is done."""
+    """The program's schedule in tenths, with one setting a function of the share that is done."""
     ends = np.cumsum([phase.episodes for phase in trials.phases])
     count = min(10, trials.episodes)
     shares = [(tenth + 0.5) / count for tenth in range(count)]
     return [
         trials.phases[int(np.searchsorted(ends, share * trials.episodes))]._replace(
             episodes=round(trials.episodes / count),
-            **{setting: value(share)},  # type: ignore[arg-type]
+            **{setting: value(share)},
         )
         for share in shares
     ]
 
 
-def _more_exploration(trials: Trials) -> Iterator[Change]:
-    advice = "Let epsilon fall in a straight line from 1 to 0.1 over the whole run."
-    yield Change("", "", advice, _with(trials, "epsilon", lambda share: 1 - 0.9 * share))
-
-
-def _dead_exploration(evidence: Evidence, yardstick: Yardstick, trials: Trials) -> Iterator[Change]:
-    died = next((at for at, epsilon, _ in evidence.schedule if epsilon <= _DEAD), None)
+def _death(evidence: Evidence, trials: Trials) -> str | None:
+    """When exploring all but stopped, if that was in the first half of the episodes."""
+    dead = [(at, epsilon) for at, epsilon, _ in evidence.schedule if epsilon <= _DEAD]
     alive = sum(phase.episodes for phase in trials.phases if phase.epsilon > _DEAD)
-    if died is not None and alive < trials.episodes / 2:
-        epsilon = next(epsilon for at, epsilon, _ in evidence.schedule if at == died)
-        is_stillborn = evidence.schedule[0][1] == evidence.schedule[-1][1]
-        when = "throughout" if is_stillborn else f"by step {max(died, 1):,}"
-        detail = f"Epsilon was {show(epsilon)} {when}, in a run of {evidence.updates:,} steps."
-        detail += f" {_untouched(evidence, yardstick)}"
-        for change in _more_exploration(trials):
-            yield change._replace(id="exploration-died", evidence=detail.strip())
+    if not dead or alive >= trials.episodes / 2:
+        return None
+    (at, epsilon), is_constant = dead[0], evidence.schedule[0][1] == evidence.schedule[-1][1]
+    when = "throughout" if is_constant else f"by step {max(at, 1):,}"
+    return f"Epsilon was {show(epsilon)} {when}, in a run of {evidence.updates:,} steps."
 
 
-def _untouched(evidence: Evidence, yardstick: Yardstick) -> str:
+def _untouched(evidence: Evidence, yardstick: Yardstick) -> tuple[int, int]:
+    """The values that are still the initial one, and all of them."""
     mdp = yardstick.mdp
-    pairs = mdp.available & yardstick.reached(mdp.available)[:, None]
-    count = int((as_array(mdp, evidence.rows)[pairs] == evidence.initial[0]).sum())
-    if len(set(evidence.initial)) > 1 or not count:
-        return ""
-    return f"{count:,} of its {pairs.sum():,} values are still as they began."
+    values = as_array(mdp, evidence.rows)[mdp.available & yardstick.reached(mdp.available)[:, None]]
+    is_uniform = len(set(evidence.initial)) == 1
+    return is_uniform * int((values == evidence.initial[0]).sum()), len(values)
 
 
 def _step_sizes(evidence: Evidence, yardstick: Yardstick, trials: Trials) -> Iterator[Change]:

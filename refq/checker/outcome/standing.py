@@ -15,7 +15,7 @@ from refq.model.mdp import MDP
 
 Array = NDArray[Any]
 
-#: The shortfall up to which a policy is near-optimal. Sound settings leave about 0.15 on FrozenLake.
+#: The shortfall up to which a policy is near-optimal. Sound settings leave 0.15 on FrozenLake.
 NEAR = 0.2
 #: Stands in for a discount of 1, where a policy that loops would have no finite value.
 _ALMOST_ONE = 1 - 1e-5
@@ -82,10 +82,10 @@ class Yardstick:
         return float(mdp.start @ _closure(ends, mdp.next_state[used], self.state[used]))
 
     def soon_finishes(self, policy: Array) -> bool:
-        """Chance alone carries any policy to an end at last. Does this one get there in good time?"""
+        """Chance may carry any policy to an end at last. Does this one get there in good time?"""
         mdp, taken = self.mdp, policy[self.state] == self.action
         state, to, ends = self.state[taken], mdp.next_state[taken], mdp.terminated[taken]
-        chance = np.zeros(mdp.n_states)
+        chance: Array = np.zeros(mdp.n_states)
         for _ in range(_GOOD_TIME + mdp.n_states):
             gains = mdp.probability[taken] * np.where(ends, 1, chance[to])
             chance = np.bincount(state, gains, mdp.n_states)

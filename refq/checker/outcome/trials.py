@@ -38,11 +38,14 @@ class Trial(NamedTuple):
     def successes(self) -> int:
         return sum(shortfall <= NEAR for shortfall in self.shortfalls)
 
+    @property
+    def is_good(self) -> bool:
+        return self.successes > SEEDS / 2
+
     def improves_on(self, other: Trial) -> bool:
-        """Most runs are near-optimal or far nearer, and nearly all beat the other's."""
+        """Most runs are near-optimal, and nearly all beat the other's."""
         wins = np.mean([a < b for a in self.shortfalls for b in other.shortfalls])
-        goal = max(NEAR, np.median(other.shortfalls) / 5)
-        return bool(np.median(self.shortfalls) <= goal and wins >= 0.75)
+        return self.is_good and bool(wins >= 0.75)
 
 
 class Trials:
@@ -58,12 +61,14 @@ class Trials:
             for at, (steps, epsilon, alpha) in enumerate(spans):
                 q, episodes, _ = self._learn(q, seed, Phase(steps, epsilon, alpha), steps)
                 counts[at] += episodes / 3
-        self.phases = [Phase(max(round(n), 1), *span[1:]) for n, span in zip(counts, spans)]
+        self.phases = [
+            Phase(max(round(n), 1), *span[1:]) for n, span in zip(counts, spans, strict=True)
+        ]
         self.episodes = sum(phase.episodes for phase in self.phases)
         self.own = self.run(self.phases)
 
     def run(self, phases: Sequence[Phase], yardstick: Yardstick | None = None) -> Trial:
-        """With `yardstick`, at its discount. A trial that cannot be finished counts as failed."""
+        """With `yardstick`, at its discount. A trial that is given up counts as failed."""
         yardstick = yardstick or self._yardstick
         standings = []
         for seed in range(SEEDS):
@@ -72,7 +77,8 @@ class Trials:
                 q, _, steps = self._learn(q, seed, phase, left, yardstick.gamma)
                 left -= steps
             standings.append(yardstick.of(q))
-            if not left:
+            is_hopeless = sum(standing.shortfall > NEAR for standing in standings) > SEEDS / 2
+            if not left or (is_hopeless and phases is not self.phases):
                 return Trial([1.0] * SEEDS, math.nan)
         middle = sorted(standings, key=lambda standing: standing.value)[SEEDS // 2]
         return Trial([s.shortfall for s in standings], yardstick.exact_value(middle.policy))
@@ -111,7 +117,7 @@ def _spans(
     times, epsilons, alphas = np.array(schedule).T
     middles = np.unique(np.geomspace(1, max(end, 2), 400).astype(int))
     spans: list[list[tuple[int, float, float]]] = []
-    for steps, at in zip(np.diff(middles, prepend=0), middles):
+    for steps, at in zip(np.diff(middles, prepend=0), middles, strict=True):
         epsilon, alpha = float(np.interp(at, times, epsilons)), float(np.interp(at, times, alphas))
         _, first_epsilon, first_alpha = spans[-1][0] if spans else (0, math.inf, 0)
         if epsilon + 0.01 < _FALL * (first_epsilon + 0.01) or alpha < _FALL * first_alpha:

@@ -65,9 +65,9 @@ class LiveWorld:
             is_done = any(step.flags[at] for at in self._episodes.ending_flags)
             if is_done and move.transition.last is False:
                 raise UnknownError("it goes on after the world has ended an episode")
-            if move in ages and move.transition.last and not (is_done and len(step.flags) < 2):
-                if not is_done or move.transition.truncated:
-                    cuts.add(ages[move])
+            is_cut = not is_done or (move.transition.truncated and len(step.flags) == 2)
+            if move in ages and move.transition.last and is_cut:
+                cuts.add(ages[move])
         learned = [ages[move] for move, _ in self.moves if move in ages]
         limit = min(cuts, default=0)
         # With no reset, a cut in the first state looks like a step, and the count runs on.
@@ -101,10 +101,10 @@ class LiveWorld:
             chained = [
                 (m.previous.step, v) for m, v in seen if m.previous and m.previous.is_chained
             ]
-            if len(self._arguments) > 1 and len({value for _, value in seen}) > 1 and chained:
-                if all(step and label(step.observation) == value for step, value in chained):
-                    self._state_at = at
-                    continue
+            varies = len(self._arguments) > 1 and len({value for _, value in seen}) > 1
+            if varies and chained and all(s and label(s.observation) == v for s, v in chained):
+                self._state_at = at
+                continue
             is_action = len(pairs) == len(dict(pairs)) == len({value for _, value in pairs})
             if is_action and self._action_at < 0:
                 self._action_at, self._is_action_literal = at, all(a == v for a, v in pairs)
@@ -115,7 +115,7 @@ class LiveWorld:
         self._actions = {label(m.action): given[self._action_at] for m, _, given in self._given}
 
     def _find_rewards(self) -> None:
-        """The code may scale the rewards, or change each by a rule of it and of the episode's end."""
+        """The code may scale the rewards, or map each by its size and the episode's end."""
         pairs = {
             ((step.reward, self._flags(step.flags, step.call.was_cut)[0]), update.reward)
             for move, step in self.moves

@@ -43,9 +43,9 @@ def from_env(env: Any) -> MDP:
 
     One with no table is explored.
     """
-    if not isinstance(getattr(env.unwrapped, "P", None), dict | list):
-        if not isinstance(env.unwrapped, ModelEnv):
-            return from_environment(env)
+    has_table = isinstance(getattr(env.unwrapped, "P", None), dict | list)
+    if not (has_table or isinstance(env.unwrapped, ModelEnv)):
+        return from_environment(env)
     limits = []
     while env is not env.unwrapped:
         if type(env).__name__ not in TRANSPARENT:

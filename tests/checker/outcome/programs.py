@@ -15,7 +15,8 @@ class World:
             action = random.randrange(4)
         dr, dc = [(-1, 0), (0, 1), (1, 0), (0, -1)][action]
         r, c = self.r + dr, self.c + dc
-        bumped = not (0 <= r < len(self.rows) and 0 <= c < len(self.rows[0])) or self.rows[r][c] == "#"
+        is_inside = 0 <= r < len(self.rows) and 0 <= c < len(self.rows[0])
+        bumped = not is_inside or self.rows[r][c] == "#"
         if not bumped:
             self.r, self.c = r, c
         cell = self.rows[self.r][self.c]
