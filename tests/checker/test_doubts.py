@@ -95,13 +95,17 @@ def n_step(n):
 
 @pytest.mark.parametrize(
     ("method", "seen"),
-    [(traces, "traces"), (replay, "replay"), (n_step(2), "n-step"), (n_step(4), "n-step")],
+    [(traces, "traces"), (n_step(2), "n-step"), (n_step(4), "n-step")],
 )
 def test_methods_beyond_one_step_are_named_and_not_judged(method, seen):
     report = refq.check(extended(method))
     assert report.verdict == "inconclusive"
     assert seen in report.reason
     assert refq.check(extended(method), "q-learning").verdict == "fail"
+
+
+def test_replayed_steps_are_judged_like_any_other():
+    assert refq.check(extended(replay), "q-learning").verdict == "pass"
 
 
 def test_code_that_learns_nothing_or_too_little_does_not_pass():

@@ -19,7 +19,14 @@ from refq.checker.parts.entry import Entry
 from refq.checker.parts.methods import acting_method
 from refq.checker.parts.protocols import Protocol, glue_protocol, protocols_of
 from refq.checker.parts.results import PIECES
-from refq.checker.parts.supplies import ACTION_ROLES, SPACE_FORMS, STEPS, TABLE_KINDS, TABLES
+from refq.checker.parts.supplies import (
+    ACTION_ROLES,
+    EPISODES,
+    SPACE_FORMS,
+    STEPS,
+    TABLE_KINDS,
+    TABLES,
+)
 from refq.checker.parts.trial import Convention, Player, Trial
 from refq.checker.probe.spaces import library
 from refq.checker.probe.world import MAX_ACTIONS, World, own_worlds, sized_world
@@ -66,7 +73,14 @@ def play_likeliest(player: Player, entry: Entry, is_loop: bool) -> Trial:
     if not (is_loop or entry.is_episodic or best.convention.is_told_of_termination):
         trials = (player.play(other, _SHORT_RUN) for other in _with_flags(best.convention))
         best = next(filter(_masks, trials), best)
-    return _play_in_full(player, best)
+    trial = _play_in_full(player, best)
+    is_sarsa = trial.report.algorithm == "sarsa" and trial.report.verdict == "pass"
+    if is_loop and is_sarsa and trial.convention.may_cut:
+        # An action that is carried into the next episode shows only where the last one was cut.
+        values = {**trial.convention.values, "episodes": 3 * EPISODES}
+        cut = player.play(replace(trial.convention, only_cuts=True, stretch=1, values=values))
+        trial = cut if "episodes-leak" in cut.report.faults else trial
+    return trial
 
 
 def _play_in_full(player: Player, short: Trial) -> Trial:

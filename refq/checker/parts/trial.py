@@ -53,6 +53,7 @@ class Convention:
     values: Mapping[str, Any] = field(default_factory=dict)
     reward_scale: float = 1
     stretch: int = 1
+    only_cuts: bool = False
 
     @property
     def is_told_of_termination(self) -> bool:
@@ -96,7 +97,9 @@ class Player:
         entry, is_full = convention.entry, steps >= STEPS
         self._restart()
         probe = Probe(
-            Episodes(convention.world, convention.reward_scale, convention.stretch),
+            Episodes(
+                convention.world, convention.reward_scale, convention.stretch, convention.only_cuts
+            ),
             steps
             * (_MAX_LEARNERS if is_full and entry.takes("episodes") and convention.is_loop else 1),
             self._stop_reading,

@@ -59,13 +59,18 @@ class Outcome(NamedTuple):
 class Episodes:
     """Plans episodes. States are indices into `world.states`.
 
-    `scale` multiplies the rewards, and `stretch` the lengths.
+    `scale` multiplies the rewards, and `stretch` the lengths. With `only_cuts`, every episode is
+    short and ends on a live state, so that what it hands to the next one shows.
     """
 
-    def __init__(self, world: World, scale: float = 1, stretch: int = 1) -> None:
+    def __init__(
+        self, world: World, scale: float = 1, stretch: int = 1, only_cuts: bool = False
+    ) -> None:
         self.world, self.scale, self.stretch = world, scale, stretch
         self.random = random.Random(0)
         self.plans = itertools.chain(_OPENING, _CYCLE * 2, [(_LONG, DEAD)], itertools.cycle(_CYCLE))
+        if only_cuts:
+            self.plans = itertools.chain(itertools.cycle([(2, CUT), (3, CUT)]))
         self.count, n_live = 0, len(world.live)
         self.dead = range(n_live, n_live + len(world.dead))
         #: What each tied state pays. 0 keeps a zero row tied, and a loss ties actions in turn.
