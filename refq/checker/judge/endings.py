@@ -21,7 +21,7 @@ _ONE_FLAG = "The world has one flag for a termination and a time limit."
 
 
 def check_endings(assessment: Assessment) -> None:
-    updates = assessment.history.updates
+    updates = [update for update in assessment.history.updates if not stores_reward(update)]
     _check_skipped(assessment)
     if assessment.next_value is None or assessment.next_value.finding == "missing-bootstrap":
         return

@@ -242,6 +242,6 @@ def _note_stale_rows(assessment: Assessment, steps: Sequence[Ranked]) -> None:
         if len(ranked.best) == 2 and ranked.took_best and (now := _best_of(ranked.row)) is not None
     ]
     read = [r.choice.is_early for r in steps if r.choice.compared and r.step.first is False]
-    is_early = len(read) >= MIN_PATTERN and all(read) and took_old and all(took_old)
+    is_early = len(read) >= MIN_PATTERN and all(read)
     if assessment.algorithm == "q-learning" and (is_early or above(took_old, 0.5)):
         assessment.find("acts-before-updating")

@@ -27,12 +27,12 @@ def recover_next_values(rules: Sequence[Rule]) -> None:
     if len(traced) >= _MIN_TRACED:
         # Among targets that were followed, one whose value is older than the window shows nothing.
         slots = {slot for rule in traced[:200] for slot in _slots(rule)}
-        for rule in lost:
-            parts = itertools.islice(rule.expansion.addends[0].node.walk(), 4 * _DEPTH)
+        for rule in (rule for rule in rules if not rule.next):
+            parts = itertools.islice(rule.write.expression.walk(), 16 * _DEPTH)
             filled = [
                 p for node in parts for at, p in enumerate(node.parts) if (node.site, at) in slots
             ]
-            rule.is_ambiguous |= any(part.value or isinstance(part, Cell) for part in filled)
+            rule.is_ambiguous |= any(part.value or part.tables for part in filled)
         return
     found = [(rule, list(_products(rule.expansion.addends[0].node, _DEPTH))) for rule in lost]
     counts = Counter(node.site for _, nodes in found for node in nodes if _is_discounting(node))
