@@ -12,6 +12,7 @@ from refq.checker.judge.assessment import (
     located,
     name_of_misses,
     outcomes_of,
+    stores_reward,
 )
 from refq.checker.judge.cells import MIN_PATTERN
 from refq.checker.judge.forms import REFERENCE

@@ -14,6 +14,7 @@ from refq.checker.read.events import Call, Draw
 from refq.checker.read.expressions import (
     KINDS,
     NUMBERS,
+    Operation,
     Random,
     Returned,
     holds_a_value,
@@ -165,7 +166,9 @@ class Calls:
             if is_number(value) and not (origin and holds_a_value(origin)):
                 # A wrapper passes on what an inner call returned.
                 is_inner = isinstance(origin, Returned) and origin.call.time >= call.started
-                parts = [origin] if is_inner else []
+                # It may also be a new value, for a table that is not known to be learned yet.
+                is_computed = isinstance(origin, Operation) and origin.tables and origin.size < 100
+                parts = [origin] if origin and (is_inner or is_computed) else []
                 node = made(Returned, float(value), call.site, parts, call=call, position=position)
                 values[position] = makeup.tag(value, node)
         if kind == "tuple":

@@ -59,10 +59,16 @@ class Rule:
 
     def rewards(self) -> Iterator[Returned]:
         """The results of calls that went into the reward, outermost first."""
-        for term in self.expansion.addends:
-            for node in itertools.islice(term.node.walk(), _MAX_REWARD_PARTS):
-                if isinstance(node, Returned):
-                    yield node
+        pending = [term.node for term in self.expansion.addends]
+        for _ in range(_MAX_REWARD_PARTS):
+            if not pending:
+                return
+            node = pending.pop()
+            if isinstance(node, Returned):
+                yield node
+                pending += [part for part in node.parts if isinstance(part, Returned)]
+            else:
+                pending += node.parts
 
     def next_rows(self) -> set[tuple[Table, Path]]:
         cells = self.next.cells if self.next else []
