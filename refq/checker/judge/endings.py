@@ -12,6 +12,7 @@ from refq.checker.judge.assessment import (
     located,
     name_of_misses,
     outcomes_of,
+    stores_reward,
 )
 from refq.checker.judge.cells import MIN_PATTERN
 from refq.checker.judge.forms import REFERENCE
@@ -21,7 +22,7 @@ _ONE_FLAG = "The world has one flag for a termination and a time limit."
 
 
 def check_endings(assessment: Assessment) -> None:
-    updates = assessment.history.updates
+    updates = [update for update in assessment.history.updates if not stores_reward(update)]
     _check_skipped(assessment)
     if assessment.next_value is None or assessment.next_value.finding == "missing-bootstrap":
         return
