@@ -110,6 +110,9 @@ RIGHT = {
     "an agent of three actions": THREE_ACTIONS_AGENT,
     "an update of three actions": THREE_ACTIONS_UPDATE,
     "an update of named actions": changed(THREE_ACTIONS_UPDATE, "range(3)", "('up', 'down')"),
+    "has a schedule for its own defaults": changed(
+        TRAIN, "alpha=0.1", "alpha=1.0", "    return Q", "        alpha -= 0.0019\n    return Q"
+    ),
     "crashes on the probe after training": changed(TRAIN, "return Q", "return env.desc"),
 }
 WRONG = {

@@ -73,3 +73,44 @@ def test_an_update_that_takes_a_whole_episode():
 
     assert refq.check(update).verdict == "pass"
     assert refq.check(update, "sarsa").faults == ["wrong-algorithm"]
+
+
+PROGRAM = """
+import gymnasium
+import numpy as np
+
+env = gymnasium.make("Taxi-v4", max_episode_steps=15)
+theta, alpha, gamma = np.zeros((500, 6)), 0.001, 0.95
+
+def softmax(logits):
+    return np.exp(logits) / np.exp(logits).sum()
+
+for _ in range(150):
+    state, steps, done = env.reset()[0], [], False
+    while not done:
+        action = np.random.choice(6, p=softmax(theta[state]))
+        next_state, reward, terminated, truncated, _ = env.step(action)
+        steps.append((state, action, reward))
+        state, done = next_state, terminated or truncated
+    outcome = 0
+    for state, action, reward in reversed(steps):
+        outcome = reward + gamma * outcome
+        policy = softmax(theta[state])
+        for other in range(6):
+            theta[state, other] += alpha * outcome * ((other == action) - policy[other])
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "verdict", "faults"),
+    [
+        ("", "", "pass", []),
+        ("+= alpha", "-= alpha", "fail", ["wrong-sign"]),
+        ("gamma * outcome", "outcome", "fail", ["missing-discount"]),
+        ("np.exp(logits)", "np.exp(logits * 50)", "inconclusive", []),
+    ],
+)
+def test_a_program_in_its_own_world(tmp_path, old, new, verdict, faults):
+    (tmp_path / "train.py").write_text(PROGRAM.replace(old, new))
+    report = refq.check(tmp_path / "train.py")
+    assert (report.verdict, report.algorithm, report.faults) == (verdict, "reinforce", faults)

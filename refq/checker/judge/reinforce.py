@@ -137,7 +137,7 @@ def _move(rollout: Rollout, time: int, temperature: float = 1) -> Move | None:
     if not (length > 0.01 and all(map(math.isfinite, after.values()))):
         return None
     size = sum((after[a] - before[a]) * direction[a] for a in before) / length**2
-    rounding = _ROUNDING * (max(map(abs, before.values())) + abs(size))
+    rounding = _ROUNDING * (max(map(abs, before.values())) + abs(size)) + 1e-12
     miss = max(abs(after[a] - before[a] - size * direction[a]) for a in before)
     return Move(time, size, rounding / length, miss <= rounding)
 

@@ -191,8 +191,12 @@ def _assumptions(trial: Trial) -> list[str]:
 
 
 def _doubt(trial: Trial) -> str | None:
-    """Why a fault may come of the way in which refq called an agent."""
+    """Why a fault may come of the way in which refq called it."""
     entry, faults = trial.convention.entry, set(trial.report.faults)
+    if faults == {"step-size-out-of-range"} and "alpha" in trial.chosen:
+        return (
+            "From the step size that refq passed, its own leaves 0 to 1. State yours with --alpha."
+        )
     if trial.convention.is_loop:
         return None
     acting, unknown = acting_method(entry), unsure_of(entry)

@@ -74,6 +74,12 @@ def play_likeliest(player: Player, entry: Entry, is_loop: bool) -> Trial:
         trials = (player.play(other, _SHORT_RUN) for other in _with_flags(best.convention))
         best = next(filter(_masks, trials), best)
     trial = _play_in_full(player, best)
+    if trial.error or "step-size-out-of-range" in trial.report.faults:
+        # Its schedule, or its reports of progress, may be made for its own defaults.
+        own = player.play(
+            replace(trial.convention, kept=frozenset(["alpha", "episodes"])), _SHORT_RUN
+        )
+        trial = trial if own.error else _play_in_full(player, own)
     is_sarsa = trial.report.algorithm == "sarsa" and trial.report.verdict == "pass"
     if is_loop and is_sarsa and trial.convention.may_cut:
         # An action that is carried into the next episode shows only where the last one was cut.

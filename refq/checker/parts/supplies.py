@@ -71,13 +71,22 @@ Call = Callable[[Mapping[str, Any]], Any]
 
 
 class Supplies(dict[str, Any]):
-    """The values for one run, by role. Each is made when it is first asked for."""
+    """The values for one run, by role. Each is made when it is first asked for.
+
+    Arguments with the roles in `kept` keep their defaults.
+    """
 
     def __init__(
-        self, probe: Probe, space_form: str, table_kind: str, values: Mapping[str, Any]
+        self,
+        probe: Probe,
+        space_form: str,
+        table_kind: str,
+        values: Mapping[str, Any],
+        kept: Set[str] = frozenset(),
     ) -> None:
         super().__init__({**PLAIN_VALUES, **values})
         self.probe, self._space_form, self._table_kind = probe, space_form, table_kind
+        self._kept = kept
         #: The settings that the subject has taken.
         self.given: dict[str, float] = {}
         #: The calls that are made, for the report.
@@ -120,7 +129,10 @@ class Supplies(dict[str, Any]):
             default = parameter.default
             # A high epsilon may be the rate of acting greedily, which a low one would invert.
             is_high = isinstance(default, Real) and 0.5 <= float(default) < 1
-            if passed.get(parameter.name) == "epsilon" and is_high:
+            role = passed.get(parameter.name)
+            if (role == "epsilon" and is_high) or (
+                role in self._kept and default is not parameter.empty
+            ):
                 del passed[parameter.name]
         fixed = {role: self.take(role) for role in passed.values() if role in SUPPLIED}
         if "step_discount" in passed.values():

@@ -51,6 +51,8 @@ class Convention:
     sentinel: Mapping[str, Any] = field(default_factory=dict)
     #: By role, what is passed in place of refq's usual values.
     values: Mapping[str, Any] = field(default_factory=dict)
+    #: The roles whose arguments keep their defaults.
+    kept: frozenset[str] = frozenset()
     reward_scale: float = 1
     stretch: int = 1
     only_cuts: bool = False
@@ -78,6 +80,8 @@ class Trial(NamedTuple):
     probe: Probe
     #: The actions whose values it compared.
     compared: list[Any]
+    #: The settings that refq chose for it.
+    chosen: set[str]
 
 
 class Player:
@@ -109,7 +113,13 @@ class Player:
             may_finish=is_full and convention.is_loop,
         )
         values = {**convention.values, **self.program.stated}
-        supplies = Supplies(probe, convention.space_form, convention.table_kind, values)
+        supplies = Supplies(
+            probe,
+            convention.space_form,
+            convention.table_kind,
+            values,
+            convention.kept - set(self.program.stated),
+        )
         driver, error = None, None
         try:
             agent = self._instantiate(entry, supplies)
@@ -131,7 +141,10 @@ class Player:
             # Code that follows training may well choke on a probe, or on values learned from one.
             reason = self.program.session.describe(error)["reason"]
             facts, error = [*facts, f"Not counted, as it came after training: {reason}"], None
-        return Trial(convention, replace(report, facts=facts), error, probe, self._compared())
+        chosen = set(supplies.given) - set(self.program.stated)
+        return Trial(
+            convention, replace(report, facts=facts), error, probe, self._compared(), chosen
+        )
 
     def attributes(self, entry: Entry, world: World) -> dict[str, Any]:
         """What a class holds once it is built, unless refq's arguments decide that."""
