@@ -19,6 +19,9 @@ from refq.checker.options import Options
 from refq.checker.report import WORST_FIRST, Report
 from refq.learners.algorithms import VALUE_LEARNERS
 
+_OF_CHOICES = ("greedy-choice", "exploration-coverage", "exploration-rate")
+_NO_CHOICES = "A log does not show how actions were chosen."
+
 
 @np.errstate(all="ignore")
 def check_log(path: Path, options: Options) -> Report:
@@ -77,7 +80,8 @@ def _check_run(rows: Rows, options: Options) -> Report:
         report = undecided(f"{report.reason} {_remedy(run, verdict, options)}")
     facts += [_extent(run), *run.precision.facts(), *_assumed(verdict.fit), *report.facts]
     findings = sorted(report.findings, key=line_of)
-    return replace(report, findings=findings, facts=facts)
+    checks = [replace(c, detail=_NO_CHOICES) if c.id in _OF_CHOICES else c for c in report.checks]
+    return replace(report, findings=findings, checks=checks, facts=facts)
 
 
 def _without_evaluation(run: Run, verdict: Verdict, options: Options) -> tuple[Run, Verdict] | None:
