@@ -25,8 +25,8 @@ from refq.checker.judge.reference import reference_values
 MIN_UPDATES = 10
 #: The updates that are replayed through the reference learner.
 _REPLAYS = 300
-#: A state is well explored after this many visits for each of its actions.
-_VISITS_PER_ACTION = 10
+#: The choices in a state that show which actions the learner offers there.
+_MIN_VISITS = 12
 
 
 def check_rule(assessment: Assessment) -> None:
@@ -90,7 +90,9 @@ def _report_fit(assessment: Assessment, form: Form, rule: NextValue) -> None:
     if rule is SARSA and sum(u.transition.next_action is not None for u in inner) < len(inner) / 2:
         reason = "Each target uses one next value, and refq did not see which action came next."
         assessment.mark("update-rule", "inconclusive", reason)
-    if not (form.fault or rule.finding or assessment.findings or _is_replayed(history, inner, rule)):
+    if not (
+        form.fault or rule.finding or assessment.findings or _is_replayed(history, inner, rule)
+    ):
         reason = f"The reference learner, {rule.algorithm}, does not reproduce its updates."
         assessment.mark("update-rule", "inconclusive", reason)
     is_blank = not any(any((update.next_row or {}).values()) for update in inner)
@@ -131,8 +133,8 @@ def _check_unavailable(assessment: Assessment) -> None:
     wrong = []
     for update in assessment.inner_updates:
         state, row = update.transition.next_state, offered_row(history, update)
-        if visits.get(state, 0) >= _VISITS_PER_ACTION * len(row):
-            available = offered[state] | history.actions_taken[state]
+        if visits.get(state, 0) >= _MIN_VISITS:
+            available = offered[state] | history.actions_taken[state] | update.unstored
             if available.isdisjoint(best_actions(row)):
                 wrong.append((update, {a: v for a, v in row.items() if a in available}))
     if wrong and wrong[0][1]:
@@ -231,6 +233,11 @@ def _doubt(history: History, wrong: Sequence[Update]) -> str | None:
     if history.world == "probe" or all(reading.how == "average" for reading in readings):
         return None
     if all(reading.next_value is None for reading in readings):
+        # A step such as a fall may count as an end. A state that never counts is a slip.
+        counted = {u.transition.next_state for u in history.updates if bootstraps(u)}
+        is_slip = history.sees_states and len(wrong) >= MIN_UPDATES
+        if is_slip and counted.isdisjoint(update.transition.next_state for update in wrong):
+            return None
         return "Some steps are learned as if they ended the episode, and it went on."
     if any(reading.how == "other" and reading.next_value is not None for reading in readings):
         return "refq could not follow how the next value was made, and it is not a known one."
@@ -241,6 +248,13 @@ def _doubt(history: History, wrong: Sequence[Update]) -> str | None:
 
 def _may_be_masked(history: History, wrong: Sequence[Update]) -> bool:
     """An action that some maxima of a state include, and others do not, is available at times."""
+    offered = [
+        (set(update.reading.weights), choice.compared)
+        for update in history.updates
+        if update.reading and (choice := update.transition.choice) and choice.compared
+    ]
+    if len(offered) >= MIN_UPDATES and all(weights in (set(), own) for weights, own in offered):
+        return False  # They are the actions of the state that it left.
     included: dict[object, set[object]] = {}
     for update in history.updates:
         if update.reading:

@@ -11,13 +11,13 @@ from refq.checker.history import History, Rollout, Setting
 from refq.checker.read import draws, gradients, methods
 from refq.checker.read.alignment import Stretch, align
 from refq.checker.read.episodes import Episodes
-from refq.checker.read.events import Stream, Write
+from refq.checker.read.events import Stream, Sweep, Write
 from refq.checker.read.expressions import Reduction
 from refq.checker.read.layout import Layout
 from refq.checker.read.recording import Recording
 from refq.checker.read.rule import Rule, read_rule
 from refq.checker.read.tables import Table
-from refq.checker.read.untraced import recover_next_values
+from refq.checker.read.untraced import recover_next_values, recover_zero_maxima
 from refq.checker.read.updates import history_of
 from refq.checker.read.world import World, find_world, share
 from refq.checker.report import Finding
@@ -26,6 +26,8 @@ from refq.checker.report import Finding
 _WARM_UP = 2
 #: The tables in a row that each last one episode, for that to be no accident.
 _MIN_RESETS = 4
+#: The turns between tables that read one another, for them to be one learner's however rarely.
+_MIN_TURNS = 20
 
 Rules = dict[Stream, list[Rule]]
 
@@ -68,7 +70,7 @@ def learners_in(recording: Recording, given: dict[str, float]) -> list[Learner]:
     policies = list(gradients.policies_in(streams))
     logits = {policy.table for policy in policies if policy.is_balanced}
     rules = {s: [rule for rule in _rules_in(s) if rule.table not in logits] for s in streams}
-    learners = list(methods.sweeping_learners(streams, Learner))
+    learners = [_sweeping_learner(sweeps) for sweeps in methods.sweeps_in(streams).values()]
     brief: dict[tuple[str, Stream], list[Learner]] = {}
     learners += [_policy_learner(recording, policy, given) for policy in policies]
     for tables in _groups(rules):
@@ -84,6 +86,17 @@ def learners_in(recording: Recording, given: dict[str, float]) -> list[Learner]:
             for learner in (first, *others):
                 learner.findings.append(Finding.of("table-reset", detail, location=first.place))
     return learners
+
+
+def _sweeping_learner(sweeps: Sequence[Sweep]) -> Learner:
+    site = sweeps[-1].site
+    learner = Learner(sweeps[-1].table.name, site.place, update=site.code)
+    if methods.moves_whole_rows(sweeps):
+        detail = "Each update moves every action of its state alike."
+        learner.findings.append(Finding.of("updates-wrong-cell", detail, location=site.place))
+    else:
+        learner.doubt, learner.departs = methods.TRACES, True
+    return learner
 
 
 def _policy_learner(
@@ -115,20 +128,18 @@ def _rules_in(stream: Stream) -> Iterator[Rule]:
 
 
 def _groups(rules: Rules) -> list[set[Table]]:
-    """Tables are one learner's if one's targets read the other, or they take turns in an episode."""
+    """Tables are one learner's if they take turns, each going on from where the other looked."""
     counts = Counter(rule.table for found in rules.values() for rule in found)
     links: Counter[frozenset[Table]] = Counter()
     for found in rules.values():
-        for rule, after in zip(found, [*found[1:], None]):
-            rows = rule.next_rows()
-            for table, _ in rows:
-                links[frozenset((rule.table, table))] += (
-                    counts[rule.table] if table in counts else 0
-                )
-            if after and after.table is not rule.table:
-                is_twin = after.write.cell.path == rule.write.cell.path
+        for rule, after in zip(found, found[1:]):
+            if after.table is not rule.table:
+                rows, pair = rule.next_rows(), frozenset((rule.table, after.table))
                 is_next = any(after.write.cell.path[:-1] == state != () for _, state in rows)
-                links[frozenset((rule.table, after.table))] += -1 if is_twin else is_next
+                if any(table is after.table for table, _ in rows):
+                    links[pair] += 1 + counts[rule.table] // _MIN_TURNS
+                else:  # Two learners may also be trained side by side, on the same steps.
+                    links[pair] += -1 if after.write.cell.path == rule.write.cell.path else is_next
     groups = {table: {table} for table in counts}
     for pair, count in links.items():
         if len(pair) == 2 and count > 0.2 * sum(counts[table] for table in pair):
@@ -144,7 +155,10 @@ def _learner(recording: Recording, own: Rules, given: dict[str, float]) -> Learn
         for rule in rules:
             rule.is_ambiguous &= not rule.write.was_stored
     recover_next_values(rules)
-    layout, world = Layout(rules), find_world(rules, list(own))
+    world = find_world(rules, list(own))
+    for stream, found in own.items() if world is None else ():
+        recover_zero_maxima(stream, found)
+    layout = Layout(rules)
     if not _holds_values(layout, rules, world is not None):
         return None
     main = Counter(rule.write.site for rule in rules).most_common(1)[0][0]
@@ -164,9 +178,10 @@ def _learner(recording: Recording, own: Rules, given: dict[str, float]) -> Learn
     }
     settings.update({role: Setting(value) for role, value in given.items()})
     learner.history = history = history_of(layout, rules, stretches, episodes, settings, is_delayed)
+    history.sees_states = episodes.sees_states
     learner.source = Source(layout, world, stretches, episodes)
     if world and layout.has_actions:
-        history.evaluations = draws.evaluations(layout, world, recording.streams)
+        history.evaluations = draws.evaluations(layout, world, episodes.labels, recording.streams)
     learner.is_marginal = not (layout.has_actions or any(rule.next for rule in rules))
     learner.doubt = methods.change_of_rule(layout, own)
     learner.departs = learner.doubt is not None
@@ -193,18 +208,14 @@ def _holds_values(layout: Layout, rules: Sequence[Rule], has_world: bool) -> boo
     is_averaged = any(rule.kept and rule.reward is not None for rule in rules)
     if not is_averaged or len(cells) < 2 or len(rules) < 2 * len(cells):
         return False
-    ahead = [
-        (r.next.cells[0][0].path, a) for r, a in zip(rules, rules[1:]) if r.next and r.next.cells
-    ]
-    is_chained = share(path == after.write.cell.path for path, after in ahead) >= 0.5
-    return (
-        is_chained
-        or (has_world and any(True for rule in rules for _ in rule.rewards()))
-        or (
-            share(rule.is_well_formed and 0 < rule.kept < 1 for rule in rules) == 1
-            and len(cells) > 2
-        )
+    paths = [rule.write.cell.path for rule in rules]
+    is_chained = 0.5 <= share(
+        rule.next.cells[0][0].path in (before, after)
+        for before, rule, after in zip(paths, rules[1:], paths[2:])
+        if rule.next and rule.next.cells
     )
+    is_paid = has_world and any(True for rule in rules for _ in rule.rewards())
+    return is_chained or is_paid or all(r.is_well_formed and 0 < r.kept < 1 for r in rules)
 
 
 def _faults_of_tables(recording: Recording, layout: Layout, place: str) -> Iterator[Finding]:
