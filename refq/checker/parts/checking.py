@@ -118,16 +118,16 @@ def _send_solvers(
     program.session.finish()
 
 
-def _run_as_program(program: Program, loops: Sequence[Entry]) -> Report:
+def _run_as_program(program: Program, loops: Sequence[Entry], **more: Any) -> Report:
     """Run loops that have a world of their own. This returns only if they train no learner."""
-    stated, values = dict(program.stated), {**PLAIN_VALUES, **program.stated}
+    stated, values = dict(program.stated), {**PLAIN_VALUES, **program.stated, **more}
 
     def call(signature: Signature, function: Any) -> Any:
         """It keeps its own settings. Those that are arguments say what its updates should use."""
         passed = {}
         for parameter in signature.parameters:
             role, default = signature.roles.get(parameter.name, ""), parameter.default
-            if role in values and (default is parameter.empty or role in stated):
+            if role in values and (default is parameter.empty or role in {*stated, *more}):
                 passed[parameter.name], default = role, values[role]
             if role in ("alpha", "gamma") and isinstance(default, float) and len(loops) == 1:
                 program.stated[role] = default
@@ -141,6 +141,7 @@ def _run_as_program(program: Program, loops: Sequence[Entry]) -> Report:
 
     if any(s.missing(set(values)) for loop in loops for s in loop.signatures):
         return _not_understood(list(loops), loops[0].name)
+    program.reader.recording.restart()
     windows = program.reader.recording.windows
     windows.is_held = windows.is_shut = False
     marginal, error = program.run(train)
@@ -151,7 +152,13 @@ def _run_as_program(program: Program, loops: Sequence[Entry]) -> Report:
 
 
 def _play(program: Program, entries: Sequence[Entry], is_loop: bool) -> list[Trial]:
-    return [play_likeliest(Player(program, entry), entry, is_loop) for entry in entries]
+    trials = [play_likeliest(Player(program, entry), entry, is_loop) for entry in entries]
+    lacks = trials[0].probe.lacks if is_loop and len(trials) == 1 and trials[0].error else ""
+    # It may take any environment in name, and in fact only the one that has this attribute.
+    if lacks and (world := models.classic_world_with(lacks)):
+        program.session.note(f"It asks its environment for {lacks}, so it got {world.spec.id}.")
+        _run_as_program(program, entries, env=world)
+    return trials
 
 
 def _conclude(program: Program, trials: Sequence[Trial]) -> Report:

@@ -108,7 +108,8 @@ def _play_in_full(player: Player, short: Trial) -> Trial:
 
 def _first_that_runs(player: Player, plain: Convention, worlds: Iterable[World]) -> Trial:
     """The first form of its arguments on which it does not crash, or the one that got furthest."""
-    entry, failures = plain.entry, []
+    entry = plain.entry
+    failures: list[Trial] = []
     has_spaces = any(
         method.takes("observation_space", "action_space", "states", "actions")
         for method in filter(None, [entry, None if plain.is_loop else acting_method(entry)])

@@ -1,4 +1,4 @@
-"""The models that a script's solvers were run on. Some cannot show how a solver treats an ending."""
+"""Real Gymnasium worlds: those that a script ran its solvers on, and one that a loop is made for."""
 
 from __future__ import annotations
 
@@ -8,9 +8,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from refq.checker.parts.entry import Entry
+from refq.checker.probe.spaces import library
 from refq.checker.read.windows import Windows
 from refq.checker.run.child.session import Session
 
+_CLASSICS = ("FrozenLake", "Taxi", "CliffWalking", "Blackjack")
 #: The latest environments that the script has made.
 _WORLDS: deque[Any] = deque(maxlen=32)
 
@@ -24,6 +26,13 @@ def watch_worlds(session: Session) -> None:
         gym.Env.__new__ = staticmethod(new)
 
     session.after_import("gymnasium", watch)
+
+
+def classic_world_with(attribute: str) -> Any:
+    """The one of Gymnasium's tabular worlds that has this attribute, if any does."""
+    gymnasium = library("gymnasium")
+    worlds = (gymnasium.make(name) for name in _CLASSICS) if gymnasium else ()
+    return next((world for world in worlds if hasattr(world.unwrapped, attribute)), None)
 
 
 def rests_at_ends(solvers: Iterable[Entry], windows: Windows) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from refq.checker.parts.bytecode import sets_items
@@ -129,9 +129,10 @@ def solvers_among(definitions: Mapping[str, Any]) -> list[tuple[str, str | None]
         for entry in entries_of(value)
         if is_solver(value, entry.method) or is_planner(entry)
     ]
-    return (
+    found: Sequence[tuple[str, str | None]] = (
         [(name, None) for name in whole]
         or [(name, e.method) for name, e in takers if is_named_as_solver(e.short_name)]
         or [(name, e.method) for name, e in takers if Solver(e.subject, e.method).evaluates]
         or [(name, e.method) for name, e in takers if is_named_as_solver(name) and e.method][:1]
     )
+    return list(found)

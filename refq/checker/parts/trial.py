@@ -258,11 +258,11 @@ def _copy(value: Any) -> Any:
 
 def _restore(namespace: dict[str, Any], name: str, saved: Any) -> None:
     """A table is refilled in place, since other objects may hold it too."""
-    table, kind = namespace.get(name), KINDS[type(saved)]
-    if type(table) is not type(saved) or kind not in ("array", "list", "dict"):
+    table = namespace[name]
+    if type(table) is not type(saved) or KINDS[type(saved)] not in ("array", "list", "dict"):
         namespace[name] = saved
     elif isinstance(table, dict):
         table.clear()
         table.update(saved)
     else:
-        namespace[name][:] = saved
+        table[:] = saved

@@ -48,6 +48,8 @@ class Probe:
     has_told_actions: bool = False
     has_told_model: bool = False
     ignored_mask: bool = False
+    #: The last attribute that it asked for in vain.
+    lacks: str = ""
     is_spent: bool = False
     actions: list[Any] = field(init=False)
     _calls: int = 0
@@ -145,6 +147,7 @@ class ProbeEnv:
             "actions_of": lambda *_: list(world.actions),
         }
         if role not in offers:
+            self._probe.lacks = name
             raise NotOffered(f"refq's environment has no attribute {name!r}")
         self._probe.has_told_actions |= "actions" in role
         return offers[role]
