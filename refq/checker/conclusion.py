@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from refq.checker.catalogue import CATALOGUE, LEARNER_CHECKS
 from refq.checker.judge import judge
+from refq.checker.judge.assessment import MIN_PATTERN
 from refq.checker.judge.reinforce import judge_reinforce
-from refq.checker.judge.targets import MIN_UPDATES
 from refq.checker.read.learners import Learner
 from refq.checker.report import WORST_FIRST, Check, Finding, Report
 
@@ -23,35 +23,32 @@ class Judged(NamedTuple):
 
 
 def judge_learners(learners: Sequence[Learner], algorithm: str | None) -> list[Judged]:
-    """Those that may be no learners, and runs that were only glimpsed, count if nothing else does."""
+    """Those that may be no learners, and runs that were only glimpsed, count if none else does."""
     # Rows that do not keep their sums are logits only if the user says so.
-    learners = [
-        x for x in learners if not (x.rollouts and x.is_marginal) or algorithm == "reinforce"
-    ]
+    if algorithm != "reinforce":
+        learners = [each for each in learners if not (each.rollouts and each.is_marginal)]
     learners = [learner for learner in learners if not learner.is_marginal] or learners
     judged = [(learner, _judge(learner, algorithm)) for learner in learners]
     decided = {learner.place for learner, report in judged if report.verdict != "inconclusive"}
-    kept = [
-        (learner, report)
+    return [
+        Judged(f"{learner.name} at {learner.place}", report)
         for learner, report in judged
-        if report.verdict != "inconclusive"
-        or not decided
-        or (learner.doubt or learner.place not in decided)
-        and not _is_glimpse(learner)
+        if report.verdict != "inconclusive" or not decided or not _is_glimpse(learner, decided)
     ]
-    return [Judged(f"{learner.name} at {learner.place}", report) for learner, report in kept]
 
 
-def _is_glimpse(learner: Learner) -> bool:
-    return learner.history is not None and len(learner.history.updates) < MIN_UPDATES
+def _is_glimpse(learner: Learner, decided: set[str]) -> bool:
+    """Was too little seen of it, or is it another run of code that has a verdict?"""
+    is_brief = learner.history is not None and len(learner.history.updates) < MIN_PATTERN
+    return is_brief or (learner.place in decided and not learner.doubt)
 
 
 def _judge(learner: Learner, algorithm: str | None) -> Report:
     if learner.rollouts:
         report = judge_reinforce(learner.rollouts, learner.settings, algorithm)
     elif learner.history is None:
-        checks = [Check(id, "not-exercised") for id in LEARNER_CHECKS]
-        report = Report("inconclusive", checks=checks, update=learner.update)
+        unseen = [Check(id, "not-exercised") for id in LEARNER_CHECKS]
+        report = Report("inconclusive", checks=unseen, update=learner.update)
     else:
         report = judge(learner.history, algorithm)
     # A fault of the table itself makes every value that was read of it suspect.

@@ -15,6 +15,9 @@ from refq.checker.judge.forms import REFERENCE, Form
 from refq.checker.judge.next_values import Q_LEARNING, NextValue, next_values_for, offered_row
 from refq.checker.report import WORST_STATUS_FIRST, Check, Finding, Report, Status
 
+#: The fewest updates or steps on which a rule may pass, or a pattern be taken for a fault.
+MIN_PATTERN = 10
+
 
 @dataclass
 class Assessment:
@@ -24,6 +27,8 @@ class Assessment:
     #: The formula and the next value that the updates follow, right or wrong, if one was found.
     form: Form | None = None
     next_value: NextValue | None = None
+    #: Where none was, the right one that the most updates follow.
+    nearest: NextValue | None = None
     checks: dict[str, Check] = field(default_factory=dict)
     findings: dict[str, Finding] = field(default_factory=dict)
     facts: list[str] = field(default_factory=list)
@@ -88,17 +93,18 @@ class Assessment:
             self.shown = self.shown or shown
         self.find(id, detail, check, counterexample=example, **located(shown), **fields)
 
+    @cached_property
+    def candidates(self) -> list[NextValue]:
+        """Right rules first. Where two both fit, as on a greedy policy, the one asked for wins."""
+        rules = next_values_for(self.history.updates)
+        return sorted(rules, key=lambda rule: bool(rule.finding) or rule.algorithm != self.asked)
+
     @property
     def _right_rule(self) -> NextValue:
-        name = self.algorithm or self.asked
-        if self.next_value and self.next_value.finding in (None, "minimises-costs"):
-            return self.next_value
-        rules = [rule for rule in self._rules if not rule.finding]
-        return next((rule for rule in rules if rule.algorithm == name), rules[0])
-
-    @cached_property
-    def _rules(self) -> list[NextValue]:
-        return next_values_for(self.history.updates)
+        if (rule := self.next_value or self.nearest) and rule.finding in (None, "minimises-costs"):
+            return rule
+        rules = [rule for rule in self.candidates if not rule.finding]
+        return next((rule for rule in rules if rule.algorithm == self.algorithm), rules[0])
 
     def right_next_values(self, update: Update) -> list[float]:
         """What the algorithm's own next value may be at this update. Empty if that is unknown."""

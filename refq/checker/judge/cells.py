@@ -6,10 +6,7 @@ from collections.abc import Callable, Hashable, Sequence
 
 from refq.checker.history import Transition, Update
 from refq.checker.judge import evidence
-from refq.checker.judge.assessment import Assessment, bootstraps, located
-
-#: The fewest updates on which a pattern in a world of the subject's own is taken for a fault.
-MIN_PATTERN = 10
+from refq.checker.judge.assessment import MIN_PATTERN, Assessment, bootstraps, located
 
 
 def check_cells(assessment: Assessment) -> bool:

@@ -48,3 +48,9 @@ def ranked_steps(assessment: Assessment) -> list[Ranked]:
             best = frozenset(action for row in rows for action in best_actions(row))
             ranked.append(Ranked(step, choice, rows[0], best))
     return ranked
+
+
+def best_of(row: Row | None) -> Hashable | None:
+    """The one best action, if there is no tie."""
+    best = best_actions(row) if row else []
+    return best[0] if len(best) == 1 else None

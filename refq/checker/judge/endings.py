@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from refq.checker.history import Transition, Update
 from refq.checker.judge import evidence
 from refq.checker.judge.assessment import (
+    MIN_PATTERN,
     Assessment,
     bootstraps,
     located,
@@ -14,7 +15,6 @@ from refq.checker.judge.assessment import (
     outcomes_of,
     stores_reward,
 )
-from refq.checker.judge.cells import MIN_PATTERN
 from refq.checker.judge.forms import REFERENCE
 from refq.checker.judge.next_values import offered_row
 

@@ -70,7 +70,7 @@ def wrong_cell(update: Update, table: str) -> Counterexample:
 
 def skipped_step(transition: Transition, alpha: float, table: str) -> Counterexample | None:
     """The update that a terminating step was due, if its old value is known."""
-    old = transition.choice and transition.choice.rows[0].get(transition.action)
+    old = transition.choice.rows[0].get(transition.action) if transition.choice else None
     if old is None or transition.reward is None or not transition.terminated:
         return None
     state, action, reward = transition.state, transition.action, transition.reward

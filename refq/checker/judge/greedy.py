@@ -11,11 +11,11 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 
 from refq.checker.history import Choice, History, Row, Transition
-from refq.checker.judge.assessment import Assessment
-from refq.checker.judge.cells import MIN_PATTERN
-from refq.checker.judge.choices import Ranked, ranked_steps
+from refq.checker.judge.assessment import MIN_PATTERN, Assessment
+from refq.checker.judge.choices import Ranked, best_of, ranked_steps
 from refq.checker.judge.confidence import above, below, differ, rate_of, share
 from refq.checker.judge.evidence import show_row
+from refq.checker.judge.habits import note_habits
 from refq.checker.judge.next_values import best_actions
 
 _CHECK = "greedy-choice"
@@ -34,8 +34,8 @@ def check_greedy(assessment: Assessment) -> None:
     ceiling = _ceiling(assessment, every)
     if detail := next(_faults(assessment, steps, ceiling), None):
         _report(assessment, steps, detail)
-    elif above(took_best, rate_of([True, False]) if all(took_best) else _by_chance(steps)) or (
-        len(steps) >= MIN_PATTERN and all(r.took_best and r.choice.compared for r in steps)
+    elif len(steps) >= MIN_PATTERN and (
+        all(r.took_best and r.choice.compared for r in steps) or above(took_best, _by_chance(steps))
     ):
         assessment.mark(_CHECK, "pass", f"on {share(took_best)}")
     else:
@@ -44,8 +44,7 @@ def check_greedy(assessment: Assessment) -> None:
     if assessment.on_costs and _maximises_the_worlds_reward_away(assessment):
         assessment.find("greedy-choice-wrong", "It minimises rewards that it has not negated.")
     _check_carried_action(assessment, every, ceiling)
-    _note_ties(assessment, every)
-    _note_stale_rows(assessment, every)
+    note_habits(assessment, every)
 
 
 def _by_chance(steps: Sequence[Ranked]) -> float:
@@ -158,17 +157,12 @@ def _neglected(steps: Sequence[Ranked]) -> Iterator[str]:
             yield f"Where {name}, it took the best action on only {share(here)}."
 
 
-def _best_of(row: Row | None) -> Hashable | None:
-    best = best_actions(row) if row else []
-    return best[0] if len(best) == 1 else None
-
-
 def _lagging(steps: Sequence[Ranked]) -> list[bool]:
     """Where the state just left has another best action than this one, was that taken?"""
     took = []
     for ranked in steps:
         before = ranked.step.previous
-        stale = _best_of(before.choice.rows[0]) if before and before.choice else None
+        stale = best_of(before.choice.rows[0]) if before and before.choice else None
         # A right policy may repeat its last action.
         if before and stale is not None and stale not in ranked.best and stale != before.action:
             took.append(ranked.step.action == stale)
@@ -183,12 +177,8 @@ def _report(assessment: Assessment, steps: Sequence[Ranked], detail: str) -> Non
         assessment.mark(_CHECK, "inconclusive", doubt)
         return
     missed = [ranked for ranked in steps if not ranked.took_best]
-    first = next((ranked for ranked in missed if ranked.choice.explored is False), None)
-    if first:
-        detail += (
-            f" In state {first.step.state}, with values {show_row(first.choice.rows[0])}, "
-            f"it took action {first.step.action}."
-        )
+    if first := next((ranked for ranked in missed if ranked.choice.explored is False), None):
+        detail += f" {_example(first.step, first.choice)}"
     place = next((ranked.choice.place for ranked in missed if ranked.choice.place), None)
     assessment.find("greedy-choice-wrong", detail, location=place)
 
@@ -201,12 +191,14 @@ def _check_evaluations(assessment: Assessment) -> None:
         for step in assessment.history.evaluations
         if step.choice and step.choice.rows[0][step.action] != pick(step.choice.rows[0].values())
     ]
-    if len(wrong) >= MIN_PATTERN and _CHECK in assessment.checks:
-        (step, choice), is_open = wrong[0], assessment.checks[_CHECK].status != "inconclusive"
-        row = show_row(choice.rows[0])
-        if is_open:
-            detail = f"In state {step.state}, with values {row}, it took action {step.action}."
-            assessment.find("greedy-choice-wrong", detail, location=choice.place)
+    if len(wrong) >= MIN_PATTERN and assessment.checks[_CHECK].status != "inconclusive":
+        step, choice = wrong[0]
+        assessment.find("greedy-choice-wrong", _example(step, choice), location=choice.place)
+
+
+def _example(step: Transition, choice: Choice) -> str:
+    values = show_row(choice.rows[0])
+    return f"In state {step.state}, with values {values}, it took action {step.action}."
 
 
 def _check_carried_action(assessment: Assessment, steps: Sequence[Ranked], ceiling: float) -> None:
@@ -215,7 +207,7 @@ def _check_carried_action(assessment: Assessment, steps: Sequence[Ranked], ceili
     for ranked in steps:
         before: Transition | None = ranked.step.previous
         if ranked.step.first and before and before.update:
-            stale = _best_of(before.update.next_row)
+            stale = best_of(before.update.next_row)
             if stale is not None and stale not in ranked.best:
                 took.append(ranked.step.action == stale)
     # Epsilon-greedy shares what it does not give the best action among all the others.
@@ -223,25 +215,3 @@ def _check_carried_action(assessment: Assessment, steps: Sequence[Ranked], ceili
     if above(took, ceiling * 2 / others):
         detail = "It opened with the best action of the last episode's final state"
         assessment.find("episodes-leak", f"{detail} on {share(took)}.")
-
-
-def _note_ties(assessment: Assessment, steps: Sequence[Ranked]) -> None:
-    """A fair rule takes the first of the tied actions no more often than the last."""
-    tied = [(r, best) for r in steps if 1 < len(best := best_actions(r.row)) == len(r.best)]
-    ends = [r.step.action == best[0] for r, best in tied if r.step.action in (best[0], best[-1])]
-    is_fixed = all(not r.choice.drew and r.step.action == best[0] for r, best in tied)
-    if above(ends, 0.5) or (is_fixed and len(tied) >= MIN_PATTERN):
-        assessment.find("ties-favour-first-action")
-
-
-def _note_stale_rows(assessment: Assessment, steps: Sequence[Ranked]) -> None:
-    """Where an update changes the best action of the state it stays in, is the old one taken?"""
-    took_old = [
-        ranked.step.action != now
-        for ranked in steps
-        if len(ranked.best) == 2 and ranked.took_best and (now := _best_of(ranked.row)) is not None
-    ]
-    read = [r.choice.is_early for r in steps if r.choice.compared and r.step.first is False]
-    is_early = len(read) >= MIN_PATTERN and all(read)
-    if assessment.algorithm == "q-learning" and (is_early or above(took_old, 0.5)):
-        assessment.find("acts-before-updating")

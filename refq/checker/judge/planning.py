@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Hashable
 
-from refq.checker.judge.assessment import Assessment, bootstraps, located
-from refq.checker.judge.cells import MIN_PATTERN
+from refq.checker.judge.assessment import MIN_PATTERN, Assessment, bootstraps, located
 from refq.checker.judge.evidence import show
 
 #: The real steps of a pair, all to one state, that show that it leads nowhere else.
@@ -14,7 +13,7 @@ _MIN_STEPS = 5
 
 
 def check_planning(assessment: Assessment) -> None:
-    """Only a world that never varied can contradict a model. Dyna-Q+ keeps untried pairs in place."""
+    """Only a world that never varied can contradict a model. Dyna-Q+ leaves some in place."""
     history = assessment.history
     real = set(history.transitions)
     seen: dict[Hashable, Counter[tuple[Hashable, float]]] = {}

@@ -5,8 +5,7 @@ from __future__ import annotations
 import math
 
 from refq.checker.history import Update
-from refq.checker.judge.assessment import Assessment
-from refq.checker.judge.cells import MIN_PATTERN
+from refq.checker.judge.assessment import MIN_PATTERN, Assessment
 from refq.checker.judge.confidence import rate_of
 from refq.checker.judge.evidence import show
 

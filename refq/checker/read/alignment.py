@@ -106,11 +106,10 @@ def _stretch(
             step.rule = rule
         elif step:
             replayed.append((rule, source))
-    moves = {step: _move(layout, step, step.rule) for step in steps}
-    for step, move in moves.items():
-        move.previous = step.previous and moves[step.previous]
-        move.following = step.following and moves[step.following]
-    replays = [(_move(layout, None, rule), step and moves[step]) for rule, step in replayed]
+    moves: dict[Step | None, Move] = {step: _move(layout, step, step.rule) for step in steps}
+    for step, move in zip(steps, moves.values()):
+        move.previous, move.following = moves.get(step.previous), moves.get(step.following)
+    replays = [(_move(layout, None, rule), moves.get(step)) for rule, step in replayed]
     return Stretch(stream, rows, list(moves.values()), replays)
 
 

@@ -20,6 +20,7 @@ from refq.checker.read.expressions import (
     made,
 )
 from refq.checker.read.recording import Recording
+from refq.checker.read.rewriting import ARITHMETIC
 from refq.checker.read.sites import Site
 from refq.checker.read.writes import Writes
 
@@ -28,7 +29,7 @@ _NAMES = {
     "Lt": "lt", "LtE": "le", "Gt": "gt", "GtE": "ge", "Eq": "eq", "NotEq": "ne",
 }  # fmt: skip
 OPERATORS = {name: getattr(operator, short) for name, short in _NAMES.items()}
-IN_PLACE = {name: getattr(operator, f"i{short}", None) for name, short in _NAMES.items()}
+IN_PLACE = {name: getattr(operator, f"i{_NAMES[name]}") for name in ARITHMETIC}
 _VECTORS = ("array", "series")
 #: What is added to a value to rule its action out.
 _MASK = 1e6
@@ -103,7 +104,7 @@ class Arithmetic:
         if getattr(result, "size", 0) == size:
             values = result.__array__().ravel().tolist()
             pairs = zip(*(side if len(side) > 1 else [*side] * size for side in (lefts, rights)))
-            nodes = [_element(site, name, *pair, value) for pair, value in zip(pairs, values)]
+            nodes = [_element(site, name, a, b, value) for (a, b), value in zip(pairs, values)]
             makeup.vectors[id(result)] = result, nodes
         return result
 

@@ -18,6 +18,7 @@ from refq.checker.read.expressions import (
     Random,
     Returned,
     holds_a_value,
+    is_learned,
     is_number,
     made,
     plain,
@@ -55,9 +56,11 @@ class Calls:
     def callee(self, site: int, function: Any) -> Any:
         """The function, or one that calls it and notes what it did."""
         owner = getattr(function, "__self__", None) if type(function) in _BOUND else None
-        identity = (getattr(function, "__name__", ""), type(owner)) if _is_method(owner) else None
-        identity = identity or (function if isinstance(function, _PLAIN) else type(function))
-        identity = function.__code__ if type(identity) is FunctionType else identity
+        identity: Hashable = type(function)
+        if _is_method(owner):
+            identity = getattr(function, "__name__", ""), type(owner)
+        elif isinstance(function, _PLAIN):
+            identity = getattr(function, "__code__", function)
         try:
             handler = self._handlers[identity]
         except KeyError:
@@ -92,7 +95,7 @@ class Calls:
         if package == "builtins" and name in ("enumerate", "zip"):
             return self._loop
         is_known = name in (_METHODS if _is_method(owner) else _BUILTINS)
-        is_table_maker = isinstance(function, type) and not KINDS[function] in NUMBERS
+        is_table_maker = isinstance(function, type) and KINDS[function] not in NUMBERS
         if (package in _NUMERICAL and not is_table_maker) or (package == "builtins" and is_known):
             return self._numerical
         return None
@@ -167,7 +170,9 @@ class Calls:
                 # A wrapper passes on what an inner call returned.
                 is_inner = isinstance(origin, Returned) and origin.call.time >= call.started
                 # It may also be a new value, for a table that is not known to be learned yet.
-                is_computed = isinstance(origin, Operation) and origin.tables and origin.size < 100
+                is_computed = (
+                    isinstance(origin, Operation) and origin.tables and not is_learned(origin)
+                )
                 parts = [origin] if origin and (is_inner or is_computed) else []
                 node = made(Returned, float(value), call.site, parts, call=call, position=position)
                 values[position] = makeup.tag(value, node)
@@ -187,9 +192,8 @@ class Calls:
             isinstance(call, Call)
             and call.site.span == self._sites[site].span
             and not call.is_reset
-        ):
-            if flags := [at for at, value in enumerate(call.results) if type(value) is bool]:
-                self._watched[site] = call, flags
+        ) and (flags := [at for at, value in enumerate(call.results) if type(value) is bool]):
+            self._watched[site] = call, flags
         return result
 
     def saw(self, site: int, result: Any) -> Any:

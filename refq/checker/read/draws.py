@@ -141,7 +141,7 @@ def _compared(layout: Layout, move: Move, looks: Sequence[Look]) -> frozenset[Ha
 def _coin_at(
     site: Site, decisions: Sequence[Decision], stretches: Sequence[Stretch]
 ) -> Coin | None:
-    """One outcome is followed by the best action, or by a look at the table, and the other is not."""
+    """Only one outcome is followed by the best action, or by a look at the table."""
     looked: dict[bool, list[bool]] = {True: [], False: []}
     for stretch in stretches:
         events = stretch.stream.events

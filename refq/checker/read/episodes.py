@@ -110,10 +110,11 @@ class Episodes:
 
     def _transition(self, move: Move) -> Transition:
         step, before, last = move.step, move.previous, self._is_last(move)
-        first = True if step and step.follows_reset else before and before.transition.last
+        previous = before.transition if before else None
+        first = True if step and step.follows_reset else previous.last if previous else None
         state, next_state = self._states(move, first, last)
         transition = Transition(state, self.labels.action(move), None, next_state, None)
-        transition.previous = before and before.transition
+        transition.previous = previous
         transition.first, transition.last = first, last
         if step:
             transition.reward = step.reward
@@ -172,7 +173,7 @@ def _never_advances(pairs: Sequence[Move]) -> bool:
 
 
 def _shifted(pairs: Sequence[Move]) -> set[Move]:
-    """The moves, if the state that each looks at always foretells another one that is updated next."""
+    """The moves, if the state that each looks at foretells another, which is updated next."""
     followers: dict[Hashable, Counter[Hashable]] = {}
     for move in pairs:
         followers.setdefault(move.ahead, Counter())[move.following and move.following.state] += 1

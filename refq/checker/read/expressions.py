@@ -25,6 +25,9 @@ class Node:
     """A number. As it stands, one whose make-up is not known."""
 
     __slots__ = ("parts", "site", "size", "tables", "value")
+    size: int
+    #: The containers whose entries went into it.
+    tables: frozenset[Table]
 
     def __init__(self, value: float, site: Site | None = None, parts: Sequence[Node] = ()) -> None:
         self.value, self.site, self.parts = value, site, parts
@@ -33,9 +36,7 @@ class Node:
             size += part.size
             if part.tables and part.tables is not tables:
                 tables = tables | part.tables if tables else part.tables
-        #: The containers whose entries went into it.
-        self.tables = tables
-        self.size = size
+        self.tables, self.size = tables, size
         if size > MAX_SIZE:
             self.parts, self.size = (), 1
 
@@ -181,7 +182,7 @@ def plain(value: Any) -> Any:
         return plain(value.tolist()) if value.size <= 256 else None
     if kind is Integer or (name in ("int", "float", "flag") and hasattr(value, "item")):
         return int(value) if kind is Integer else value.item()
-    return value if kind.__hash__ else None
+    return value if isinstance(value, Hashable) else None
 
 
 class Makeup:

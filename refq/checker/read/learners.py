@@ -165,6 +165,9 @@ def _learner(recording: Recording, own: Rules, given: dict[str, float]) -> Learn
     learner = Learner(rules[0].table.name, main.place)
     typical = next(rule for rule in reversed(rules) if rule.write.site is main)
     learner.update = f"{main.text} = {typical.expansion.text(typical.write.expression)}"
+    if len({stream.window for stream in own}) < len(own):
+        learner.doubt = "Several threads update one table, so refq cannot tell what each one read."
+        return learner
     if other := methods.other_method(layout, world, own):
         learner.doubt, learner.is_marginal = other
         learner.departs = True
@@ -185,7 +188,7 @@ def _learner(recording: Recording, own: Rules, given: dict[str, float]) -> Learn
     learner.is_marginal = not (layout.has_actions or any(rule.next for rule in rules))
     learner.doubt = methods.change_of_rule(layout, own)
     learner.departs = learner.doubt is not None
-    learner.doubt = learner.doubt or methods.doubt_about_order(own, stretches, episodes)
+    learner.doubt = learner.doubt or methods.doubt_about_order(stretches, episodes)
     learner.findings = list(_faults_of_tables(recording, layout, learner.place))
     call = next((m.step.call for stretch in stretches for m in stretch.moves if m.step), None)
     learner.facts.append(
@@ -209,10 +212,13 @@ def _holds_values(layout: Layout, rules: Sequence[Rule], has_world: bool) -> boo
     if not is_averaged or len(cells) < 2 or len(rules) < 2 * len(cells):
         return False
     paths = [rule.write.cell.path for rule in rules]
-    is_chained = 0.5 <= share(
-        rule.next.cells[0][0].path in (before, after)
-        for before, rule, after in zip(paths, rules[1:], paths[2:])
-        if rule.next and rule.next.cells
+    is_chained = (
+        share(
+            rule.next.cells[0][0].path in (before, after)
+            for before, rule, after in zip(paths, rules[1:], paths[2:])
+            if rule.next and rule.next.cells
+        )
+        >= 0.5
     )
     is_paid = has_world and any(True for rule in rules for _ in rule.rewards())
     return is_chained or is_paid or all(r.is_well_formed and 0 < r.kept < 1 for r in rules)

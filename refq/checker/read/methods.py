@@ -60,10 +60,8 @@ def other_method(layout: Layout, world: World | None, own: Rules) -> tuple[str, 
             for rule, found in zip(rules, cells)
         ]
     if share(len(found) > 1 for found in states) > 0.1:
-        return (
-            f"Each target takes in several states, as a solver's backup or a flat table does. {_UNJUDGED}",
-            True,
-        )
+        what = "Each target takes in several states, as a solver's backup or a flat table does."
+        return f"{what} {_UNJUDGED}", True
     targets = [
         [term.node for term in rule.expansion.values + rule.expansion.addends] for rule in rules
     ]
@@ -201,9 +199,7 @@ def change_of_rule(layout: Layout, own: Rules) -> str | None:
     return None
 
 
-def doubt_about_order(own: Rules, stretches: Sequence[Stretch], episodes: Episodes) -> str | None:
-    if len({stream.window for stream in own}) < len(own):
-        return "Several threads update one table, so refq cannot tell what each of them read."
+def doubt_about_order(stretches: Sequence[Stretch], episodes: Episodes) -> str | None:
     moves = [move for stretch in stretches for move in stretch.moves if move.ahead is not None]
     if episodes.is_in_order or not moves:
         return None

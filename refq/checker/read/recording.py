@@ -141,7 +141,7 @@ class Recording:
             self.stream.add(Look(site, cells, is_direct, result))
 
 
-_VALUES = type({}.values())
+_VALUES: type = type({}.values())
 
 
 def _values(box: Any) -> Any:

@@ -190,8 +190,8 @@ def _next_value(terms: Sequence[Term], alpha: float) -> NextValue:
     if len(terms) == 1:
         node, factors = terms[0]
         how = node.how if isinstance(node, Reduction) else "cell"
-        cells = _cells_in(node)
-        return NextValue(node.value, terms[0].weight, factors, how, [(cell, 1.0) for cell in cells])
+        weighed = [(cell, 1.0) for cell in _cells_in(node)]
+        return NextValue(node.value, terms[0].weight, factors, how, weighed)
     # The factors that all terms share are the discount, unless one of them makes the mean.
     shared = [same[0] for same in zip(*(term.factors for term in terms)) if len(set(same)) == 1]
     total = sum(term.weight for term in terms)

@@ -210,7 +210,7 @@ class Subscripts:
             cell = found
         cell.table.holds_floats |= KINDS[type(value)] != "int"
         write = self._writes.begin(number, cell, expression, was_stored)
-        return write and (lambda: self._writes.finish(write, _stored(box, kind, key)))
+        return (lambda: self._writes.finish(write, _stored(box, kind, key))) if write else None
 
     def _begin_sweep(
         self, site: int, array: Any, key: Any, value: Any

@@ -217,7 +217,7 @@ def _is_matrix(array: Any) -> bool:
     return type(array).__name__ == "matrix"
 
 
-def selected(array: Any, key: Any) -> list[Path]:
+def selected(array: Any, key: Any) -> list[tuple[int, ...]]:
     """The coordinates of the entries that any index selects from an array."""
     numpy = sys.modules["numpy"]
     grids = numpy.indices(array.shape, sparse=True)

@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from refq.checker.read.events import Look, Stream
-from refq.checker.read.expressions import Cell, Node, Operation, Returned
+from refq.checker.read.expressions import Node, Operation, Returned
 from refq.checker.read.rule import NextValue, Rule, is_named
 from refq.checker.read.sites import Site
 from refq.checker.read.terms import Factor

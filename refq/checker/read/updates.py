@@ -49,9 +49,9 @@ class Updates:
         if rule.next and rule.next.cells and move.ahead == transition.next_state:
             # The values as they were when it read them.
             read_side = layout.locate(rule.next.cells[0][0])[0]
-            if rule.next.cells[0][0].table in layout.tables:
-                values = {layout.locate(cell)[2]: cell.value for cell, _ in rule.next.cells}
-                rows[sides.index(read_side)] = {**(rows[sides.index(read_side)] or {}), **values}
+            read_side = read_side if read_side in sides else side
+            values = {layout.locate(cell)[2]: cell.value for cell, _ in rule.next.cells}
+            rows[sides.index(read_side)] = {**(rows[sides.index(read_side)] or {}), **values}
         is_whole = None not in rows
         own = [
             t.node.value

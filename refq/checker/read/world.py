@@ -41,9 +41,9 @@ def find_world(rules: Sequence[Rule], streams: Sequence[Stream]) -> World | None
     votes: Counter[tuple[Hashable, int]] = Counter()
     examples: dict[Hashable, Call] = {}
     for rule in rules:
-        results = {(r.call.function, r.position): r.call for r in rule.rewards()}
-        votes.update(results.keys())
-        examples.update({call.function: call for call in results.values()})
+        sources = {(r.call.function, r.position): r.call for r in rule.rewards()}
+        votes.update(sources.keys())
+        examples.update({call.function: call for call in sources.values()})
     steps = [e for stream in streams for e in stream.events if isinstance(e, Call) and e.is_gym]
     steps = [call for call in steps if not call.is_reset]
     if steps and _has_gyms_form(steps[0]) and ("gym" in examples or len(steps) > len(rules) / 20):

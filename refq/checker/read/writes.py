@@ -70,7 +70,7 @@ class Writes:
         write.new = float(stored.item() if hasattr(stored, "item") else stored)
         is_narrow = hasattr(stored, "dtype") and stored.dtype.kind == "f"
         write.rounding = _ROUNDING.get(stored.dtype.itemsize, 0.0) if is_narrow else 0.0
-        write.is_whole = KINDS[type(stored)] == "int" or getattr(stored, "dtype", None) == int
+        write.is_whole = KINDS[type(stored.item() if hasattr(stored, "item") else stored)] == "int"
         self._recording.stream.add(write)
 
     def _note_update(self, number: int, table: Table) -> None:

@@ -1,0 +1,111 @@
+"""Does an update follow a rule, and what is to be said of updates that all follow one?"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+
+from refq.checker.history import History, Update
+from refq.checker.judge.assessment import Assessment, bootstraps
+from refq.checker.judge.forms import Form
+from refq.checker.judge.next_values import (
+    DOUBLE_Q,
+    Q_LEARNING,
+    SARSA,
+    TD,
+    NextValue,
+    best_actions,
+    offered_row,
+)
+from refq.checker.judge.reference import reference_values
+
+#: The updates that are replayed through the reference learner.
+_REPLAYS = 300
+#: The choices in a state that show which actions the learner offers there.
+_MIN_VISITS = 12
+
+
+def follows(history: History, update: Update, form: Form, rule: NextValue) -> bool:
+    reading = update.reading
+    if reading and bootstraps(update):
+        named = rule.action and rule.action(update)
+        is_other_cell = reading.how == "cell" and named is not None and named not in reading.weights
+        if reading.how not in rule.how or is_other_cell:
+            return False
+    return any(form.uses(update, v) for v in rule.values(update, offered_row(history, update)))
+
+
+def report_fit(assessment: Assessment, form: Form, rule: NextValue) -> None:
+    history, inner = assessment.history, assessment.inner_updates
+    assessment.form, assessment.next_value = form, rule
+    if form.fault:
+        assessment.find_in(form.fault, history.updates)
+    if rule.finding == "minimises-costs":
+        assessment.find(rule.finding)
+    elif rule.finding == "missing-bootstrap" and history.learns_late:
+        detail = "Each step is credited with its own reward alone, and not with those that follow."
+        assessment.find_in("return-discount-wrong", inner, detail)
+    elif rule.finding:
+        assessment.find_in(rule.finding, inner)
+    if assessment.asked and rule.algorithm and rule.algorithm != assessment.asked:
+        assessment.find("wrong-algorithm", f"They are {rule.algorithm}, not {assessment.asked}.")
+    if rule is Q_LEARNING:
+        _check_unavailable(assessment)
+    if doubt := _doubt(assessment, rule):
+        assessment.mark("update-rule", "inconclusive", doubt)
+    assessment.mark("update-rule", "pass", f"{len(history.updates):,} updates")
+
+
+def _doubt(assessment: Assessment, rule: NextValue) -> str | None:
+    """Why a rule that fits may still not be the learner's."""
+    inner = assessment.inner_updates
+    if rule is SARSA and sum(u.transition.next_action is not None for u in inner) < len(inner) / 2:
+        return "Each target uses one next value, and refq did not see which action came next."
+    is_blank = not any(any((update.next_row or {}).values()) for update in inner)
+    if is_blank and not all(_shows_its_rule(update, rule) for update in inner):
+        return "Every next value was 0, so right and wrong targets were alike."
+    if not assessment.findings and not _is_replayed(assessment.history, inner, rule):
+        return f"The reference learner, {rule.algorithm}, does not reproduce its updates."
+    return None
+
+
+def _shows_its_rule(update: Update, rule: NextValue) -> bool:
+    """Is the rule evident from the cells that were read, whatever their values?"""
+    how = update.reading.how if update.reading else "other"
+    return how in ("max", "min", "average") or (how == "cell" and rule is not Q_LEARNING)
+
+
+def _is_replayed(history: History, updates: Sequence[Update], rule: NextValue) -> bool:
+    """A rule that fits is confirmed by the reference's own file, on updates from all over the run.
+
+    The reference has one policy for Expected SARSA and one draw for SARSA, so no say on others.
+    """
+    if rule not in (Q_LEARNING, SARSA, DOUBLE_Q, TD) or not rule.algorithm:
+        return True
+    for update in updates[:: 1 + len(updates) // _REPLAYS]:
+        values = reference_values(rule.algorithm, update, offered_row(history, update))
+        if not any(abs(value - update.new) <= 2 * update.tolerance for value in values):
+            return False
+    return True
+
+
+def _check_unavailable(assessment: Assessment) -> None:
+    """Does the maximum land on an action that the learner itself never offers in that state?"""
+    history = assessment.history
+    offered: dict[Hashable, set[Hashable]] = defaultdict(set)
+    visits: Counter[Hashable] = Counter()
+    for step in history.transitions:
+        if step.choice and step.choice.compared:
+            offered[step.state] |= step.choice.compared
+            visits[step.state] += 1
+    for update in assessment.inner_updates if visits else ():
+        if visits[state := update.transition.next_state] >= _MIN_VISITS:
+            available = offered[state] | history.actions_taken[state] | update.unstored
+            row = offered_row(history, update)
+            legal = {action: value for action, value in row.items() if action in available}
+            if legal and available.isdisjoint(best_actions(row)):
+                detail = f"In state {state} it chooses only among {list(legal)}."
+                shown = replace(update, next_row=legal)
+                assessment.find_in("max-includes-unavailable-actions", [shown], detail)
+                return
