@@ -1,9 +1,6 @@
 """The learner's quirks, the shapes in which each can occur, and what refq must say."""
 
-from tests.checker.learner import ACTORS, LOOPS, SHAPES, as_agent, as_function, as_script
-
-#: Shapes to which refq hands epsilon.
-GIVEN_EPSILON = (as_function, as_agent)
+from tests.checker.learner import ACTORS, LOOPS, SHAPES, as_function, as_script
 
 #: (quirks, shapes, faults). Without faults, they are the quirks that are ids of faults.
 FAULTY = [
@@ -33,9 +30,9 @@ FAULTY = [
     ("reward-off-by-one-step", SHAPES),
     ("expected-sarsa expectation-weights-wrong", ACTORS),
     ("double-q double-q-tables-mixed", ACTORS),
-    ("epsilon-inverted", GIVEN_EPSILON),
-    ("normal-draw", GIVEN_EPSILON, "exploration-rate-wrong"),
-    ("half-rate", GIVEN_EPSILON, "exploration-rate-wrong"),
+    ("epsilon-inverted", ACTORS),
+    ("normal-draw", ACTORS, "exploration-rate-wrong"),
+    ("half-rate", ACTORS, "exploration-rate-wrong"),
     ("action-never-explored", ACTORS),
     ("argmin", ACTORS, "greedy-choice-wrong"),
     ("zero-is-false", ACTORS, "greedy-choice-wrong"),
@@ -46,8 +43,7 @@ FAULTY = [
     ("truncation-treated-as-terminal expected-sarsa decaying-epsilon", ACTORS),
     ("truncation-treated-as-terminal sarsa late layout=rows", LOOPS),
     ("expected-sarsa expectation-weights-wrong decays-in-place", ACTORS),
-    # With epsilon out of sight as well, the fault is found and refq does not guess its name.
-    ("expected-sarsa expectation-weights-wrong decaying-epsilon", GIVEN_EPSILON, "update-mismatch"),
+    ("expected-sarsa expectation-weights-wrong decaying-epsilon", ACTORS),
     ("misplaced-bracket schedule=step", SHAPES),
     ("missing-discount schedule=visits", SHAPES),
     ("max-starts-at-zero at-end", LOOPS),
@@ -61,7 +57,6 @@ FAULTY = [
     ("subtracts-next-value schedule=episode", SHAPES, "update-mismatch"),
     ("stores-the-change", SHAPES, "update-mismatch"),
     ("swaps-the-weights", SHAPES, "update-mismatch"),
-    ("clips-the-error", SHAPES, "update-mismatch"),
     ("forgets-slowly", SHAPES, "update-mismatch"),
     ("mean-of-extremes", SHAPES, "update-mismatch"),
     ("skips-the-last-action", SHAPES, "update-mismatch"),

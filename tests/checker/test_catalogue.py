@@ -1,6 +1,7 @@
 """Every fault is named in every shape where it can occur, and right code raises no alarm."""
 
 import random
+from pathlib import Path
 
 import pytest
 
@@ -51,7 +52,14 @@ def test_right_code_for_another_algorithm_fails(shape, written, asked):
     assert (report.faults, report.algorithm) == (["wrong-algorithm"], written)
 
 
-def test_the_cases_cover_every_learner_finding():
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_clipped_error_is_a_fault_only_if_the_plain_rule_was_asked_for(shape):
+    assert refq.check(shape({"clips-the-error"})).verdict == "inconclusive"
+    assert refq.check(shape({"clips-the-error"}), "q-learning").faults == ["update-mismatch"]
+
+
+def test_the_tests_cover_every_learner_finding():
     covered = {id for _, quirks, stated in expanded(FAULTY + RIGHT) for id in quirks | stated}
+    elsewhere = "".join(file.read_text() for file in Path(__file__).parent.glob("test_*.py"))
     learner_findings = {id for id, entry in CATALOGUE.items() if entry.check in LEARNER_CHECKS}
-    assert learner_findings - covered == {"wrong-algorithm"}
+    assert {id for id in learner_findings - covered if f'"{id}"' not in elsewhere} == set()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -95,13 +96,15 @@ def _stretch(
     steps = steps_in(stream, world)
     times, by_call = [step.call.time for step in steps], {step.call: step for step in steps}
     replayed: list[tuple[Rule, Step | None]] = []
+    counts = Counter(bisect.bisect(times, rule.write.time) for rule in rules)
     for rule in rules:
         source, at = by_call.get(_source(world, rule)), bisect.bisect(times, rule.write.time)
         latest = steps[at - 1] if at else None
         is_replay = (
             source is not None and source.rule is not None and _is_cell_of(rule, source.rule)
         )
-        step = source if is_late or is_replay else latest
+        # A step's only update is its own, even if it repeats the last one's cell and reward.
+        step = source if is_late or (is_replay and counts[at] > 1) else latest
         if step and step.rule is None:
             step.rule = rule
         elif step:
@@ -178,7 +181,7 @@ class Labels:
         return self._named(observation) if self.is_literal and observation is not None else None
 
     def _find_action(self, learned: Sequence[tuple[Move, Step]]) -> int | None:
-        """The argument that is the action updated, or mostly so, or the one of the update before."""
+        """The argument that is mostly the action updated, or always that of the update before."""
         actions, agreement = {move.action for move, _ in learned}, {}
         for at in range(3):
             passed = [(move, _argument(step, at)) for move, step in learned]

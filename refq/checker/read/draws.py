@@ -124,8 +124,9 @@ def _looks(layout: Layout, move: Move, events: Sequence[Event]) -> list[Look]:
             looks = [look for look in looks if look.result not in targets]
             is_stale = True
         elif isinstance(event, Look) and event.cells[0].table in layout.tables:
-            if layout.locate(event.cells[0])[1] == move.state:
-                looks, is_stale = [*([] if is_stale else looks), event], False
+            is_here = layout.locate(event.cells[0])[1] == move.state
+            looks = [*([] if is_stale else looks), event] if is_here else looks
+            is_stale &= not is_here
     assert move.rule
     own = [term.node for term in move.rule.expansion.values]
     return [look for look in looks if look.result is None or look.result not in own]
@@ -180,10 +181,12 @@ def _lower_outcome(trials: dict[bool, list[bool]]) -> bool | None:
 def _variable(toss: Toss) -> tuple[Node, str, bool]:
     """The threshold's variable, its name, and whether the threshold is 1 minus that."""
     node = toss.threshold
-    if isinstance(node, Operation) and node.operator == "Sub" and node.parts and node.site:
-        if node.parts[0].value == 1 and not node.parts[0].parts and node.site.text in toss.name:
-            return node.parts[1], node.site.operands[1], True
-    return node, toss.name, False
+    if not (isinstance(node, Operation) and node.operator == "Sub" and node.parts and node.site):
+        return node, toss.name, False
+    is_complement = node.parts[0].value == 1 and node.site.text in toss.name
+    return (
+        (node.parts[1], node.site.operands[1], True) if is_complement else (node, toss.name, False)
+    )
 
 
 def _note_toss(choice: Choice, toss: Toss, explores_below: bool) -> None:

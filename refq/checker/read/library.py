@@ -101,9 +101,9 @@ def _reduce(
     if cells and is_of_cells and (how != "other" or len(cells) > 1):
         result = made(Reduction, value, site, cells, how=how)
         # In a list of a row's values, a plain number stands for a cell that is not stored yet.
-        if len(rows) == 1 and (absent := [node.value for node in nodes if not node.tables]):
-            if math.isfinite(absent[0]) and isinstance(cells[0].root, dict):
-                cells[0].table.default = absent[0]
+        absent = [node.value for node in first if not node.tables and math.isfinite(node.value)]
+        if absent and len(rows) == 1 and isinstance(cells[0].root, dict):
+            cells[0].table.default = absent[0]
         recording.look(site, nodes, result)
         return result
     if len(nodes) > 1 and how != "other":

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 from refq.checker.read.alignment import Stretch
 from refq.checker.read.episodes import Episodes
@@ -19,6 +19,8 @@ from refq.checker.read.world import World, share
 #: The fewest times that a table is changed between updates, for that to be part of the method.
 _MIN_CHANGES = 5
 _LONGEST_LAG = 32
+#: The share of updates that must have a form, for it to be the method and no accident.
+_SOME = 0.1
 _UNJUDGED = "refq does not judge that."
 TRACES = f"One error is spread over several cells, as eligibility traces do. {_UNJUDGED}"
 
@@ -52,47 +54,48 @@ def moves_whole_rows(sweeps: Sequence[Sweep]) -> bool:
 def other_method(layout: Layout, world: World | None, own: Rules) -> tuple[str, bool] | None:
     """What it is instead, and whether it may be no learner at all."""
     rules = [rule for found in own.values() for rule in found]
-    states = [{layout.locate(cell)[1] for cell, _ in r.next.cells} for r in rules if r.next]
-    if world is None:  # With no step to go by, one of a backup's cells may pass for the old value.
-        cells = [[t.node for t in r.expansion.values if isinstance(t.node, Cell)] for r in rules]
-        states += [
-            {layout.locate(cell)[1] for cell in found} - {layout.locate(rule.write.cell)[1]}
-            for rule, found in zip(rules, cells)
-        ]
-    if share(len(found) > 1 for found in states) > 0.1:
-        what = "Each target takes in several states, as a solver's backup or a flat table does."
-        return f"{what} {_UNJUDGED}", True
-    targets = [
-        [term.node for term in rule.expansion.values + rule.expansion.addends] for rule in rules
-    ]
-    shared = share(
-        a.write.cell.path != b.write.cell.path
-        and bool(a.next and b.next)
-        and len(set(first) & set(second)) > 2
-        for a, b, first, second in zip(rules, rules[1:], targets, targets[1:])
-    )
-    if shared > 0.1:
-        return TRACES, False
-    calls = [
-        {r.call for r in rule.rewards() if world and r.call.function == world.function}
+    steps = [
+        {
+            reward.call
+            for reward in rule.rewards()
+            if world and reward.call.function == world.function
+        }
         for rule in rules
     ]
-    is_monte_carlo = not any(rule.next for rule in rules)
-    uses = Counter(call for found in calls for call in found)
-    is_credited = is_monte_carlo and share(count > 1 for count in uses.values()) > 0.1
-    lag = _lag(layout, own)
-    is_summed = share(len(found) > 1 for found in calls) > 0.1 and lag != 1
-    if is_summed or is_credited or lag > 1:
-        is_marginal = is_monte_carlo and not layout.has_actions
+    sums_rewards = share(len(found) > 1 for found in steps) > _SOME
+    if share(map(_shares_its_error, rules, rules[1:])) > _SOME and not sums_rewards:
+        return TRACES, False
+    if share(len(_states_read(layout, rule, world)) > 1 for rule in rules) > _SOME:
+        what = "Each target takes in several states, as a solver's backup or a flat table does."
+        return f"{what} {_UNJUDGED}", True
+    is_monte_carlo, lag = not any(rule.next for rule in rules), _lag(layout, own)
+    is_marginal = is_monte_carlo and not layout.has_actions
+    uses = Counter(call for found in steps for call in found)
+    is_credited = is_monte_carlo and share(count > 1 for count in uses.values()) > _SOME
+    if (sums_rewards and lag != 1) or is_credited or lag > 1:
         name = "Monte Carlo" if is_monte_carlo else "n-step"
-        return (
-            f"Each target sums the rewards of several steps, as {name} methods do. {_UNJUDGED}",
-            is_marginal,
-        )
-    if is_monte_carlo and not (layout.has_actions and any(calls) and _has_states(layout, rules)):
-        is_marginal = not layout.has_actions
+        what = f"Each target sums the rewards of several steps, as {name} methods do."
+        return f"{what} {_UNJUDGED}", is_marginal
+    if is_monte_carlo and not (layout.has_actions and any(steps) and _has_states(layout, rules)):
         return f"It averages returns or rewards, with no next value. {_UNJUDGED}", is_marginal
     return None
+
+
+def _shares_its_error(rule: Rule, after: Rule) -> bool:
+    """Do two writes to different cells hold the very same reward, next value and old value?"""
+    first, second = (
+        {t.node for t in r.expansion.values + r.expansion.addends} for r in (rule, after)
+    )
+    is_apart = rule.write.cell.path != after.write.cell.path
+    return is_apart and bool(rule.next and after.next) and len(first & second) > 2
+
+
+def _states_read(layout: Layout, rule: Rule, world: World | None) -> set[Hashable]:
+    states = {layout.locate(cell)[1] for cell, _ in rule.next.cells} if rule.next else set()
+    if world is None:  # With no step to go by, one of a backup's cells may pass for the old value.
+        cells = [term.node for term in rule.expansion.values if isinstance(term.node, Cell)]
+        states |= {layout.locate(cell)[1] for cell in cells} - {layout.locate(rule.write.cell)[1]}
+    return states
 
 
 def _has_states(layout: Layout, rules: Sequence[Rule]) -> bool:

@@ -120,7 +120,11 @@ def _other_old_values(
             if isinstance(term.node, Cell):
                 yield [other for other in expansion.values if _is_same(other.node, term.node)]
     stays = plain.next_rows() <= {(cell.table, split(cell.path, cell.table.axis)[0])}
-    if stays and (not plain.next or plain.next.how in ("cell", "average")):
+    if (
+        stays
+        and any(term.factors for term in own)
+        and (not plain.next or plain.next.how in ("cell", "average"))
+    ):
         # A step that stays in place may read its own cell as a next value too.
         for size in range(len(own) - 1, max(len(own) - 3, -1), -1):
             yield from itertools.combinations(own, size)

@@ -68,9 +68,8 @@ class Windows:
         if self._unread[site]:
             self._unread[site] = False
             self.open()
-        elif self._effort > self._glance and self._effort > self._patience:
-            if self.is_open and not self.is_held:
-                self.close()
+        elif self._effort > max(self._glance, self._patience) and self.is_open and not self.is_held:
+            self.close()
         self.on[site] = self.is_open
         return self.is_open
 
