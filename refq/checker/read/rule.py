@@ -120,7 +120,11 @@ def _other_old_values(
             if isinstance(term.node, Cell):
                 yield [other for other in expansion.values if _is_same(other.node, term.node)]
     stays = plain.next_rows() <= {(cell.table, split(cell.path, cell.table.axis)[0])}
-    if stays and (not plain.next or plain.next.how in ("cell", "average")):
+    if (
+        stays
+        and any(term.factors for term in own)
+        and (not plain.next or plain.next.how in ("cell", "average"))
+    ):
         # A step that stays in place may read its own cell as a next value too.
         for size in range(len(own) - 1, max(len(own) - 3, -1), -1):
             yield from itertools.combinations(own, size)
@@ -190,8 +194,8 @@ def _next_value(terms: Sequence[Term], alpha: float) -> NextValue:
     if len(terms) == 1:
         node, factors = terms[0]
         how = node.how if isinstance(node, Reduction) else "cell"
-        cells = _cells_in(node)
-        return NextValue(node.value, terms[0].weight, factors, how, [(cell, 1.0) for cell in cells])
+        weighed = [(cell, 1.0) for cell in _cells_in(node)]
+        return NextValue(node.value, terms[0].weight, factors, how, weighed)
     # The factors that all terms share are the discount, unless one of them makes the mean.
     shared = [same[0] for same in zip(*(term.factors for term in terms)) if len(set(same)) == 1]
     total = sum(term.weight for term in terms)
