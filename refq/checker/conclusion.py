@@ -29,12 +29,26 @@ def judge_learners(learners: Sequence[Learner], algorithm: str | None) -> list[J
         learners = [each for each in learners if not (each.rollouts and each.is_marginal)]
     learners = [learner for learner in learners if not learner.is_marginal] or learners
     judged = [(learner, _judge(learner, algorithm)) for learner in learners]
+    # A study of the step size may try values that cannot work.
+    passing = {learner.place for learner, report in judged if report.verdict == "pass"}
+    judged = [(x, r) for x, r in judged if not (x.place in passing and _tries_a_step_size(x, r))]
     decided = {learner.place for learner, report in judged if report.verdict != "inconclusive"}
     return [
         Judged(f"{learner.name} at {learner.place}", report)
         for learner, report in judged
         if report.verdict != "inconclusive" or not decided or not _is_glimpse(learner, decided)
     ]
+
+
+def _tries_a_step_size(learner: Learner, report: Report) -> bool:
+    updates = learner.history.updates if learner.history else []
+    is_constant = len({round(update.alpha, 6) for update in updates}) == 1
+    return is_constant and report.faults == ["step-size-out-of-range"]
+
+
+def is_proven(report: Report) -> bool:
+    """Has it a fault that the rest of the run cannot explain, as part of a study of settings?"""
+    return bool(set(report.faults) - {"step-size-out-of-range"})
 
 
 def _is_glimpse(learner: Learner, decided: set[str]) -> bool:

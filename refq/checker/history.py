@@ -91,6 +91,8 @@ class Reading:
     is_own_table: bool = True
     #: A random draw was made between the step and the update.
     drew: bool = False
+    #: The next state's values were compared just before.
+    compared: bool = False
     #: The value before the table rounded it to its own type.
     computed: float | None = None
 

@@ -11,7 +11,8 @@ from dataclasses import asdict, replace
 from types import FrameType
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from refq.checker.conclusion import Judged, conclude, judge_learners
+from refq.checker.conclusion import Judged, conclude, is_proven, judge_learners
+from refq.checker.judge.endings import NO_TERMINATION
 from refq.checker.read.learners import Learner, learners_in
 from refq.checker.read.reader import Reader
 from refq.checker.report import Report
@@ -34,7 +35,7 @@ class Program:
         session.rewrite = self.reader.rewrite
         self.next_look, self.look_factor = _FIRST_LOOK, _LOOK_FACTOR
         #: Is the answer in, so that the rest of the run is not needed?
-        self.is_settled: Callable[[Report], object] = lambda report: report.faults
+        self.is_settled: Callable[[Report], object] = is_proven
 
     def run(self, action: Callable[[], object]) -> tuple[list[Judged], BaseException | None]:
         """Send the report and end, if it trains a learner. Else return what it did do.
@@ -87,9 +88,13 @@ class Program:
         learners = [learner for learner in self._learners() if not learner.is_marginal]
         return self._report(learners) if learners else None
 
-    def _on_budget(self, reason: str, is_stuck: bool) -> None:
+    def _on_budget(self, reason: str, is_stuck: bool, is_late: bool = False) -> None:
         if (report := self._so_far()) is None:
             return
+        # With more time it might reach an end, and that is where most faults are.
+        if is_late and report and any(check.detail == NO_TERMINATION for check in report.checks):
+            reason = f"{reason} {NO_TERMINATION} Allow more time with --timeout."
+            self.send(replace(report, verdict="inconclusive", reason=reason))
         if is_stuck and not report.faults and self._is_training(traceback.walk_stack(None)):
             self.send(replace(report, verdict="inconclusive", reason=reason))
         self.send(_judged_so_far(report, reason))
@@ -100,7 +105,7 @@ class Program:
         reason = f"It was stopped at the timeout, after {windows.progress:,} updates."
         # Until the first window is full every update is read, so a long silence is a hang.
         is_silent = time.monotonic() - windows.last_update > _SILENCE
-        self._on_budget(reason, is_stuck=windows.progress < windows.enough and is_silent)
+        self._on_budget(reason, windows.progress < windows.enough and is_silent, is_late=True)
 
     def send(self, report: Report, **more: Any) -> NoReturn:
         facts = [*report.facts, *self.reader.unread()]

@@ -18,6 +18,7 @@ from refq.checker.judge.assessment import (
 from refq.checker.judge.forms import REFERENCE
 from refq.checker.judge.next_values import offered_row
 
+NO_TERMINATION = "No step that was seen terminated."
 _ONE_FLAG = "The world has one flag for a termination and a time limit."
 
 
@@ -53,8 +54,8 @@ def _follows_its_rule(assessment: Assessment, update: Update) -> bool:
 
 def _check_terminations(assessment: Assessment, updates: Sequence[Update]) -> None:
     if not updates:
-        says = any(step.terminated is not None for step in assessment.history.transitions)
-        why = "No step that was seen terminated." if says else "The world gives no flag for it."
+        says = any(step.terminated is False for step in assessment.history.transitions)
+        why = NO_TERMINATION if says else "The world gives no flag for it."
         assessment.mark("termination", "not-exercised", why)
         return
     unmasked = [update for update in updates if not _is_masked(assessment, update)]
@@ -76,15 +77,17 @@ def _check_terminations(assessment: Assessment, updates: Sequence[Update]) -> No
 
 
 def _pays_through_the_table(assessment: Assessment, updates: Sequence[Update]) -> bool:
-    """Were the terminal rows set on purpose, in a table that starts at 0 elsewhere?"""
+    """Were the terminal rows set on purpose, in a table that starts at one other value?"""
     history = assessment.history
+    firsts = {(update.state, update.action): update.old for update in history.updates[:20][::-1]}
+    initial = set(firsts.values())
     return (
         history.world != "probe"
-        and history.updates[0].old == 0
+        and len(initial) == 1
         and all(
             update.reading
             and update.transition.next_state not in history.actions_taken
-            and len(set((update.next_row or {}).values())) == 1
+            and update.reading.next_value not in initial
             for update in updates
         )
     )

@@ -63,7 +63,7 @@ def _doubt(assessment: Assessment, rule: NextValue) -> str | None:
     if rule is SARSA and sum(u.transition.next_action is not None for u in inner) < len(inner) / 2:
         return "Each target uses one next value, and refq did not see which action came next."
     is_blank = not any(any((update.next_row or {}).values()) for update in inner)
-    if is_blank and not all(_shows_its_rule(update, rule) for update in inner):
+    if is_blank and sum(_shows_its_rule(update, rule) for update in inner) < len(inner) / 2:
         return "Every next value was 0, so right and wrong targets were alike."
     if not assessment.findings and not _is_replayed(assessment.history, inner, rule):
         return f"The reference learner, {rule.algorithm}, does not reproduce its updates."
@@ -72,8 +72,10 @@ def _doubt(assessment: Assessment, rule: NextValue) -> str | None:
 
 def _shows_its_rule(update: Update, rule: NextValue) -> bool:
     """Is the rule evident from the cells that were read, whatever their values?"""
-    how = update.reading.how if update.reading else "other"
-    return how in ("max", "min", "average") or (how == "cell" and rule is not Q_LEARNING)
+    if (reading := update.reading) is None:
+        return False
+    is_chosen = reading.how == "cell" and (reading.compared or rule is not Q_LEARNING)
+    return is_chosen or reading.how in ("max", "min", "average")
 
 
 def _is_replayed(history: History, updates: Sequence[Update], rule: NextValue) -> bool:

@@ -45,9 +45,15 @@ def _check_step_size(
             assessment.find_in("step-size-ignored", inner, _told(meant, "alpha"), right=right)
         elif meant is None:
             _unknown(assessment, "step-size-ignored", "a step size of 1", "--alpha", is_random)
-    elif meant and meant.value != 0.5 and _all(inner, "alpha", 1 - meant.value):
+    elif meant and _is_complement(inner, meant):
         detail = f"The weights of the old value and the target are swapped. {_told(meant, 'alpha')}"
         assessment.find_in("update-mismatch", inner, detail, right={"alpha": meant.value})
+
+
+def _is_complement(updates: Sequence[Update], meant: Setting) -> bool:
+    name = updates[0].reading and updates[0].reading.alpha_name
+    is_written_so = meant.source == "given" or "-" in (name or "")
+    return is_written_so and meant.value != 0.5 and _all(updates, "alpha", 1 - meant.value)
 
 
 def _check_discount(assessment: Assessment, inner: Sequence[Update], meant: Setting | None) -> None:

@@ -38,6 +38,8 @@ _UNIFORM = ("random", "rand", "random_sample", "ranf", "sample", "uniform")
 _RESET = re.compile("reset|restart|new_?(episode|game)", re.IGNORECASE)
 #: A step returns at least a reward and a state, and at most a few things more.
 _RESULTS = range(2, 8)
+#: The endings of one kind that are read at first, and about as many each time their count doubles.
+_ENDINGS = 12
 
 Handler = Callable[..., Any]
 
@@ -162,7 +164,7 @@ class Calls:
         call.results = [
             None if isinstance(v, dict) and i else _label(v) for i, v in enumerate(values)
         ]
-        call.was_cut = isinstance(values[-1], dict) and bool(values[-1].get("TimeLimit.truncated"))
+        call.was_cut = _was_cut(values[-1])
         self._recording.stream.add(call)
         for position, value in enumerate(values):
             origin = makeup.of(value)
@@ -207,13 +209,14 @@ class Calls:
                     break
             else:
                 return result
-            ending = site, *(bool(result[at]) for at in flags)
+            ending = site, _was_cut(result[-1]), *(bool(result[at]) for at in flags)
         except (LookupError, TypeError, ValueError):
             return result
         self._endings[ending] += 1
-        if (count := self._endings[ending]) > 4 and count & (count - 1):
+        count = self._endings[ending]
+        if count % (1 + count // _ENDINGS):
             return result
-        self._windows.open(SOME_UPDATES)
+        self._windows.open(SOME_UPDATES if count <= 2 else 2)
         started = len(self._recording.stream.events)
         call = Call(
             last.site, last.function, last.owner, last.is_gym, False, None, (), started=started
@@ -274,6 +277,10 @@ class Calls:
 
 _BOUND = (MethodType, BuiltinFunctionType)
 _PLAIN = (FunctionType, BuiltinFunctionType, type)
+
+
+def _was_cut(info: Any) -> bool:
+    return isinstance(info, dict) and bool(info.get("TimeLimit.truncated"))
 
 
 def _fields(result: Any) -> Any:

@@ -42,6 +42,8 @@ class Episodes:
         self.ages = time_limits.count_ages(moves)
         if world and not (world.is_gym and len(world.flags_at) == 2):
             time_limits.split_one_flag(moves, self.ages)
+        if not self.ending_flags and self.is_chained:
+            time_limits.infer_terminations(moves)
         unflagged = [move for move in moves if self.ending_flags and not self._is_done(move)]
         self.has_one_flag &= not time_limits.mark_own_limit(unflagged, self.ages)
         is_timed = time_limits.has_time_in_its_states(self.ages)

@@ -107,13 +107,14 @@ def _policy_learner(
         learner.doubt = "Its logits move inside episodes, as an actor-critic's do."
         learner.departs = True
     else:
-        learner.rollouts, found = policy.rollouts, _settings_at(recording, policy.site.place)
-        learner.settings = {**found, **{role: Setting(value) for role, value in given.items()}}
+        learner.rollouts = policy.rollouts
+        learner.settings = _settings(recording, policy.table, given)
     return learner
 
 
-def _settings_at(recording: Recording, place: str) -> dict[str, Setting]:
-    return next((found for site, found in recording.settings.items() if site.place == place), {})
+def _settings(recording: Recording, table: Table, given: dict[str, float]) -> dict[str, Setting]:
+    stated = {role: Setting(value) for role, value in given.items()}
+    return {**recording.settings.get(table, {}), **stated}
 
 
 def _rules_in(stream: Stream) -> Iterator[Rule]:
@@ -176,10 +177,7 @@ def _learner(recording: Recording, own: Rules, given: dict[str, float]) -> Learn
     episodes = Episodes([move for stretch in stretches for move in stretch.moves], world)
     if layout.has_actions and episodes.is_in_order:
         draws.note_choices(layout, stretches)
-    settings = {
-        k: v for rule in rules[::-1] for k, v in recording.settings.get(rule.write.site, {}).items()
-    }
-    settings.update({role: Setting(value) for role, value in given.items()})
+    settings = _settings(recording, layout.tables[0], given)
     learner.history = history = history_of(layout, rules, stretches, episodes, settings, is_delayed)
     history.sees_states = episodes.sees_states
     learner.source = Source(layout, world, stretches, episodes)

@@ -92,6 +92,8 @@ def _shares_its_error(rule: Rule, after: Rule) -> bool:
 
 def _states_read(layout: Layout, rule: Rule, world: World | None) -> set[Hashable]:
     states = {layout.locate(cell)[1] for cell, _ in rule.next.cells} if rule.next else set()
+    if world and layout.has_actions:
+        return states - {layout.locate(rule.write.cell)[1]}
     if world is None:  # With no step to go by, one of a backup's cells may pass for the old value.
         cells = [term.node for term in rule.expansion.values if isinstance(term.node, Cell)]
         states |= {layout.locate(cell)[1] for cell in cells} - {layout.locate(rule.write.cell)[1]}

@@ -38,8 +38,8 @@ class Recording:
         self.makeup, self.places = Makeup(), Places()
         self.windows = Windows(self._close, stop)
         self.streams: list[Stream] = []
-        #: The settings that the code had in scope, by their names, at each line that updates.
-        self.settings: dict[Site, dict[str, Setting]] = {}
+        #: The settings that the code had in scope, by their names, at each table's first update.
+        self.settings: dict[Table, dict[str, Setting]] = {}
         #: The tables whose training function returned another, with the line of its call.
         self.not_returned: dict[Table, Site] = {}
         #: The lines at which the reader itself failed, with the error.

@@ -50,6 +50,10 @@ class Expansion:
     #: The places that made it, innermost first.
     sites: list[Site] = field(default_factory=list)
 
+    @property
+    def linear_value(self) -> float:
+        return sum(term.weight * term.node.value for term in (*self.values, *self.addends))
+
     def holds_values(self, node: Node) -> bool:
         if self.tables.isdisjoint(node.tables):
             return False

@@ -9,6 +9,8 @@ from refq.checker.read.alignment import Move
 
 #: The fewest returns to a state that show that it always comes at the same step.
 _MIN_REVISITS = 10
+#: The fewest arrivals at a state that show that it ends episodes.
+_MIN_ARRIVALS = 5
 
 Ages = dict[Move, int]
 
@@ -33,6 +35,8 @@ def split_one_flag(moves: Sequence[Move], ages: Ages) -> None:
     longest = max((age for move, age in ages.items() if not move.transition.terminated), default=0)
     early = {move for move in ended if ages.get(move, longest + 1) <= longest}
     terminal = {move.transition.next_state for move in early} - {None}
+    if any(move.transition.truncated for move in moves):  # The world marks its time limits.
+        early.update(ended)
     early.update(move for move in ended if move.transition.next_state in terminal)
     late = {move for move in ended if move in ages} - early
     is_limit = len({move.state for move in late}) > 1 and len({ages[move] for move in late}) == 1
@@ -40,6 +44,19 @@ def split_one_flag(moves: Sequence[Move], ages: Ages) -> None:
         transition = move.transition
         transition.truncated |= is_limit and move in late
         transition.terminated = False if transition.truncated else move in early or None
+
+
+def infer_terminations(moves: Sequence[Move]) -> None:
+    """With no flag: a state that is never updated, and after which it always starts afresh."""
+    acted = {move.state for move in moves}
+    arrivals: dict[Hashable, list[Move]] = {}
+    for move in moves:
+        if move.ahead is not None and move.ahead not in acted and move.following:
+            arrivals.setdefault(move.ahead, []).append(move)
+    for found in arrivals.values():
+        if len(found) >= _MIN_ARRIVALS and all(move.transition.last for move in found):
+            for move in found:
+                move.transition.terminated = True
 
 
 def mark_own_limit(unflagged: Sequence[Move], ages: Ages) -> bool:

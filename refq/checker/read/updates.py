@@ -8,10 +8,13 @@ from collections.abc import Sequence
 from refq.checker.history import History, Reading, Row, Setting, Transition, Update
 from refq.checker.read.alignment import Move, Stretch
 from refq.checker.read.episodes import Episodes
-from refq.checker.read.events import Draw, Write
+from refq.checker.read.events import Draw, Look, Write
 from refq.checker.read.layout import Layout
 from refq.checker.read.rule import Rule
 from refq.checker.read.sites import Site
+
+#: The events before a write in which to look for how its next action was found.
+_RECENT = 100
 
 
 class Updates:
@@ -36,63 +39,20 @@ class Updates:
 
     def _update(self, stretch: Stretch, move: Move, rule: Rule) -> Update:
         layout, write, transition = self._layout, rule.write, move.transition
-        side = layout.locate(write.cell)[0]
-        bootstraps = rule.next is not None and (
-            bool(rule.next.weight) or self._is_myopic or not rule.alpha
-        )
-        if bootstraps and rule.alpha:
+        side, expansion = layout.locate(write.cell)[0], rule.expansion
+        if self._bootstraps(rule) and rule.alpha:
             self._gamma = _gamma(rule)
-        sides = (side, layout.other(side)) if layout.is_double else (side,)
-        stored = [stretch.rows.stored(s, transition.next_state, write.time) for s in sides]
-        rows: list[Row | None] = [None if row is None else layout.filled(row) for row in stored]
-        read_side = side
-        if rule.next and rule.next.cells and move.ahead == transition.next_state:
-            # The values as they were when it read them.
-            read_side = layout.locate(rule.next.cells[0][0])[0]
-            read_side = read_side if read_side in sides else side
-            values = {layout.locate(cell)[2]: cell.value for cell, _ in rule.next.cells}
-            rows[sides.index(read_side)] = {**(rows[sides.index(read_side)] or {}), **values}
-        is_whole = None not in rows
         own = [
-            t.node.value
-            for t in rule.expansion.values
-            if getattr(t.node, "path", 0) == write.cell.path
+            t.node.value for t in expansion.values if getattr(t.node, "path", 0) == write.cell.path
         ]
         old = own[0] if own and rule.kept else write.cell.value
+        # What was altered is judged as it would have been, so that other faults still show.
+        new = expansion.linear_value if expansion.altered else write.new
         reward = (transition.reward or 0.0) if rule.reward is None else rule.reward
-        expansion = rule.expansion
-        new = write.new
-        if expansion.altered:
-            new = sum(
-                term.weight * term.node.value for term in (*expansion.values, *expansion.addends)
-            )
-        text, lines = self._shape(rule)
-        events = stretch.stream.events
-        start = (
-            move.step.call.time
-            if move.step
-            else move.previous.rule.write.time
-            if move.previous and move.previous.rule
-            else 0
-        )
-        reading = Reading(
-            text,
-            lines,
-            rule.kept,
-            rule.alpha_name,
-            rule.gamma_name,
-            rule.next.value if rule.next and bootstraps else None,
-            transition.next_state if move.ahead is None else move.ahead,
-            rule.next.how if rule.next else "other",
-            rule.next_weights() if layout.has_actions else {None: 1.0},
-            read_side == side,
-            any(
-                isinstance(event, Draw)
-                for event in events[max(start, write.time - 50) : write.time]
-            ),
-            write.expression.value if write.is_whole and write.expression.value != new else None,
-        )
         size = abs(old) + abs(new) + abs(reward) + abs(rule.next.value if rule.next else 0.0)
+        next_row, *others = rows = self._next_rows(stretch, move, rule)
+        stored = stretch.rows.stored(side, transition.next_state, write.time) or ()
+        reading = self._reading(stretch, move, rule)
         update = Update(
             transition,
             move.state,
@@ -102,19 +62,58 @@ class Updates:
             reward,
             rule.alpha,
             self._gamma,
-            stretch.rows.at(side, move.state, write.time),
-            rows[0] if is_whole else None,
-            (8 * write.rounding + 1e-6) * size + 1e-300,
-            rows[1] if is_whole and layout.is_double else None,
-            unstored=frozenset(rows[0] or ())
-            - frozenset(stored[0] or ())
-            - frozenset(reading.weights),
+            row=stretch.rows.at(side, move.state, write.time),
+            next_row=None if None in rows else next_row,
+            tolerance=(8 * write.rounding + 1e-6) * size + 1e-300,
+            other_row=others[0] if others and None not in rows else None,
+            unstored=frozenset(next_row or ()).difference(stored, reading.weights),
             is_first_visit=not write.was_stored,
             place=write.site.place,
             reading=reading,
         )
         transition.update = transition.update or update
         return update
+
+    def _bootstraps(self, rule: Rule) -> bool:
+        return rule.next is not None and bool(rule.next.weight or self._is_myopic or not rule.alpha)
+
+    def _next_rows(self, stretch: Stretch, move: Move, rule: Rule) -> list[Row | None]:
+        """The next state's row, and Double Q's other one, with the values as they were read."""
+        layout, next_state = self._layout, move.transition.next_state
+        side = layout.locate(rule.write.cell)[0]
+        sides = (side, layout.other(side)) if layout.is_double else (side,)
+        rows = [stretch.rows.at(each, next_state, rule.write.time) for each in sides]
+        if rule.next and rule.next.cells and move.ahead == next_state:
+            at = int(layout.locate(rule.next.cells[0][0])[0] in sides[1:])
+            values = {layout.locate(cell)[2]: cell.value for cell, _ in rule.next.cells}
+            rows[at] = {**(rows[at] or {}), **values}
+        return rows
+
+    def _reading(self, stretch: Stretch, move: Move, rule: Rule) -> Reading:
+        layout, write, ahead = self._layout, rule.write, rule.next
+        reading = Reading(*self._shape(rule), rule.kept, rule.alpha_name, rule.gamma_name)
+        reading.next_state = move.transition.next_state if move.ahead is None else move.ahead
+        reading.weights = rule.next_weights() if layout.has_actions else {None: 1.0}
+        if write.is_whole and write.expression.value != write.new:
+            reading.computed = write.expression.value
+        if ahead:
+            reading.next_value, reading.how = (
+                ahead.value if self._bootstraps(rule) else None,
+                ahead.how,
+            )
+            sides = {
+                layout.locate(cell)[0] for cell in (write.cell, *(c for c, _ in ahead.cells[:1]))
+            }
+            reading.is_own_table = len(sides) == 1
+        for event in reversed(stretch.stream.events[max(write.time - _RECENT, 0) : write.time]):
+            if (isinstance(event, Write) and event.is_update) or (
+                move.step and event is move.step.call
+            ):
+                break
+            reading.drew |= isinstance(event, Draw)
+            if isinstance(event, Look) and event.cells[0].table in layout.tables:
+                reading.compared |= layout.locate(event.cells[0])[1] == move.ahead
+        return reading
 
     def _shape(self, rule: Rule) -> tuple[str, list[tuple[str, str]]]:
         """The rule's text and lines, worked out once for each path through the code."""

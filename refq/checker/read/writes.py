@@ -77,8 +77,8 @@ class Writes:
         recording, site = self._recording, self._recording.windows.sites[number]
         recording.windows.note_update(number, not table.is_learned)
         recording.places.note_learned(table, site)
-        if site not in recording.settings:
-            recording.settings[site] = _settings_in_scope(sys._getframe())
+        if table not in recording.settings:
+            recording.settings[table] = _settings_in_scope(sys._getframe())
         if self._last_noted != (site, recording.windows.count):
             self._last_noted = site, recording.windows.count
             recording.training_stack = [(f.f_code, n) for f, n in traceback.walk_stack(None)]
