@@ -24,7 +24,9 @@ def explain(report: Report, data: dict[str, Any]) -> Report:
         outcome, notes = _outcome(report, evidence)
     except RefqError as error:
         outcome, notes = Outcome.unknown(f"its world was not solved: {error}"), []
-    findings = [*notes, *report.findings] if report.verdict == "pass" else report.findings
+    # A run that never met an end may be inconclusive for that very reason.
+    notes = [n for n in notes if report.verdict == "pass" or n.id == "episodes-never-end"]
+    findings = report.findings if report.faults else [*notes, *report.findings]
     facts = [*report.facts, _basis(evidence)] if outcome.model else report.facts
     return replace(report, outcome=outcome, findings=findings, facts=facts)
 
@@ -61,9 +63,7 @@ def _outcome(report: Report, evidence: Evidence) -> tuple[Outcome, list[Finding]
     note = causes.in_the_state(evidence, yardstick, own)
     if note and evidence.change:
         return Outcome.unknown("its world is no longer the one that training began in"), [note]
-    notes = []
-    if report.verdict == "pass":
-        notes = [note] if note else _notes(report, evidence, yardstick, own)
+    notes = [note] if note else _notes(report, evidence, yardstick, own)
     if own.shortfall > NEAR and not evidence.is_finished and not notes:
         return Outcome.unknown("it was stopped before its training was done"), []
     is_optimal = not own.shortfall and not is_estimate
@@ -101,7 +101,7 @@ def _notes(
     """The world comes first, since no setting makes up for it."""
     found = causes.in_the_world(evidence, yardstick, own)
     notes = [found] if found else []
-    if found and found.id != "looping-beats-finishing":
+    if report.verdict != "pass" or (found and found.id != "looping-beats-finishing"):
         return notes
     others = causes.better_discounts(yardstick, own, as_array(yardstick.mdp, evidence.rows))
     if not others and (found or own.shortfall <= NEAR or not evidence.is_finished):

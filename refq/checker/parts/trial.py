@@ -51,8 +51,11 @@ class Convention:
     sentinel: Mapping[str, Any] = field(default_factory=dict)
     #: By role, what is passed in place of refq's usual values.
     values: Mapping[str, Any] = field(default_factory=dict)
+    #: The roles whose arguments keep their defaults.
+    kept: frozenset[str] = frozenset()
     reward_scale: float = 1
     stretch: int = 1
+    only_cuts: bool = False
 
     @property
     def is_told_of_termination(self) -> bool:
@@ -77,6 +80,8 @@ class Trial(NamedTuple):
     probe: Probe
     #: The actions whose values it compared.
     compared: list[Any]
+    #: The settings that refq chose for it.
+    chosen: set[str]
 
 
 class Player:
@@ -96,7 +101,9 @@ class Player:
         entry, is_full = convention.entry, steps >= STEPS
         self._restart()
         probe = Probe(
-            Episodes(convention.world, convention.reward_scale, convention.stretch),
+            Episodes(
+                convention.world, convention.reward_scale, convention.stretch, convention.only_cuts
+            ),
             steps
             * (_MAX_LEARNERS if is_full and entry.takes("episodes") and convention.is_loop else 1),
             self._stop_reading,
@@ -106,7 +113,13 @@ class Player:
             may_finish=is_full and convention.is_loop,
         )
         values = {**convention.values, **self.program.stated}
-        supplies = Supplies(probe, convention.space_form, convention.table_kind, values)
+        supplies = Supplies(
+            probe,
+            convention.space_form,
+            convention.table_kind,
+            values,
+            convention.kept - set(self.program.stated),
+        )
         driver, error = None, None
         try:
             agent = self._instantiate(entry, supplies)
@@ -128,7 +141,10 @@ class Player:
             # Code that follows training may well choke on a probe, or on values learned from one.
             reason = self.program.session.describe(error)["reason"]
             facts, error = [*facts, f"Not counted, as it came after training: {reason}"], None
-        return Trial(convention, replace(report, facts=facts), error, probe, self._compared())
+        chosen = set(supplies.given) - set(self.program.stated)
+        return Trial(
+            convention, replace(report, facts=facts), error, probe, self._compared(), chosen
+        )
 
     def attributes(self, entry: Entry, world: World) -> dict[str, Any]:
         """What a class holds once it is built, unless refq's arguments decide that."""
@@ -242,11 +258,11 @@ def _copy(value: Any) -> Any:
 
 def _restore(namespace: dict[str, Any], name: str, saved: Any) -> None:
     """A table is refilled in place, since other objects may hold it too."""
-    table, kind = namespace.get(name), KINDS[type(saved)]
-    if type(table) is not type(saved) or kind not in ("array", "list", "dict"):
+    table = namespace[name]
+    if type(table) is not type(saved) or KINDS[type(saved)] not in ("array", "list", "dict"):
         namespace[name] = saved
     elif isinstance(table, dict):
         table.clear()
         table.update(saved)
     else:
-        namespace[name][:] = saved
+        table[:] = saved

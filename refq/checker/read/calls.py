@@ -14,9 +14,11 @@ from refq.checker.read.events import Call, Draw
 from refq.checker.read.expressions import (
     KINDS,
     NUMBERS,
+    Operation,
     Random,
     Returned,
     holds_a_value,
+    is_learned,
     is_number,
     made,
     plain,
@@ -36,6 +38,8 @@ _UNIFORM = ("random", "rand", "random_sample", "ranf", "sample", "uniform")
 _RESET = re.compile("reset|restart|new_?(episode|game)", re.IGNORECASE)
 #: A step returns at least a reward and a state, and at most a few things more.
 _RESULTS = range(2, 8)
+#: The endings of one kind that are read at first, and about as many each time their count doubles.
+_ENDINGS = 12
 
 Handler = Callable[..., Any]
 
@@ -54,9 +58,11 @@ class Calls:
     def callee(self, site: int, function: Any) -> Any:
         """The function, or one that calls it and notes what it did."""
         owner = getattr(function, "__self__", None) if type(function) in _BOUND else None
-        identity = (getattr(function, "__name__", ""), type(owner)) if _is_method(owner) else None
-        identity = identity or (function if isinstance(function, _PLAIN) else type(function))
-        identity = function.__code__ if type(identity) is FunctionType else identity
+        identity: Hashable = type(function)
+        if _is_method(owner):
+            identity = getattr(function, "__name__", ""), type(owner)
+        elif isinstance(function, _PLAIN):
+            identity = getattr(function, "__code__", function)
         try:
             handler = self._handlers[identity]
         except KeyError:
@@ -91,7 +97,7 @@ class Calls:
         if package == "builtins" and name in ("enumerate", "zip"):
             return self._loop
         is_known = name in (_METHODS if _is_method(owner) else _BUILTINS)
-        is_table_maker = isinstance(function, type) and not KINDS[function] in NUMBERS
+        is_table_maker = isinstance(function, type) and KINDS[function] not in NUMBERS
         if (package in _NUMERICAL and not is_table_maker) or (package == "builtins" and is_known):
             return self._numerical
         return None
@@ -158,14 +164,18 @@ class Calls:
         call.results = [
             None if isinstance(v, dict) and i else _label(v) for i, v in enumerate(values)
         ]
-        call.was_cut = isinstance(values[-1], dict) and bool(values[-1].get("TimeLimit.truncated"))
+        call.was_cut = _was_cut(values[-1])
         self._recording.stream.add(call)
         for position, value in enumerate(values):
             origin = makeup.of(value)
             if is_number(value) and not (origin and holds_a_value(origin)):
                 # A wrapper passes on what an inner call returned.
                 is_inner = isinstance(origin, Returned) and origin.call.time >= call.started
-                parts = [origin] if is_inner else []
+                # It may also be a new value, for a table that is not known to be learned yet.
+                is_computed = (
+                    isinstance(origin, Operation) and origin.tables and not is_learned(origin)
+                )
+                parts = [origin] if origin and (is_inner or is_computed) else []
                 node = made(Returned, float(value), call.site, parts, call=call, position=position)
                 values[position] = makeup.tag(value, node)
         if kind == "tuple":
@@ -184,9 +194,8 @@ class Calls:
             isinstance(call, Call)
             and call.site.span == self._sites[site].span
             and not call.is_reset
-        ):
-            if flags := [at for at, value in enumerate(call.results) if type(value) is bool]:
-                self._watched[site] = call, flags
+        ) and (flags := [at for at, value in enumerate(call.results) if type(value) is bool]):
+            self._watched[site] = call, flags
         return result
 
     def saw(self, site: int, result: Any) -> Any:
@@ -200,13 +209,14 @@ class Calls:
                     break
             else:
                 return result
-            ending = site, *(bool(result[at]) for at in flags)
+            ending = site, _was_cut(result[-1]), *(bool(result[at]) for at in flags)
         except (LookupError, TypeError, ValueError):
             return result
         self._endings[ending] += 1
-        if (count := self._endings[ending]) > 4 and count & (count - 1):
+        count = self._endings[ending]
+        if count % (1 + count // _ENDINGS):
             return result
-        self._windows.open(SOME_UPDATES)
+        self._windows.open(SOME_UPDATES if count <= 2 else 2)
         started = len(self._recording.stream.events)
         call = Call(
             last.site, last.function, last.owner, last.is_gym, False, None, (), started=started
@@ -267,6 +277,10 @@ class Calls:
 
 _BOUND = (MethodType, BuiltinFunctionType)
 _PLAIN = (FunctionType, BuiltinFunctionType, type)
+
+
+def _was_cut(info: Any) -> bool:
+    return isinstance(info, dict) and bool(info.get("TimeLimit.truncated"))
 
 
 def _fields(result: Any) -> Any:

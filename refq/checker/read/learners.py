@@ -107,13 +107,14 @@ def _policy_learner(
         learner.doubt = "Its logits move inside episodes, as an actor-critic's do."
         learner.departs = True
     else:
-        learner.rollouts, found = policy.rollouts, _settings_at(recording, policy.site.place)
-        learner.settings = {**found, **{role: Setting(value) for role, value in given.items()}}
+        learner.rollouts = policy.rollouts
+        learner.settings = _settings(recording, policy.table, given)
     return learner
 
 
-def _settings_at(recording: Recording, place: str) -> dict[str, Setting]:
-    return next((found for site, found in recording.settings.items() if site.place == place), {})
+def _settings(recording: Recording, table: Table, given: dict[str, float]) -> dict[str, Setting]:
+    stated = {role: Setting(value) for role, value in given.items()}
+    return {**recording.settings.get(table, {}), **stated}
 
 
 def _rules_in(stream: Stream) -> Iterator[Rule]:
@@ -165,6 +166,9 @@ def _learner(recording: Recording, own: Rules, given: dict[str, float]) -> Learn
     learner = Learner(rules[0].table.name, main.place)
     typical = next(rule for rule in reversed(rules) if rule.write.site is main)
     learner.update = f"{main.text} = {typical.expansion.text(typical.write.expression)}"
+    if len({stream.window for stream in own}) < len(own):
+        learner.doubt = "Several threads update one table, so refq cannot tell what each one read."
+        return learner
     if other := methods.other_method(layout, world, own):
         learner.doubt, learner.is_marginal = other
         learner.departs = True
@@ -173,10 +177,7 @@ def _learner(recording: Recording, own: Rules, given: dict[str, float]) -> Learn
     episodes = Episodes([move for stretch in stretches for move in stretch.moves], world)
     if layout.has_actions and episodes.is_in_order:
         draws.note_choices(layout, stretches)
-    settings = {
-        k: v for rule in rules[::-1] for k, v in recording.settings.get(rule.write.site, {}).items()
-    }
-    settings.update({role: Setting(value) for role, value in given.items()})
+    settings = _settings(recording, layout.tables[0], given)
     learner.history = history = history_of(layout, rules, stretches, episodes, settings, is_delayed)
     history.sees_states = episodes.sees_states
     learner.source = Source(layout, world, stretches, episodes)
@@ -185,7 +186,7 @@ def _learner(recording: Recording, own: Rules, given: dict[str, float]) -> Learn
     learner.is_marginal = not (layout.has_actions or any(rule.next for rule in rules))
     learner.doubt = methods.change_of_rule(layout, own)
     learner.departs = learner.doubt is not None
-    learner.doubt = learner.doubt or methods.doubt_about_order(own, stretches, episodes)
+    learner.doubt = learner.doubt or methods.doubt_about_order(stretches, episodes)
     learner.findings = list(_faults_of_tables(recording, layout, learner.place))
     call = next((m.step.call for stretch in stretches for m in stretch.moves if m.step), None)
     learner.facts.append(
@@ -209,10 +210,13 @@ def _holds_values(layout: Layout, rules: Sequence[Rule], has_world: bool) -> boo
     if not is_averaged or len(cells) < 2 or len(rules) < 2 * len(cells):
         return False
     paths = [rule.write.cell.path for rule in rules]
-    is_chained = 0.5 <= share(
-        rule.next.cells[0][0].path in (before, after)
-        for before, rule, after in zip(paths, rules[1:], paths[2:])
-        if rule.next and rule.next.cells
+    is_chained = (
+        share(
+            rule.next.cells[0][0].path in (before, after)
+            for before, rule, after in zip(paths, rules[1:], paths[2:])
+            if rule.next and rule.next.cells
+        )
+        >= 0.5
     )
     is_paid = has_world and any(True for rule in rules for _ in rule.rewards())
     return is_chained or is_paid or all(r.is_well_formed and 0 < r.kept < 1 for r in rules)

@@ -70,15 +70,15 @@ class Writes:
         write.new = float(stored.item() if hasattr(stored, "item") else stored)
         is_narrow = hasattr(stored, "dtype") and stored.dtype.kind == "f"
         write.rounding = _ROUNDING.get(stored.dtype.itemsize, 0.0) if is_narrow else 0.0
-        write.is_whole = KINDS[type(stored)] == "int" or getattr(stored, "dtype", None) == int
+        write.is_whole = KINDS[type(stored.item() if hasattr(stored, "item") else stored)] == "int"
         self._recording.stream.add(write)
 
     def _note_update(self, number: int, table: Table) -> None:
         recording, site = self._recording, self._recording.windows.sites[number]
         recording.windows.note_update(number, not table.is_learned)
         recording.places.note_learned(table, site)
-        if site not in recording.settings:
-            recording.settings[site] = _settings_in_scope(sys._getframe())
+        if table not in recording.settings:
+            recording.settings[table] = _settings_in_scope(sys._getframe())
         if self._last_noted != (site, recording.windows.count):
             self._last_noted = site, recording.windows.count
             recording.training_stack = [(f.f_code, n) for f, n in traceback.walk_stack(None)]
