@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import re
 
@@ -117,6 +118,7 @@ def squash(name: str) -> str:
     return name.lower().replace("_", "")
 
 
+@functools.cache
 def role_of(name: str) -> str | None:
     """The role of an argument that is neither a state nor an action."""
     squashed = squash(name)
