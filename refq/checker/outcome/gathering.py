@@ -166,13 +166,22 @@ def _first_updates(source: Source) -> list[Any]:
 def _schedule(source: Source) -> list[tuple[int, float, float]]:
     """Empty unless it is epsilon-greedy, with one update a step and one step size at a time."""
     schedule: list[tuple[int, float, float]] = []
+    transitions = [move.transition for stretch in source.stretches for move in stretch.moves]
+    choices = [(t.action, t.choice) for t in transitions if t.choice]
+    is_greedy = all(
+        choice.compared
+        and choice.epsilon is None
+        and not choice.drew
+        and any(row.get(action) == max(row.values()) for row in choice.rows)
+        for action, choice in choices
+    )
     for stretch in source.stretches:
         if stretch.replays:
             return []
         for at, move in enumerate(move for move in stretch.moves if move.rule):
             choice, update = move.transition.choice, move.transition.update
-            if choice and update and choice.epsilon is not None:
-                schedule.append((stretch.stream.progress + at, choice.epsilon, update.alpha))
+            if choice and update and (is_greedy or choice.epsilon is not None):
+                schedule.append((stretch.stream.progress + at, choice.epsilon or 0, update.alpha))
     pairs = zip(schedule, schedule[1:])
     if any(b[1] > a[1] + 1e-6 or b[2] > a[2] * 1.001 for a, b in pairs):
         return []  # They follow counts of visits.

@@ -87,7 +87,8 @@ def _places(yardstick: Yardstick) -> Array | None:
     strides = Counter(np.abs(numbers[mdp.next_state] - numbers[yardstick.state]).tolist())
     del strides[0]
     common = [stride for stride, n in strides.items() if n > strides.total() / 5]
-    if 1 not in common or len(common) > 2 or sum(map(strides.get, common)) < 0.7 * strides.total():  # type: ignore[arg-type]
+    is_regular = sum(strides[stride] for stride in common) > 0.85 * strides.total()
+    if not is_regular or 1 not in common or len(common) > 2:
         return None
     return np.column_stack(np.divmod(numbers, max(common) if common[1:] else numbers.max() + 1))
 

@@ -83,8 +83,12 @@ def tally(reports: Sequence[Report]) -> str:
     """Such as `3 checked: 2 pass, 1 fail`."""
     counts: Counter[str] = Counter(report.verdict for report in reports)
     order = ("pass", "fail", "inconclusive", "error")
+    short = sum(map(falls_short, reports))
+    notes = {"pass": f" ({short:,} without learning the task)" * bool(short)}
     return f"{len(reports):,} checked: " + ", ".join(
-        f"{counts[verdict]:,} {verdict}" for verdict in order if counts[verdict]
+        f"{counts[verdict]:,} {verdict}{notes.get(verdict, '')}"
+        for verdict in order
+        if counts[verdict]
     )
 
 
