@@ -20,11 +20,19 @@ class Kind(NamedTuple):
     name: str
     beginning: bytes
 
+    def describes(self, path: Path) -> bool:
+        with path.open("rb") as file:
+            return bool(re.match(self.beginning, file.read(_HEAD_BYTES), re.DOTALL))
+
 
 MODEL = Kind("a saved model", rb'\s*\{\s*"format":\s*"refq-mdp"')
 VECTORS = Kind("a file of test vectors", rb'\s*\{\s*"format":\s*"refq-vectors"')
 PAGE = Kind("a report page of refq's", rb"<!doctype html>.*<title>refq")
 JUNIT = Kind("a JUnit report", rb"(<\?xml[^>]*>)?\s*<testsuite")
+GRADEBOOK = Kind(
+    "a gradebook as refq writes it",
+    rb"(\xef\xbb\xbf)?student,verdict,algorithm,faults,outcome,place\r?\n",
+)
 PLOT = Kind("a picture", rb"\x89PNG|%PDF|\s*<(\?xml.*<)?svg")
 
 
@@ -37,9 +45,7 @@ def check_output(
     for given in inputs:
         if given and os.path.exists(given) and path.samefile(given):
             raise InputError(f"{option} would replace {path}, which is an input: name another file")
-    with path.open("rb") as file:
-        head = file.read(_HEAD_BYTES)
-    if head and not re.match(kind.beginning, head, re.DOTALL):
+    if path.stat().st_size and not kind.describes(path):
         raise InputError(
             f"{option} would replace {path}, which is not {kind.name}: "
             "name another file, or delete that one first"

@@ -16,7 +16,10 @@ import psutil
 from refq.checker.api import check_target
 from refq.checker.folders import Folder
 from refq.checker.options import Options
+from refq.checker.patterns import expand, is_pattern
 from refq.checker.report import EXIT_STATUS, WORST_FIRST, Report
+from refq.checker.targets import split_name
+from refq.errors import InputError
 
 #: Called with the number of targets done, and their total.
 Progress = Callable[[int, int], object]
@@ -33,7 +36,10 @@ class Batch:
     reports: list[Report]
     #: The files of a folder that are no submissions, each with the reason.
     skipped: Mapping[str, str] = field(default_factory=dict)
+    #: Whether a folder or a pattern was given.
     has_folder: bool = False
+    #: Whose each target is, as far as its path tells.
+    students: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def exit_status(self) -> int:
@@ -43,26 +49,55 @@ class Batch:
 def check_all(
     targets: Sequence[str], options: Options, jobs: int | None, progress: Progress
 ) -> Batch:
-    """Check targets and the contents of folders, `jobs` at a time."""
-    folders = {target: Folder.read(Path(target)) for target in targets if os.path.isdir(target)}
-    names = [
-        str(name)
-        for target in targets
-        for name in (folders[target].files if target in folders else [target])
-    ]
-    names = list(dict.fromkeys(names))
+    """Check targets, the matches of patterns and the contents of folders, `jobs` at a time."""
+    # Every target, with its student's folder where one is known.
+    owners: dict[str, Path | None] = {}
+    folders: list[Folder] = []
+    named: set[str] = set()
+    for given in targets:
+        for target, owner in (expand(given) if is_pattern(given) else {given: None}).items():
+            if not os.path.isdir(target):
+                owners[target] = owner
+                named.add(target)
+                continue
+            try:
+                folder = Folder.read(Path(target))
+            except InputError:
+                if target == given:
+                    raise
+                folder = Folder(Path(target), [], [Path(target)])
+            folders.append(folder)
+            owners |= {str(file): owner or folder.subfolder_of(file) for file in folder.files}
+    names = list(owners)
     unheld = replace(options, strict=False, waive={})
     if len(names) == 1:
         reports = {names[0]: _check(names[0], unheld)}
     else:
         reports = _in_parallel(names, unheld, jobs or _cpu_count(), progress)
     skipped: dict[str, str] = {}
-    for folder in folders.values():
-        skipped |= {k: why for k, why in folder.passed_over(reports).items() if k not in targets}
+    for folder in folders:
+        skipped |= {k: why for k, why in folder.passed_over(reports).items() if k not in named}
         for path in map(str, folder.empty):
             reports[path] = Report("error", path, reason=_NOTHING_HANDED_IN)
+            owners[path] = Path(path)
     kept = [report for name, report in reports.items() if name not in skipped]
-    return Batch(_held_to(kept, options), skipped, bool(folders))
+    students = _students({name: owners[name] for name in reports if name not in skipped})
+    is_class = bool(folders) or any(map(is_pattern, targets))
+    return Batch(_held_to(kept, options), skipped, is_class, students)
+
+
+def _students(owners: Mapping[str, Path | None]) -> dict[str, str]:
+    """Each target's folder or file, less the beginning and the end that all of them share."""
+    paths = []
+    for target, owner in owners.items():
+        file = Path(os.path.abspath(split_name(target)[0]))
+        paths.append(
+            Path(os.path.abspath(owner)).parts if owner else (*file.parent.parts, file.stem)
+        )
+    for end, rest in ((0, slice(1, None)), (-1, slice(-1))):
+        while len({path[end] for path in paths}) == 1 and min(map(len, paths)) > 1:
+            paths = [path[rest] for path in paths]
+    return {target: "/".join(path) for target, path in zip(owners, paths, strict=True)}
 
 
 def _held_to(reports: list[Report], options: Options) -> list[Report]:

@@ -8,12 +8,14 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from refq.checker.report import Report
 from refq.checker.targets import CHECKABLE_SUFFIXES, CODE_SUFFIXES
 from refq.errors import InputError, RefusalError
+from refq.files import GRADEBOOK
 
 #: The most files that one folder may hold to check. Name its subfolders instead.
 MAX_FOLDER_FILES = 20_000
@@ -47,15 +49,18 @@ class Folder:
         filled = {file.relative_to(root).parts[0] for file in files}
         # Beside loose files, a folder with nothing to check is likelier one of figures.
         has_loose = any(file.parent == root for file in files)
-        bare = [p for p in root.iterdir() if p.is_dir() and _is_wanted(p) and p.name not in filled]
+        bare = [p for p in root.iterdir() if p.is_dir() and is_wanted(p) and p.name not in filled]
         return cls(root, sorted(files), sorted({*unreadable, *([] if has_loose else bare)}))
+
+    def subfolder_of(self, file: Path) -> Path | None:
+        first, *rest = file.relative_to(self.root).parts
+        return self.root / first if rest else None
 
     def passed_over(self, reports: Mapping[str, Report]) -> dict[str, str]:
         """The helpers and data among the files that got no verdict, each with the reason."""
         groups: dict[Path, list[Path]] = defaultdict(list)
         for file in self.files:
-            first, *rest = file.relative_to(self.root).parts
-            groups[self.root / first if rest else self.root].append(file)
+            groups[self.subfolder_of(file) or self.root].append(file)
         decided = {f for f in self.files if reports[str(f)].verdict in ("pass", "fail")}
         imported = _imports(decided)
         reasons = {}
@@ -89,10 +94,10 @@ def _walk(root: Path, unreadable: list[Path]) -> Iterator[Path]:
         folders[:] = [
             path.name
             for path in (Path(parent, name) for name in folders)
-            if _is_wanted(path) and (Path(parent) == root or not path.is_symlink())
+            if is_wanted(path) and (Path(parent) == root or not path.is_symlink())
         ]
         for path in (Path(parent, name) for name in names):
-            is_checkable = path.suffix.lower() in CHECKABLE_SUFFIXES and _is_wanted(path)
+            is_checkable = path.suffix.lower() in CHECKABLE_SUFFIXES and is_wanted(path)
             is_blank_package = (
                 path.name == "__init__.py" and path.is_file() and not path.stat().st_size
             )
@@ -100,9 +105,17 @@ def _walk(root: Path, unreadable: list[Path]) -> Iterator[Path]:
                 yield path
 
 
-def _is_wanted(path: Path) -> bool:
+def is_wanted(path: Path) -> bool:
     is_environment = os.path.exists(path / "pyvenv.cfg") or os.path.exists(path / "conda-meta")
-    return not (path.name.startswith(".") or path.name in _TOOL_FOLDERS or is_environment)
+    is_hidden = path.name.startswith(".") or path.name in _TOOL_FOLDERS
+    return not (is_hidden or is_environment or _is_gradebook(path))
+
+
+def _is_gradebook(path: Path) -> bool:
+    """An earlier run may have left one among the submissions."""
+    with suppress(OSError):
+        return path.suffix.lower() == ".csv" and path.is_file() and GRADEBOOK.describes(path)
+    return False
 
 
 def _imports(files: set[Path]) -> set[str]:

@@ -1,5 +1,6 @@
 """What a TARGET on the command line stands for."""
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,13 @@ LOG_SUFFIXES = (".csv", ".tsv", ".txt", ".log")
 CHECKABLE_SUFFIXES = CODE_SUFFIXES + LOG_SUFFIXES
 
 _DOTTED = r"[^\W\d]\w*(\.[^\W\d]\w*)*"
+
+
+def split_name(text: str) -> tuple[str, str]:
+    """The two sides of `file.py:name`. The second is empty if there is no name."""
+    place, _, name = text.rpartition(":")
+    has_name = place and re.fullmatch(_DOTTED, name) and not os.path.exists(text)
+    return (place, name) if has_name else (text, "")
 
 
 @dataclass(frozen=True)
@@ -26,9 +34,7 @@ class Target:
 
     @classmethod
     def parse(cls, text: str) -> "Target":
-        place, _, name = text.rpartition(":")
-        if Path(text).exists() or not place or not re.fullmatch(_DOTTED, name):
-            place, name = text, ""
+        place, name = split_name(text)
         path = Path(place)
         if path.is_dir() and not name:
             raise InputError(f"{place} is a folder: give refq.check one file, or use `refq check`")

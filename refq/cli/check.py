@@ -7,6 +7,7 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,18 +18,24 @@ from refq.checker.options import DEFAULT_TIMEOUT, Options
 from refq.cli.model_options import option, read_number
 from refq.cli.progress import progress_bar
 from refq.errors import InputError
-from refq.files import JUNIT, PAGE, check_output, replacing
+from refq.files import GRADEBOOK, JUNIT, PAGE, check_output, replacing
 from refq.learners.algorithms import ALGORITHMS
 
 if TYPE_CHECKING:
     from refq.checker.batch import Batch
 
 _TARGETS = (
-    "A script, notebook or transition log, file.py:name, package.module:name, or a folder. "
-    "After --, a script's arguments; or with no target, the command that starts a program in any "
-    "language."
+    "A script, notebook or transition log, file.py:name, package.module:name, a folder, or a "
+    "pattern such as 'term/*/agent.py:train'. After --, a script's arguments; or with no target, "
+    "the command that starts a program in any language."
 )
 _WAIVE = "Accept a known finding, with the reason. It fails if the finding is gone. Repeatable."
+#: What each output option writes, and a name to suggest for it.
+_OUTPUTS = {
+    "--junit": (JUNIT, Path("report.xml")),
+    "--html": (PAGE, Path("report.html")),
+    "--csv": (GRADEBOOK, Path("grades.csv")),
+}
 
 
 def command(
@@ -57,6 +64,9 @@ def command(
     as_json: Annotated[bool, Option("--json", help="Print a line of JSON per target.")] = False,
     junit: Annotated[Path | None, Option(metavar="FILE", help="Write JUnit XML.")] = None,
     html: Annotated[Path | None, Option(metavar="FILE", help="Write one HTML page.")] = None,
+    csv: Annotated[
+        Path | None, Option(metavar="FILE", help="Write a gradebook, with a row per target.")
+    ] = None,
 ) -> None:
     """Check learners, solvers, logs or a whole class, and name their faults.
 
@@ -72,20 +82,24 @@ def command(
         raise InputError("--python is for a Python target, and not for `-- COMMAND`")
     if not targets[0]:
         raise InputError("a target is empty, as an unset variable leaves it: name a file")
-    if junit and html and junit.resolve() == html.resolve():
-        raise InputError(f"--junit and --html would both write to {html}: give each its own file")
+    outputs = {"--junit": junit, "--html": html, "--csv": csv}
+    paths = {flag: path for flag, path in outputs.items() if path}
+    for (one, path), (other, same) in combinations(paths.items(), 2):
+        if path.resolve() == same.resolve():
+            raise InputError(
+                f"{one} and {other} would both write to {same}: give each its own file"
+            )
     # Children run in their own process groups, so they end only if this process unwinds.
     for name in ("SIGTERM", "SIGHUP"):
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
             signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
     with ExitStack() as files:
         # Opened first, so that a mistyped path costs no run.
-        junit_file = junit and files.enter_context(_report_file(junit, "--junit"))
-        html_file = html and files.enter_context(_report_file(html, "--html"))
-        check_output(junit, "--junit", JUNIT, targets)
-        check_output(html, "--html", PAGE, targets)
+        scratch = {flag: files.enter_context(_report_file(paths[flag], flag)) for flag in paths}
+        for flag, path in paths.items():
+            check_output(path, flag, _OUTPUTS[flag][0], targets)
         batch = _run(targets, is_command, options, jobs)
-        _write(batch, junit_file, html_file)
+        _write(batch, *map(scratch.get, outputs))
     _print(batch, as_json)
     raise typer.Exit(batch.exit_status)
 
@@ -106,8 +120,8 @@ def _waivers(texts: list[str]) -> dict[str, str]:
 def _report_file(path: Path, option: str) -> Iterator[Path]:
     from refq.checker.targets import CHECKABLE_SUFFIXES
 
-    if path.suffix.lower() in CHECKABLE_SUFFIXES:
-        example = "report.html" if option == "--html" else "report.xml"
+    example = _OUTPUTS[option][1]
+    if path.suffix.lower() in set(CHECKABLE_SUFFIXES) - {example.suffix}:
         raise InputError(f"{option} would write to {path}: give it a name such as {example}")
     with replacing(path) as scratch:
         yield scratch
@@ -124,7 +138,7 @@ def _run(targets: list[str], is_command: bool, options: Options, jobs: int | Non
         return check_all(targets, options, jobs, progress)
 
 
-def _write(batch: Batch, junit: Path | None, html: Path | None) -> None:
+def _write(batch: Batch, junit: Path | None, html: Path | None, csv: Path | None) -> None:
     if junit:
         from refq.checker.output.junit import render_junit
 
@@ -133,6 +147,10 @@ def _write(batch: Batch, junit: Path | None, html: Path | None) -> None:
         from refq.checker.output.page import render_page
 
         html.write_text(render_page(batch.reports, batch.skipped), encoding="utf-8")
+    if csv:
+        from refq.checker.output.gradebook import render_gradebook
+
+        csv.write_bytes(render_gradebook(batch.reports, batch.students))
 
 
 def _print(batch: Batch, as_json: bool) -> None:

@@ -194,7 +194,7 @@ def test_an_interrupt_leaves_no_process_and_no_half_written_page(tmp_path, numbe
         (["--junit", "a.py", "b.py"], "would write to a.py"),
         (["a.py", "--html", "missing/out.html"], "does not exist"),
         (["a.py", "--waive", "missing-discount"], "needs a reason"),
-        (["a.py", "--", "./learner"], "either targets or"),
+        (["a.py", "--html", "out", "--csv", "out"], "--html and --csv would both"),
     ],
 )
 def test_bad_arguments_are_refused_before_anything_runs(run_refq, tmp_path, arguments, message):

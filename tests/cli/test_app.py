@@ -21,6 +21,13 @@ def test_version_and_short_help():
     assert "Usage" in CliRunner().invoke(app.app, ["solve", "-h"]).stdout
 
 
+@pytest.mark.parametrize("command", ["", *app.COMMANDS])
+def test_help_shows_no_value_after_a_flag(command):
+    text = CliRunner().invoke(app.app, [*command.split(), "--help"]).stdout
+    assert "--help" in text
+    assert "<bool>" not in text
+
+
 @pytest.mark.parametrize(
     ("accident", "message"), [(MemoryError, "not enough memory"), (KeyError, "bug in refq")]
 )
