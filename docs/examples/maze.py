@@ -28,8 +28,8 @@ def train(env, episodes=400, alpha=0.5, gamma=0.95):
     for _ in range(episodes):
         state = env.reset()
         for _ in range(100):
-            best = max(Q[state], key=Q[state].get)
-            action = random.choice(env.actions) if random.random() < epsilon else best
+            explores = random.random() < epsilon
+            action = random.choice(env.actions) if explores else max(Q[state], key=Q[state].get)
             next_state, reward, done = env.step(action)
             target = reward if done else reward + gamma * max(Q[next_state].values())
             Q[state][action] += alpha * (target - Q[state][action])

@@ -154,7 +154,7 @@ def _write(batch: Batch, junit: Path | None, html: Path | None, csv: Path | None
 
 
 def _print(batch: Batch, as_json: bool) -> None:
-    from refq.checker.output.text import render_batch, render_skipped
+    from refq.checker.output.table import render_batch, render_skipped
     from refq.cli.tables import print_text
 
     if as_json:

@@ -85,7 +85,6 @@ def test_tables_take_symbols():
         ("line", {"slip": 2}, "from 0 to 1"),
         ("line", {"length": 1}, "longer"),
         ("cliff", {"slip": 0.1}, "no option slip"),
-        ("gym:CartPole-v1", {}, "too many to explore"),
         ("gym:Nothing-v0", {}, "Nothing"),
         ("gym:this:FrozenLake-v1", {}, "never runs code"),
     ],

@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Mapping, Sequence
 
-from refq.checker.output.wording import printable
+from refq.checker.output.wording import causes, printable
 from refq.checker.report import Report
 
 _COLUMNS = ("student", "verdict", "algorithm", "faults", "outcome", "place")
@@ -28,12 +28,15 @@ def render_gradebook(reports: Sequence[Report], students: Mapping[str, str]) -> 
 def _row(report: Report, student: str) -> list[str]:
     faults = dict.fromkeys(report.faults)
     places = dict.fromkeys(f.location for f in report.findings if f.id in faults and f.location)
-    outcome = report.to_dict().get("outcome") or {}
+    status: str = report.outcome.status if report.outcome else ""
+    # A policy that is optimal for the wrong rewards has not learned the task.
+    if (notes := causes(report)) and status != "poor":
+        status = notes[0].id
     return [
         student,
         report.verdict,
         report.algorithm or "",
         ", ".join(faults),
-        outcome.get("status", ""),
+        status,
         ", ".join(places) or report.target,
     ]

@@ -3,22 +3,16 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
 
+from refq.checker.findings import Counterexample, Finding, ReportFields
 from refq.checker.output import wording
 from refq.checker.output.wording import printable, printable_lines
-from refq.checker.report import Counterexample, Finding, Report
-
-if TYPE_CHECKING:
-    from refq.checker.batch import Batch
 
 _WIDTH = 100
-_GIST_WIDTH = 80
-_SKIPPED_SHOWN = 10
 
 
-def render_text(report: Report) -> str:
+def render_text(report: ReportFields) -> str:
     """The verdict, then each finding as a teacher would explain it, then what was looked at."""
     causes = wording.causes(report)
     findings = [finding for finding in report.findings if finding not in causes]
@@ -35,40 +29,7 @@ def render_text(report: Report) -> str:
     return "\n\n".join(filter(None, ("\n".join(section) for section in sections)))
 
 
-def render_batch(batch: Batch) -> str:
-    """One target in full. Several as a table, after the problems of those named one by one."""
-    if len(batch.reports) == 1:
-        sections = [render_text(batch.reports[0])]
-    elif batch.has_folder:
-        hint = "For the reasons in full, check one file alone, or add --html report.html."
-        sections = [_table(batch.reports), hint if batch.exit_status else ""]
-    else:
-        problems = [r for r in batch.reports if r.verdict != "pass" or wording.falls_short(r)]
-        sections = [*map(render_text, problems), _table(batch.reports)]
-    return "\n\n".join(filter(None, [*sections, render_skipped(batch.skipped)]))
-
-
-def render_skipped(skipped: Mapping[str, str]) -> str:
-    """The files of a folder that are no submissions, and why."""
-    lines = [f"Passed over {printable(path)}: {printable(why)}" for path, why in skipped.items()]
-    if (more := len(lines) - _SKIPPED_SHOWN) > 0:
-        lines[_SKIPPED_SHOWN:] = [f"Passed over {more:,} more, which the --html page lists."]
-    return "\n".join(lines)
-
-
-def _table(reports: Sequence[Report]) -> str:
-    """A row for each report, the totals, and the faults by how common they are."""
-    rows = [["verdict", "target", "algorithm", "why"]]
-    for report in reports:
-        gist = wording.gist(report)
-        if len(gist) > _GIST_WIDTH and not report.faults:
-            gist = gist[: _GIST_WIDTH - 3] + "..."
-        rows.append([report.verdict, printable(report.target), report.algorithm or "-", gist])
-    faults = [f"{count:>6,}  {id}" for id, count in wording.common_faults(reports)]
-    return "\n".join([*_aligned(rows), "", wording.tally(reports), *faults])
-
-
-def _headline(report: Report) -> Iterator[str]:
+def _headline(report: ReportFields) -> Iterator[str]:
     algorithm = f"({report.algorithm})" if report.algorithm else ""
     title = " ".join(filter(None, [report.verdict.upper(), printable(report.target), algorithm]))
     yield f"{title}: {wording.NOT_LEARNED}" if wording.falls_short(report) else title
@@ -78,7 +39,7 @@ def _headline(report: Report) -> Iterator[str]:
         yield from _prose(report.reason, 2)
 
 
-def _rule(report: Report) -> Iterator[str]:
+def _rule(report: ReportFields) -> Iterator[str]:
     if report.update:
         yield f"  Your rule:  {printable(report.update)}"
         if report.textbook:
@@ -96,7 +57,7 @@ def _finding(finding: Finding) -> Iterator[str]:
     if finding.lines:
         yield "  Where:"
         rows = [[printable(line["place"]), printable(line["code"])] for line in finding.lines]
-        yield from (f"    {line}" for line in _aligned(rows))
+        yield from (f"    {line}" for line in aligned(rows))
     elif finding.location:
         yield f"  Where: {printable(finding.location)}"
     if finding.fix:
@@ -109,7 +70,7 @@ def _finding(finding: Finding) -> Iterator[str]:
 def _counterexample(example: Counterexample) -> Iterator[str]:
     if rows := wording.transition_rows(example):
         yield f"  {wording.transitions_caption(example)}"
-        yield from (f"    {line}" for line in _aligned(rows))
+        yield from (f"    {line}" for line in aligned(rows))
         yield ""
     if example.arithmetic:
         yield from (f"    {line}" for line in printable_lines(example.arithmetic))
@@ -117,7 +78,7 @@ def _counterexample(example: Counterexample) -> Iterator[str]:
     yield f"    expected {expected}, observed {observed}"
 
 
-def _checks(report: Report) -> Iterator[str]:
+def _checks(report: ReportFields) -> Iterator[str]:
     for status, heading in wording.CHECK_HEADINGS.items():
         checks = [check for check in report.checks if check.status == status]
         if checks:
@@ -126,7 +87,7 @@ def _checks(report: Report) -> Iterator[str]:
             yield from _prose(": ".join(filter(None, [check.id, wording.describe(check)])), 2, 2)
 
 
-def _facts(report: Report) -> Iterator[str]:
+def _facts(report: ReportFields) -> Iterator[str]:
     if report.facts:
         yield "Found and assumed:"
     for fact in report.facts:
@@ -155,7 +116,7 @@ def _block(heading: str, text: str | None, indent: int) -> Iterator[str]:
         yield from ((" " * (indent + 2) + line).rstrip() for line in printable_lines(text))
 
 
-def _aligned(rows: list[list[str]]) -> Iterator[str]:
+def aligned(rows: list[list[str]]) -> Iterator[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         yield "  ".join(map(str.ljust, row, widths)).rstrip()

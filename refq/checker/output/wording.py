@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from refq.checker.catalogue import CATALOGUE, LEARNER_CHECKS
-from refq.checker.report import Check, Counterexample, Finding, Report
+from refq.checker.findings import Check, Counterexample, Finding, ReportFields
 
 #: A counterexample shows this many transitions, from its end. The JSON holds them all.
 MAX_SHOWN_TRANSITIONS = 24
@@ -21,18 +21,18 @@ CHECK_HEADINGS = {
 NOT_LEARNED = "the update is right, but the task was not learned"
 
 
-def causes(report: Report) -> list[Finding]:
+def causes(report: ReportFields) -> list[Finding]:
     """The notes on the outcome."""
     outcome_ids = {id for id, entry in CATALOGUE.items() if entry.check == "outcome"}
     return [f for f in report.findings if f.id in outcome_ids and not f.waived]
 
 
-def falls_short(report: Report) -> bool:
+def falls_short(report: ReportFields) -> bool:
     """Is it a pass that must not read as a plain one?"""
     return report.verdict == "pass" and bool(causes(report))
 
 
-def outcome_line(report: Report) -> str:
+def outcome_line(report: ReportFields) -> str:
     """Where the code did not pass, an unknown outcome is not worth a line."""
     outcome = report.outcome
     if outcome is None or (outcome.status == "unknown" and report.verdict != "pass"):
@@ -71,7 +71,7 @@ def describe(check: Check) -> str:
     return shown or check.detail
 
 
-def gist(report: Report) -> str:
+def gist(report: ReportFields) -> str:
     """Why the report has its verdict, in one line."""
     if report.faults:
         return ", ".join(report.faults)
@@ -79,7 +79,7 @@ def gist(report: Report) -> str:
     return "; ".join(parts + [f"{label(finding)}: {finding.id}" for finding in report.findings])
 
 
-def tally(reports: Sequence[Report]) -> str:
+def tally(reports: Sequence[ReportFields]) -> str:
     """Such as `3 checked: 2 pass, 1 fail`."""
     counts: Counter[str] = Counter(report.verdict for report in reports)
     order = ("pass", "fail", "inconclusive", "error")
@@ -92,7 +92,7 @@ def tally(reports: Sequence[Report]) -> str:
     )
 
 
-def common_faults(reports: Sequence[Report]) -> list[tuple[str, int]]:
+def common_faults(reports: Sequence[ReportFields]) -> list[tuple[str, int]]:
     """Each fault with the number of reports that have it, most frequent first."""
     return Counter(id for report in reports for id in dict.fromkeys(report.faults)).most_common()
 

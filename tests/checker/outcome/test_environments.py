@@ -105,6 +105,11 @@ def test_gym_takes_the_arguments_of_make():
         refq.load("gym:FrozenLake-v1", slipery=False)
 
 
+def test_a_gym_environment_with_no_table_is_explored():
+    with pytest.raises(RefusalError, match="too many to explore"):
+        refq.load("gym:CartPole-v1")
+
+
 def test_solve_runs_a_file_on_a_copy_and_proves_no_bound(tmp_path):
     (tmp_path / "maze.py").write_text(MAZE.read_text() + "open('notes.txt', 'w').write('lost')")
     (tmp_path / "notes.txt").write_text("mine")
