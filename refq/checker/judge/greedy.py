@@ -126,12 +126,13 @@ def _chooses_once(history: History) -> bool:
     pairs = [(t.previous, t) for t in history.transitions if t.previous and t.first is False]
     if any(before.action != step.action for before, step in pairs):
         return False
-    moved = {step.action for before, step in pairs if before.state != step.state}
+    moves = any(before.state != step.state for before, step in pairs)
+    varies = len({step.action for _, step in pairs}) > 1
     is_unread = all(step.choice and not step.choice.compared for _, step in pairs)
     is_missed = any(
         step.choice and step.action not in best_actions(step.choice.rows[0]) for _, step in pairs
     )
-    return len(pairs) >= MIN_PATTERN**2 and len(moved) > 1 and (is_unread or is_missed)
+    return len(pairs) >= MIN_PATTERN**2 and moves and varies and (is_unread or is_missed)
 
 
 def _has_epsilon(assessment: Assessment, steps: Sequence[Ranked]) -> bool:

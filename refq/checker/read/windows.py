@@ -21,9 +21,9 @@ MAX_TURNS = 200_000
 #: The updates to read of the first learner, of a further one, and in any other window.
 FIRST_UPDATES, FURTHER_UPDATES, SOME_UPDATES = 1200, 300, 12
 #: The statements to read after a new line, and while waiting for the next update.
-_GLANCE, _PATIENCE = 150, 3000
-#: The statements that one window may read for the sake of updates.
-_MAX_EFFORT = 100_000
+_GLANCE, _PATIENCE = 150, 20_000
+#: The statements that a window may read for each update that it is owed, and at least and at most.
+_EFFORT, _MIN_EFFORT, _MAX_EFFORT = 500, 15_000, 120_000
 #: The further learners that get a long window.
 _MAX_LEARNERS = 6
 _SHORTEST_INTERVAL, _LONGEST_INTERVAL = 200, 50_000
@@ -83,7 +83,8 @@ class Windows:
             self.on[:] = [True] * len(self.on)
         self._glance = max(self._glance, self._effort + _GLANCE * (not updates))
         if updates > self._owed:
-            self._owed, self._limit = updates, self._effort + _MAX_EFFORT
+            effort = min(max(updates * _EFFORT, _MIN_EFFORT), _MAX_EFFORT)
+            self._owed, self._limit = updates, self._effort + effort
             self._patience = self._effort + _PATIENCE
 
     def close(self) -> None:

@@ -1,6 +1,8 @@
 """The parent's side of a run: start the child, wait for it, and read what it left."""
 
+import compileall
 import contextlib
+import functools
 import os
 import pickle
 import shutil
@@ -29,6 +31,7 @@ _FONT_LISTS = "fontlist-*.json"
 
 def run(task: str, subject: Subject, arguments: dict[str, Any], timeout: float) -> Ending:
     """Call `task`, a "module:function", as `function(session, **arguments)` in a child process."""
+    _compile_the_childs_code()
     with tempfile.TemporaryDirectory(prefix="refq-", ignore_cleanup_errors=True) as folder:
         scratch = Path(folder).resolve()
         (scratch / "job").write_bytes(pickle.dumps(_job(task, subject, arguments), protocol=4))
@@ -50,6 +53,13 @@ def run(task: str, subject: Subject, arguments: dict[str, Any], timeout: float) 
         stand_ins=list(dict.fromkeys(records["stand-in"])),
         output=child.printed(),
     )
+
+
+@functools.cache
+def _compile_the_childs_code() -> None:
+    """The child may not write bytecode, and an editable install has none yet."""
+    if not sys.dont_write_bytecode and os.access(_START.parent, os.W_OK):
+        compileall.compile_dir(_START.parents[2], quiet=2)
 
 
 def _job(task: str, subject: Subject, arguments: dict[str, Any]) -> dict[str, Any]:
