@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from refq import InputError, RefusalError
 from refq.checker import batch, patterns
 from refq.checker.output.gradebook import render_gradebook
-from refq.checker.report import Finding, Report
+from refq.checker.report import Finding, Outcome, Report
 from refq.checker.targets import Target
 from refq.cli.app import app
 
@@ -124,8 +124,11 @@ def test_a_students_text_stays_text(name, cell):
     assert list(csv.reader(book.splitlines()))[1:] == [[cell, "pass", "", "", "", cell]]
 
 
-def test_the_outcome_is_its_status_and_a_waived_fault_is_left_out(monkeypatch):
-    monkeypatch.setattr(Report, "to_dict", lambda _: {"outcome": {"status": "poor"}})
+def test_the_outcome_is_its_status_and_a_waived_fault_is_left_out():
     waived = Finding.of("missing-discount", location="a.py:3", waived="allowed")
-    book = render_gradebook([Report("pass", "a.py", findings=[waived])], {"a.py": "ann"})
-    assert book.splitlines()[1] == b"ann,pass,,,poor,a.py"
+    poor = Report("pass", "a.py", findings=[waived], outcome=Outcome("poor", ""))
+    hollow = Report(
+        "pass", "b.py", findings=[Finding.of("no-reward")], outcome=Outcome("optimal", "")
+    )
+    book = render_gradebook([poor, hollow], {"a.py": "ann"})
+    assert book.splitlines()[1:] == [b"ann,pass,,,poor,a.py", b"b.py,pass,,,no-reward,b.py"]
