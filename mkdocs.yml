@@ -35,6 +35,7 @@ nav:
   - How to:
       - how-to/ci.md
       - how-to/grade.md
+      - how-to/notebook.md
       - how-to/port.md
       - how-to/logs.md
       - how-to/solvers.md

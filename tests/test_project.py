@@ -13,7 +13,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 README = (ROOT / "README.md").read_text(encoding="utf-8")
-LAYERS = ["model", "oracle", "learners", "checker", "cli"]
+LAYERS = ["model", "display", "oracle", "learners", "checker", "cli"]
 
 
 def imported_by(path):

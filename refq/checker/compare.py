@@ -8,7 +8,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,8 @@ from refq import oracle
 from refq.checker.fixed_points import FixedPoint, conclusion, nearest_first, solve_closely
 from refq.checker.report import Check, Finding, Report, Status
 from refq.checker.table_kinds import AGREEMENT, ROUNDED_SUM, read_any
+from refq.display import comparison_plots, text
+from refq.display.results import Displayed, StateTable, preformatted
 from refq.errors import InputError, RefusalError
 from refq.model import MDP, load
 from refq.model.rationals import Number, to_float, to_fraction
@@ -25,6 +27,9 @@ from refq.model.readers.state_tables import Kind
 from refq.model.states import acting, at_start, reachable
 from refq.model.validation import name_pair
 from refq.oracle.bellman import BellmanEquation
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -38,14 +43,15 @@ _V_FIX = (
 _KINDS = {"q": "a Q-table", "v": "a V-table", "policy": "a policy"}
 
 
-@dataclass(frozen=True, eq=False)
-class Comparison:
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison(Displayed):
     """A table beside the oracle's. Arrays have a row per state, nan where it does not count.
 
     What does not apply to the table's kind is None.
     """
 
     report: Report
+    mdp: MDP
     #: What the table was read as: `q`, `v` or `policy`.
     kind: Kind
     #: The states that count: reachable from the start, and not terminal.
@@ -82,6 +88,32 @@ class Comparison:
     @property
     def nearest(self) -> FixedPoint | None:
         return self.fixed_points[0] if self.fixed_points else None
+
+    def plot(self) -> Figure:
+        """The table against the oracle's, and where in the model its errors lie."""
+        return comparison_plots.plot(self.mdp, self)
+
+    def _summary(self) -> str:
+        parts = [f"{self.verdict}, {_KINDS[self.kind]}"]
+        if self.error is not None:
+            parts.append(f"largest error {text.number(self.max_error, self.error_bound)}")
+        if self.greedy is not None:
+            states = text.count(int(self.counted.sum()), "state")
+            parts.append(f"not optimal in {len(self.wrong_states):,} of {states}")
+        return ", ".join(parts)
+
+    def _table(self) -> StateTable:
+        columns = {"Q": self.q, "V": self.v, "oracle": self.reference, "error": self.error}
+        columns["takes" if self.kind == "policy" else "greedy"] = self.greedy
+        columns |= {"optimal": self.optimal, "regret": self.regret}
+        columns = {name: values for name, values in columns.items() if values is not None}
+        return StateTable(self.mdp, columns, error_bound=self.error_bound)
+
+    def _html(self) -> str:
+        table = self._table()
+        narrow = {name: x for name, x in table.columns.items() if name != "oracle" or x.ndim == 1}
+        table = replace(table, columns=narrow, order=comparison_plots.worst_first(self))
+        return f"<p>The worst states come first.</p>{table.html()}{preformatted(str(self.report))}"
 
 
 def compare_table(
@@ -131,7 +163,7 @@ def compare_table(
     target = os.fspath(table) if isinstance(table, str | os.PathLike) else "the table"
     facts = [*judge.facts, f"The table was read as {_KINDS[kind]}."]
     report = Report.from_checks(judge.checks, judge.findings, target=target, facts=facts)
-    return Comparison(report, kind, judge.counted, **judge.figures)
+    return Comparison(report, judge.mdp, kind, judge.counted, **judge.figures)
 
 
 class _Judge:

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from refq import oracle
-from refq.cli import state_plots, tables
+from refq.cli import plots, tables
+from refq.display import state_plots
 from refq.model import MDP
 from refq.model.states import at_start
 
@@ -63,4 +64,5 @@ class AverageView:
         low, high = (tables.number(x, solution.error_bound) for x in (gain.min(), gain.max()))
         title = f"Optimal bias; the gain is {low}" + f" to {high}" * (low != high)
         bias = solution.bias.astype(float)
-        state_plots.plot(path, self.name, title, self.mdp, bias, "bias", solution.optimal)
+        drawing = state_plots.plot(self.name, title, self.mdp, bias, "bias", solution.optimal)
+        plots.save(drawing, path)

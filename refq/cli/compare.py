@@ -75,7 +75,7 @@ def command(
         policy=policy,
     )
     if plot:
-        view.plot(mdp, result, plot)
+        plots.save(result.plot(), plot)
     if as_json:
         tables.print_json(view.document(mdp, result))
     else:

@@ -1,20 +1,17 @@
-"""A table beside the oracle's, as text, JSON and a plot."""
+"""A table beside the oracle's, as text and JSON."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import asdict
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from refq.checker.compare import Comparison
-from refq.cli import plots, tables
+from refq.cli import tables
+from refq.display.comparison_plots import chosen_name, worst_first
 from refq.model import MDP
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _TITLES = {
     "q": "Error of each pair (table minus oracle)",
@@ -26,7 +23,6 @@ _FIGURES = (
     *("optimal_value", "policy_value", "value_lost", "error_bound"),
 )
 _WORST_STATES = 20
-_MAX_POINTS = 20_000
 
 
 def document(mdp: MDP, result: Comparison) -> dict[str, Any]:
@@ -51,7 +47,7 @@ def paragraphs(mdp: MDP, result: Comparison) -> Iterator[str]:
         states = tables.count(int(result.counted.sum()), "state")
         wrong = len(result.wrong_states)
         lines += [
-            f"{_chosen(result).capitalize()} not optimal in: {wrong:,} of {states}",
+            f"{chosen_name(result).capitalize()} not optimal in: {wrong:,} of {states}",
             f"Value lost from the start: {number(result.value_lost)} "
             f"({number(result.policy_value)} for {number(result.optimal_value)})",
         ]
@@ -64,25 +60,13 @@ def paragraphs(mdp: MDP, result: Comparison) -> Iterator[str]:
     yield str(result.report)
 
 
-def _chosen(result: Comparison) -> str:
-    return "action" if result.kind == "policy" else "greedy action"
-
-
-def _largest(result: Comparison) -> Any:
-    """Each state's largest error, or for a policy its regret."""
-    if result.error is None:
-        return result.regret
-    return np.fmax.reduce(abs(result.error).reshape(len(result.counted), -1), axis=1)
-
-
 def _errors(mdp: MDP, result: Comparison) -> str:
     """Every state that counts, or the worst of many."""
     states, names = np.flatnonzero(result.counted), tables.action_names(mdp)
     title = _TITLES[result.kind]
     if len(states) > tables.MAX_ROWS:
         title += f", in the worst {_WORST_STATES} of {len(states):,} states; --json gives them all"
-        keys = [-x[states] for x in (_largest(result), result.regret) if x is not None]
-        states = states[np.lexsort(keys)[:_WORST_STATES]]
+        states = worst_first(result)[:_WORST_STATES]
     numbers = []
     if result.kind == "v":
         numbers = [("V", result.v), ("oracle", result.reference), ("error", result.error)]
@@ -102,52 +86,3 @@ def _errors(mdp: MDP, result: Comparison) -> str:
         header += ["takes" if result.kind == "policy" else "greedy", "optimal", "regret"]
         align += "<<>"
     return f"{title}\n" + tables.format_table(header, map(row, states), align)
-
-
-def plot(mdp: MDP, result: Comparison, path: Path) -> None:
-    """The table against the oracle's, and where in the model its errors lie."""
-    with plots.figure(path, (7 if result.error is None else 11, 4.5)) as figure:
-        if result.error is None:
-            _draw_states(figure.subplots(), mdp, result, "regret")
-            return
-        values, states = figure.subplots(1, 2)
-        _draw_values(values, result)
-        _draw_states(states, mdp, result, "largest error" if result.kind == "q" else "error")
-
-
-def _draw_values(axes: Axes, result: Comparison) -> None:
-    table = result.q if result.kind == "q" else result.v
-    counted = np.flatnonzero(~np.isnan(table))
-    drawn = counted[:: len(counted) // _MAX_POINTS + 1]
-    x, y = result.reference.flat[drawn], table.flat[drawn]
-    axes.axline((x[0], x[0]), slope=1, color="0.6", linewidth=1, zorder=0)
-    if result.kind == "v":
-        axes.plot(x, y, ".")
-        axes.set(title="Each state's value", xlabel="oracle", ylabel="table")
-        return
-    greedy = result.greedy.flat[drawn]
-    axes.plot(x[~greedy], y[~greedy], ".", color="C7", label="other action")
-    axes.plot(x[greedy], y[greedy], ".", color="C0", label="greedy action")
-    axes.set(title="Each pair's value", xlabel="oracle", ylabel="table")
-    axes.legend(loc="best")
-
-
-def _draw_states(axes: Axes, mdp: MDP, result: Comparison, label: str) -> None:
-    largest, chosen = _largest(result), _chosen(result)
-    has_actions = result.greedy is not None
-    greedy = result.greedy if has_actions else np.zeros_like(mdp.available)
-    wrong = (greedy & ~result.optimal).any(axis=1) if has_actions else greedy[:, 0]
-    axes.set_title(f"Each state's {label}")
-    if mdp.layout:
-        plots.draw_grid(axes, mdp, largest, greedy, label, "Blues")
-        if has_actions:
-            plots.outline_cells(axes, mdp, wrong)
-            axes.set_title(f"{label.capitalize()} and {chosen}s; red: not optimal")
-        return
-    for where, colour, verdict in ((~wrong, "C0", "optimal"), (wrong, "C3", "not optimal")):
-        at = np.flatnonzero(where & result.counted)
-        axes.plot(at, largest[at], "o", color=colour, label=f"{chosen} {verdict}")
-    plots.label_states(axes, mdp)
-    axes.set(ylabel=label, ylim=(0, 1.3 * np.nanmax(largest) or 1))
-    if has_actions:
-        axes.legend(loc="upper right")

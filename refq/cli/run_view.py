@@ -1,6 +1,5 @@
 """A learner's run beside the oracle's answer: as text, as JSON and as curves."""
 
-import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -9,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from refq.cli import plots, tables
-from refq.cli.tables import count, plain
+from refq.cli.tables import plain
+from refq.display import curve_plots
+from refq.display.text import run_length
 from refq.learners.fixed_point import Goal
 from refq.learners.learning import learn, with_defaults
 from refq.learners.options import read_request
@@ -75,12 +76,9 @@ class RunView:
         if self.request.settings.follows_policy:
             shown.append(f"policy {plain(options.get('policy', 'uniform'))}")
         settings = ", ".join(shown)
-        steps, episodes = round(run.steps.mean()), round(run.episodes.mean())
-        length = f"{count(steps, 'step')} and {count(episodes, 'episode')}"
-        several = f"the mean of {len(run.seeds):,} seeds"
-        seeds = f"seed {run.seeds[0]}" if len(run.seeds) == 1 else several
+        length = run_length(run.steps.mean(), run.episodes.mean(), run.seeds)
         model = tables.describe(self.name, self.mdp)
-        return f"{model}\n{run.algorithm} with {settings}\n{length}, {seeds}"
+        return f"{model}\n{run.algorithm} with {settings}\n{length}"
 
     def _number(self, value: float, unitless: bool = False) -> str:
         """Four decimals, at ordinary rewards: a learner's later ones are noise."""
@@ -224,32 +222,11 @@ class RunView:
         }
 
     def plot(self, path: Path) -> None:
-        run, curves = self.run, self.run.curves
-        seeds = len(run.seeds)
-        with plots.figure(path, (10, 4)) as drawing:
-            errors, returns = drawing.subplots(1, 2)
-            if curves:
-                _draw_band(errors, curves.at, curves.measured, self._error_name())
-                _draw_band(returns, curves.at, curves.returns, "return per episode while learning")
-                for axes in errors, returns:
-                    axes.set_xlabel(curves.unit)
-            note = f"median and middle 90% of {seeds:,} seeds" if seeds > 1 else "one seed"
-            drawing.suptitle(f"{run.algorithm} on {plain(self.name)}: {note}")
-            errors.set_ylim(bottom=0)
+        title = f"{self.run.algorithm} on {plain(self.name)}"
+        drawing = curve_plots.plot(title, self.run.curves, len(self.run.seeds), self._error_name())
+        drawing.axes[0].set_ylim(bottom=0)
+        plots.save(drawing, path)
 
 
 def _spelled(option: str) -> str:
     return option.replace("_", " ").strip()
-
-
-def _draw_band(axes: Any, at: Any, values: Any, label: str) -> None:
-    with warnings.catch_warnings():  # A stretch in which no episode ended is left out.
-        warnings.simplefilter("ignore", RuntimeWarning)
-        low, middle, high = np.nanquantile(values, [0.05, 0.5, 0.95], axis=0)
-    known = np.isfinite(middle)
-    axes.fill_between(at[known], low[known], high[known], alpha=0.25, linewidth=0)
-    axes.plot(at[known], middle[known], marker="." if known.sum() < 20 else "")
-    axes.set_ylabel(label)
-    axes.grid(alpha=0.3)
-    if not known.any():
-        axes.text(0.5, 0.5, "nothing finite to show", ha="center", transform=axes.transAxes)

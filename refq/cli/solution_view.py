@@ -10,7 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from refq import oracle
-from refq.cli import state_plots, tables
+from refq.cli import plots, tables
+from refq.display import state_plots
+from refq.display.text import values_title
 from refq.model import MDP
 from refq.model.states import acting, at_start
 
@@ -93,17 +95,8 @@ class SolutionView:
         yield "\n".join(lines)
 
     def _title(self) -> str:
-        settings = self.settings
-        kind = "Optimal epsilon-soft values" if settings.epsilon else "Optimal values"
-        parts = [
-            f"Values of the policy {tables.plain(settings.policy)}" if settings.policy else kind
-        ]
-        parts[0] += f" at gamma {tables.setting(settings.gamma)}"
-        if settings.epsilon:
-            parts.append(f"epsilon {tables.setting(settings.epsilon)}")
-        if settings.horizon is not None:
-            parts.append(f"{tables.count(settings.horizon, 'step')} to go")
-        return ", ".join([*parts, "exact"] if settings.exact else parts)
+        gamma, epsilon, horizon, policy, _, exact = self.settings
+        return values_title(gamma, epsilon, horizon, exact, policy)
 
     def _number(self, value: Any) -> str:
         return tables.with_decimal(value, self.values.error_bound)
@@ -128,4 +121,5 @@ class SolutionView:
 
     def plot(self, path: Path) -> None:
         v, q = self.values.v.astype(float), self.values.q.astype(float)
-        state_plots.plot(path, self.name, self._title(), self.mdp, v, "V", self.chosen, q)
+        drawing = state_plots.plot(self.name, self._title(), self.mdp, v, "V", self.chosen, q)
+        plots.save(drawing, path)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from refq.cli import plots, tables
+from refq.display.plots import MAX_TICKS, label_states
 from refq.model import MDP
 from refq.oracle.iterations import value_iteration
 
@@ -88,12 +89,12 @@ class SweepsView:
 
         colours = colormaps["viridis"](np.linspace(0.9, 0, len(self.shown)))
         live = self.mdp.available.any(axis=1)
-        style = "o-" if self.mdp.n_states <= plots.MAX_TICKS else "-"
+        style = "o-" if self.mdp.n_states <= MAX_TICKS else "-"
         with plots.figure(path) as figure:
             axes = figure.subplots()
             for k, colour in zip(self.shown, colours, strict=True):
                 v = np.where(live, self.values[k].astype(float), np.nan)
                 axes.plot(v, style, color=colour, label=f"sweep {k}")
-            plots.label_states(axes, self.mdp)
+            label_states(axes, self.mdp)
             axes.set(title=f"{tables.plain(self.name)}\n{self._title()}", ylabel="V")
             figure.legend(loc="outside right center")

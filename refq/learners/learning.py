@@ -53,6 +53,8 @@ def learn(
 ) -> Run:
     """Train a reference learner on a model.
 
+    It needs `steps` or `episodes`, or both, to say how long to learn.
+
     A seed gives the same result interpreted or compiled, alone or among others, on any number
     of threads.
 

@@ -1,13 +1,20 @@
 """What `learn` returns."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from refq.display import curve_plots, state_plots, text
+from refq.display.results import Displayed, StateTable
 from refq.learners.fixed_point import Goal, greedy_policy
 from refq.oracle.gradient import softmax_table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 #: One step of a history. States and actions are indices into the model's labels.
 STEP = np.dtype(
@@ -52,8 +59,8 @@ class Curves:
     measured: NDArray[np.float64] | None
 
 
-@dataclass(frozen=True, eq=False)
-class Run:
+@dataclass(frozen=True, eq=False, repr=False)
+class Run(Displayed):
     """The result of `learn`. With `seeds=`, each result has a leading axis for the seed.
 
     Attributes:
@@ -70,16 +77,16 @@ class Run:
     """
 
     algorithm: str
-    seeds: tuple[int, ...] = field(repr=False)
+    seeds: tuple[int, ...]
     learned: NDArray[np.float64]
     steps: NDArray[np.int64]
     episodes: NDArray[np.int64]
     mean_return: NDArray[np.float64]
-    tables: NDArray[np.float64] | None = field(repr=False)
-    curves: Curves | None = field(repr=False)
-    history: Any = field(repr=False)
-    options: dict[str, Any] = field(repr=False)
-    goal: Goal = field(repr=False)
+    tables: NDArray[np.float64] | None
+    curves: Curves | None
+    history: Any
+    options: dict[str, Any]
+    goal: Goal
 
     @property
     def q(self) -> NDArray[np.float64]:
@@ -124,3 +131,44 @@ class Run:
         if np.ndim(self.steps):
             return np.array([self.goal.error(table) for table in self.learned])
         return self.goal.error(self.learned)
+
+    def plot(self) -> Figure:
+        """The learning curves if `learn` was given `checkpoints`, and else the learned values."""
+        if self.curves:
+            measure = None if self.curves.measured is None else "measure"
+            return curve_plots.plot(self.algorithm, self.curves, len(self.seeds), measure)
+        mdp, (label, table) = self.goal.mdp, self._mean()
+        title = f"{self.algorithm}, {self._length()}"
+        if self.goal.learns_states:
+            return state_plots.plot("", title, mdp, table, label, np.zeros_like(mdp.available))
+        best, q = np.fmax.reduce(table, axis=1), None if self.goal.learns_policy else table
+        return state_plots.plot("", title, mdp, best, f"largest {label}", self._greedy(table), q)
+
+    def _shown(self) -> tuple[str, NDArray[np.float64]]:
+        if self.goal.learns_policy:
+            return "chance", self.probabilities
+        return "V" if self.goal.learns_states else "Q", self.learned
+
+    def _mean(self) -> tuple[str, NDArray[np.float64]]:
+        label, table = self._shown()
+        return label, table.mean(axis=0) if np.ndim(self.steps) else table
+
+    def _greedy(self, table: NDArray[np.float64]) -> NDArray[np.bool_]:
+        is_best = table == np.fmax.reduce(table, axis=-1, keepdims=True)
+        return is_best & self.goal.counted[:, None]
+
+    def _length(self) -> str:
+        return text.run_length(np.mean(self.steps), np.mean(self.episodes), self.seeds)
+
+    def _summary(self) -> str:
+        return f"{text.plain(self.algorithm)}, {self._length()}; {text.sizes(self.goal.mdp)}"
+
+    def _columns(self, label: str, table: NDArray[np.float64]) -> dict[str, Any]:
+        return {label: table} | ({} if self.goal.learns_states else {"greedy": self._greedy(table)})
+
+    def _table(self) -> StateTable:
+        seeds = self.seeds if np.ndim(self.steps) else None
+        return StateTable(self.goal.mdp, self._columns(*self._shown()), seeds)
+
+    def _html(self) -> str:
+        return StateTable(self.goal.mdp, self._columns(*self._mean())).html()

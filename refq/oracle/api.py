@@ -40,7 +40,9 @@ def solve(
         policy = (q == top[:, None]).argmax(axis=1)
     else:
         policy = (optimal & (q == largest(q, optimal)[:, None])).argmax(axis=1)
-    return Solution(v, q, bound, policy, optimal, mdp.actions)
+    return Solution(
+        v, q, bound, policy, optimal, mdp, problem.gamma, problem.epsilon, problem.steps
+    )
 
 
 def evaluate(

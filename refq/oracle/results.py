@@ -4,12 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from fractions import Fraction
 from functools import cached_property
 from itertools import compress
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
+from refq.display import state_plots, text
+from refq.display.results import Displayed, StateTable
 from refq.errors import RefusalError
+from refq.model.mdp import MDP
+from refq.model.states import acting
 from refq.oracle.bellman import Array, Mask
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,21 +32,45 @@ class Values:
     error_bound: float
 
 
-@dataclass(frozen=True, eq=False)
-class Solution(Values):
+@dataclass(frozen=True, eq=False, repr=False)
+class Solution(Displayed, Values):
     """Optimal values, and the actions that attain them."""
 
     #: Shaped (states,): the index of one optimal action, or 0 in a terminal state.
     policy: Array
     #: Shaped (states, actions). Any policy that keeps to these actions is optimal.
     optimal: Mask
-    #: The labels of the actions.
-    actions: Sequence[Hashable] = field(repr=False)
+    #: What was solved: the model, and the arguments of `solve`.
+    mdp: MDP
+    gamma: Fraction
+    epsilon: Fraction
+    horizon: int | None
+
+    @property
+    def actions(self) -> Sequence[Hashable]:
+        """The labels of the actions."""
+        return self.mdp.actions
 
     @cached_property
     def optimal_actions(self) -> list[list[Hashable]]:
         """The labels of each state's optimal actions."""
         return _labelled(self.actions, self.optimal)
+
+    def plot(self) -> Figure:
+        """The values and the optimal actions, as `refq solve --plot` draws them."""
+        v, q = self.v.astype(float), self.q.astype(float)
+        return state_plots.plot("", self._title(), self.mdp, v, "V", self.optimal, q)
+
+    def _title(self) -> str:
+        return text.values_title(self.gamma, self.epsilon, self.horizon, self.v.dtype == object)
+
+    def _summary(self) -> str:
+        return f"{self._title()}; {text.sizes(self.mdp)}"
+
+    def _table(self) -> StateTable:
+        live = acting(self.mdp) | (self.v != 0)
+        columns = {"V": self.v, "Q": self.q, "optimal": self.optimal & live[:, None]}
+        return StateTable(self.mdp, columns, error_bound=self.error_bound)
 
 
 @dataclass(frozen=True, eq=False)

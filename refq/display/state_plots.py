@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from refq.cli import plots, tables
+from refq.display import plots, text
 from refq.model import MDP
 from refq.model.states import acting
 
@@ -25,18 +24,16 @@ _AXIS_NAMES = {
 _MAX_LAYERS = 4
 
 
-def plot(
-    path: Path, name: str, title: str, mdp: MDP, v: Any, label: str, chosen: Any, q: Any = None
-) -> None:
+def plot(name: str, title: str, mdp: MDP, v: Any, label: str, chosen: Any, q: Any = None) -> Figure:
     """Draw `v` and the `chosen` (S, A) actions. Where states are few, `q` is drawn too."""
     live = acting(mdp)
-    chosen, title = chosen & live[:, None], f"{tables.plain(name)}\n{title}"
-    with plots.figure(path) as figure:
+    chosen, title = chosen & live[:, None], f"{text.plain(name)}\n{title}".strip()
+    with plots.figure() as figure:
         if mdp.layout:
             axes = figure.subplots()
             axes.set_title(title)
             plots.draw_grid(axes, mdp, np.where(live, v, np.nan), chosen, label, "viridis")
-            return
+            return figure
         figure.suptitle(title)
         if mdp.n_states <= plots.MAX_TICKS:
             _draw_bars(figure, mdp, v, label, q)
@@ -46,6 +43,7 @@ def plot(
             _draw_heat_maps(figure, mdp, parts, v[live], label, chosen[live], names)
         else:
             _draw_curve(figure, mdp, np.where(live, v, np.nan), label, chosen, name)
+    return figure
 
 
 def _coordinates(mdp: MDP, live: Any) -> Any:
@@ -65,11 +63,11 @@ def _draw_bars(figure: Figure, mdp: MDP, v: Any, label: str, q: Any) -> None:
     for s in np.flatnonzero(np.isinf(v)).tolist():
         axes.text(s, 0, str(v[s]), ha="center")
     plots.label_states(axes, mdp)
-    if q is None or mdp.n_actions > tables.MAX_ACTIONS:
+    if q is None or mdp.n_actions > text.MAX_ACTIONS:
         axes.set_ylabel(label)
         return
     for a, action in enumerate(mdp.actions):
-        axes.plot(q[:, a], "o", label=f"Q({tables.plain(action, 20)})")
+        axes.plot(q[:, a], "o", label=f"Q({text.plain(action, 20)})")
     axes.set_ylabel("value")
     figure.legend(loc="outside right center")
 
@@ -132,5 +130,5 @@ def _action_levels(mdp: MDP) -> Any:
 
 
 def _name_actions(axes: Axes, mdp: MDP) -> None:
-    if mdp.n_actions <= tables.MAX_ACTIONS:
-        axes.set_yticks(_action_levels(mdp), [tables.plain(a, 20) for a in mdp.actions])
+    if mdp.n_actions <= text.MAX_ACTIONS:
+        axes.set_yticks(_action_levels(mdp), [text.plain(a, 20) for a in mdp.actions])
