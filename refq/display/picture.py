@@ -24,7 +24,8 @@ class Picture(Figure):
 
     def savefig(self, *args: Any, **options: Any) -> None:
         with style():
-            super().savefig(*args, **{"bbox_inches": "tight"} | options)
+            options.setdefault("bbox_inches", "tight")
+            super().savefig(*args, **options)
 
     def _repr_png_(self) -> bytes:
         file = io.BytesIO()
