@@ -142,11 +142,11 @@ def glue(slip):
     return Agent
 
 
-def loop(env, q, alpha, gamma, index=lambda observation: observation, episodes=500):
+def loop(env, q, alpha, gamma, index=lambda observation: observation, episodes=500, choose=greedy):
     for _ in range(episodes):
         state, done = index(env.reset()[0]), False
         while not done:
-            action = greedy(q[state])
+            action = choose(q[state])
             observation, reward, terminated, truncated, _ = env.step(action)
             next_state, done = index(observation), terminated or truncated
             target = reward + gamma * max(q[next_state]) * (not terminated)
@@ -235,10 +235,14 @@ def test_double_q_whose_caller_flips_the_coin():
     assert refq.check(update, "double-q").verdict == "pass"
 
 
-def test_a_short_run_is_lengthened_until_exploration_shows(monkeypatch):
-    monkeypatch.setattr(random, "choice", lambda pool: pool[random.randrange(len(pool)) % 3])
-    report = refq.check(lambda env: loop(env, np.zeros((16, 4)), 0.1, 0.9, episodes=40))
-    assert report.faults == ["action-never-explored"]
+def test_a_short_run_is_lengthened_until_exploration_shows():
+    def three_of_four(row):
+        return random.randrange(3) if random.random() < 0.3 else int(row.argmax())
+
+    def train(env):
+        loop(env, np.zeros((16, 4)), 0.1, 0.9, episodes=20, choose=three_of_four)
+
+    assert refq.check(train).faults == ["action-never-explored"]
 
 
 def test_a_users_instance_keeps_its_table():

@@ -215,10 +215,11 @@ def _has_doubt(trial: Trial) -> bool:
 
 
 def _better(first: Trial, second: Trial) -> Trial:
-    def badness(trial: Trial) -> tuple[bool, bool, bool, int, bool]:
+    def badness(trial: Trial) -> tuple[int, ...]:
         report = trial.report
         is_unexplained = not _UNEXPLAINED.isdisjoint(report.faults)
         is_unjudged = not (report.faults or report.algorithm)
-        return bool(trial.error), is_unjudged, is_unexplained, len(report.faults), _has_doubt(trial)
+        counts = len((OF_OTHER_CALLS | _OF_OTHER_DECAY) & {*report.faults}), len(report.faults)
+        return bool(trial.error), is_unjudged, is_unexplained, *counts, _has_doubt(trial)
 
     return min(first, second, key=badness)

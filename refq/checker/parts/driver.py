@@ -55,6 +55,7 @@ class Driver:
         self._entry, self._supplies, self._protocol = entry, supplies, protocol
         self._sentinel, self._passes_next_action = sentinel, passes_next_action
         self._probe, self._random = supplies.probe, random.Random(0)
+        self._windows = hooks.recording.windows
         #: The roles that are the same for the method that acts and the one that learns.
         self._context: dict[str, Any] = {"clock": 1, "trajectory": 1, "info": {}}
         #: Whether refq has had to choose an action for it.
@@ -93,8 +94,7 @@ class Driver:
     def _play_episode(self) -> list[tuple[Any, Any, float]]:
         state, self._context["info"] = self._reset()
         steps: list[tuple[Any, Any, float]] = []
-        opening = self._open and self._open(self._by_role(Step(state, None, 0.0, state)))
-        action = self._as_action(opening)
+        action = self._open_episode(state)
         while True:
             action = self._act(state) if action is None else action
             next_state, reward, terminated, truncated, self._context["info"] = self._step(action)
@@ -108,6 +108,16 @@ class Driver:
             if terminated or truncated:
                 return steps
             state, action = next_state, next_action
+
+    def _open_episode(self, state: Any) -> Any:
+        """The first action, if the agent answers the first state with one."""
+        if not self._open:
+            return None
+        updates = self._windows.updates
+        result = self._open(self._by_role(Step(state, None, 0.0, state)))
+        if self._protocol.opening == self._entry.method and self._windows.updates != updates:
+            raise ValueError("its update cannot open an episode: it learns from that call")
+        return self._as_action(result)
 
     def _as_action(self, result: Any) -> Any:
         is_label = KINDS[type(result)] in ("int", "label") or isinstance(result, str)
