@@ -32,14 +32,15 @@ def without_a_model(evidence: Evidence) -> Finding | None:
     explored = [_return(rewards, evidence.gamma) for rewards in survey.episodes]
     if not explored:
         return None
-    best = survey.episodes[int(np.argmax(explored))]
-    misses_goal = best[-1] > np.mean(best) and not any(ended for _, ended in evidence.rollouts)
+    best = max(survey.episodes, key=lambda rewards: rewards[-1])
+    finished = np.mean([ended for _, ended in evidence.rollouts])
+    misses_goal = best[-1] > np.median(np.concatenate(survey.episodes)) and finished < 1 - 2 * NEAR
     # In a world of chance, one lucky episode shows nothing.
     margin = 0.0 if misses_goal else NEAR * abs(max(explored)) if len(set(earned)) == 1 else np.inf
-    if max(explored) - max(earned) > margin:
+    if max(explored) - np.mean(earned) > margin:
         detail = (
-            f"{survey.dependence} The greedy policy earns {show(max(earned))}, "
-            f"and an episode of refq's earned {show(max(explored))}."
+            f"{survey.dependence} The greedy policy earns {show(np.mean(earned))} and finishes "
+            f"{finished:.0%} of its episodes. An episode of refq's earned {show(max(explored))}."
         )
         return Finding.of("state-not-markov", detail)
     return None

@@ -72,7 +72,7 @@ class Gatherer:
         if (cells := cells_of(layout.tables)) is None:
             raise UnknownError("its table is too large, or of a kind that refq cannot copy")
         table = rows_of(layout, cells, sign)
-        actions = _actions(history, table)
+        actions = _actions(history, table, sign)
         default = sign * layout.tables[0].default
 
         def by_observation(table: Rows) -> Any:
@@ -117,15 +117,22 @@ class Gatherer:
         )
 
 
-def _actions(history: History, table: Rows) -> list[Hashable]:
+def _actions(history: History, table: Rows, sign: int) -> list[Hashable]:
     """The table's actions. The code must choose among all of them in every state."""
     fullest = max(table.values(), key=len)
     actions = list(dict.fromkeys([*fullest, *(action for row in table.values() for action in row)]))
     for transition in history.transitions:
         if choice := transition.choice:
             offered = {a for a, value in choice.rows[0].items() if math.isfinite(value)}
-            if choice.compared and not offered <= choice.compared:
-                raise UnknownError("it chooses among legal actions, which refq cannot list")
+            is_best = any(
+                sign * row.get(transition.action, math.nan) >= max(sign * v for v in row.values())
+                for row in choice.rows
+            )
+            is_hidden = choice.explored is False and not (is_best or transition.first)
+            if is_hidden or (choice.compared and not offered <= choice.compared):
+                raise UnknownError(
+                    "its greedy choice is not simply the best of a row, as with legal moves"
+                )
             actions += {label(action) for action in choice.compared or ()} - set(actions)
     return actions
 
