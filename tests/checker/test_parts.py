@@ -113,7 +113,9 @@ RIGHT = {
     "has a schedule for its own defaults": changed(
         TRAIN, "alpha=0.1", "alpha=1.0", "    return Q", "        alpha -= 0.0019\n    return Q"
     ),
-    "is made for Taxi": changed(TRAIN, "=500", "=20", "s, done = s2,", "env.unwrapped.decode(s); s, done = s2,"),
+    "is made for Taxi": changed(
+        TRAIN, "=500", "=20", "s, done = s2,", "env.unwrapped.decode(s); s, done = s2,"
+    ),
     "crashes on the probe after training": changed(TRAIN, "return Q", "return env.desc"),
 }
 WRONG = {

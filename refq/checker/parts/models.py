@@ -1,4 +1,4 @@
-"""Real Gymnasium worlds: those that a script ran its solvers on, and one that a loop is made for."""
+"""Real Gymnasium worlds: those that a script solved, and one that a loop is made for."""
 
 from __future__ import annotations
 
