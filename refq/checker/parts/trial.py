@@ -32,6 +32,8 @@ from refq.checker.report import Check, Report
 
 #: A loop that is told how many episodes to play may train this many learners, all of them read.
 _MAX_LEARNERS = 3
+#: A part's run is short, so more of its steps must stay in place for a stale choice to show.
+_SELF_LOOPS = 0.2
 _NO_UPDATE = "refq saw no update: nothing was added to a table's own values."
 
 
@@ -100,10 +102,9 @@ class Player:
     def play(self, convention: Convention, steps: int = STEPS) -> Trial:
         entry, is_full = convention.entry, steps >= STEPS
         self._restart()
+        world = replace(convention.world, self_loops=_SELF_LOOPS)
         probe = Probe(
-            Episodes(
-                convention.world, convention.reward_scale, convention.stretch, convention.only_cuts
-            ),
+            Episodes(world, convention.reward_scale, convention.stretch, convention.only_cuts),
             steps
             * (_MAX_LEARNERS if is_full and entry.takes("episodes") and convention.is_loop else 1),
             self._stop_reading,

@@ -44,7 +44,6 @@ _NOISE = (-4.75, -1.25, 1.5, 4.25)
 _ACTION_SPREAD = 9
 #: Added where a step stays in place, so that its update often changes which action is best.
 _SHOCKS = (-60, -60, 0)
-_SELF_LOOPS = 0.2
 #: The share of steps that pay one of the world's `step_rewards`.
 _SPECIAL_REWARDS = 0.1
 
@@ -123,7 +122,11 @@ class Episode:
             return self.first if self.steps_left <= 0 else (self.first + 1) % len(ordinary)
         if self.ending is TIE and self.steps_left == 1:
             return self.random.choice(list(self.plan.tied))
-        return self.state if self.random.random() < _SELF_LOOPS else self.random.choice(ordinary)
+        return (
+            self.state
+            if self.random.random() < self.world.self_loops
+            else self.random.choice(ordinary)
+        )
 
     def _to_dead_end(self, action: int) -> Outcome:
         truncated = self.ending in (CUT, BOTH)

@@ -27,6 +27,8 @@ class World:
     has_arrays: bool = False
     #: Rewards that come up at any state, since code may treat them specially.
     step_rewards: Sequence[float] = (0.0,)
+    #: The share of steps that stay in place.
+    self_loops: float = 0.12
 
     @cached_property
     def states(self) -> list[Any]:
