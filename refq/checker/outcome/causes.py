@@ -39,7 +39,7 @@ def without_a_model(evidence: Evidence) -> Finding | None:
     margin = 0.0 if misses_goal else NEAR * abs(max(explored)) if len(set(earned)) == 1 else np.inf
     if max(explored) - np.mean(earned) > margin:
         detail = (
-            f"{survey.dependence} The greedy policy earns {show(np.mean(earned))} and finishes "
+            f"{survey.dependence} The greedy policy earns {show(sum(earned) / len(earned))} and finishes "
             f"{finished:.0%} of its episodes. An episode of refq's earned {show(max(explored))}."
         )
         return Finding.of("state-not-markov", detail)
