@@ -37,9 +37,10 @@ def without_a_model(evidence: Evidence) -> Finding | None:
     misses_goal = best[-1] > np.median(np.concatenate(survey.episodes)) and finished < 1 - 2 * NEAR
     # In a world of chance, one lucky episode shows nothing.
     margin = 0.0 if misses_goal else NEAR * abs(max(explored)) if len(set(earned)) == 1 else np.inf
-    if max(explored) - np.mean(earned) > margin:
+    typical = float(np.mean(earned))
+    if max(explored) - typical > margin:
         detail = (
-            f"{survey.dependence} The greedy policy earns {show(sum(earned) / len(earned))} and finishes "
+            f"{survey.dependence} The greedy policy earns {show(typical)} and finishes "
             f"{finished:.0%} of its episodes. An episode of refq's earned {show(max(explored))}."
         )
         return Finding.of("state-not-markov", detail)
