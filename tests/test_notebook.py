@@ -10,6 +10,7 @@ import pytest
 from IPython.core.formatters import DisplayFormatter
 
 import refq
+from refq.checker.report import Finding
 
 HOME, AWAY, STAY = "<script>home", r"$\nonsense$", "<i>stay"
 MODEL = refq.MDP.from_table(
@@ -87,6 +88,17 @@ def test_a_large_model_is_cut_short_in_html_and_whole_in_a_frame():
     assert solution._repr_html_().count("<td>") == 20 * (3 + 12)
     assert "80 more states and 3 more actions" in solution._repr_html_()
     assert solution.to_frame().shape == (100, 17)
+
+
+def test_a_report_has_a_line_its_whole_text_and_a_row_for_each_finding():
+    finding = Finding.of("missing-discount", "<script>", location="a.py:3")
+    report = refq.Report("fail", "train", "sarsa", [finding])
+    views = shown(report)
+    assert views["text/plain"] == "<Report: fail train (sarsa): missing-discount>"
+    assert "&lt;script&gt;" in views["text/html"]
+    assert "Where: a.py:3" in views["text/html"]
+    assert report.to_frame()[["id", "location"]].values.tolist() == [["missing-discount", "a.py:3"]]
+    assert refq.Report("pass").to_frame()["id"].empty
 
 
 def test_only_the_frame_needs_pandas(monkeypatch):

@@ -99,6 +99,22 @@ class Report(ReportFields):
 
         return render_text(self)
 
+    def __repr__(self) -> str:
+        from refq.checker.report_view import report_repr
+
+        return report_repr(self)
+
+    def _repr_html_(self) -> str:
+        from refq.checker.report_view import report_html
+
+        return report_html(self)
+
+    def to_frame(self) -> Any:
+        """A pandas `DataFrame` with a row for each finding."""
+        from refq.checker.report_view import report_frame
+
+        return report_frame(self)
+
 
 def _finite(data: Any) -> Any:
     if isinstance(data, dict):
