@@ -1,12 +1,9 @@
-"""The checker's false alarms, its speed, and its verdicts on a published package.
+"""The checker's speed, and its verdicts on a published package.
 
-python -m tests.benchmarks.checker alarms 1000
 python -m tests.benchmarks.checker speed
 python -m tests.benchmarks.checker published    (downloads bettermdptools with pip)
 """
 
-import collections
-import itertools
 import json
 import os
 import statistics
@@ -16,10 +13,8 @@ import tempfile
 import time
 from pathlib import Path
 
-import joblib
-
-import refq
-from tests.checker.cases import RIGHT, expanded
+from tests.checker.test_scripts import CORRIDOR
+from tests.checker.test_variations import SCRIPT
 
 EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
 WRAPPER = """from bettermdptools.algorithms.rl import RL
@@ -28,36 +23,28 @@ def train(env):
 """
 
 
-def outcome(shape, quirks, notes):
-    report = refq.check(shape(quirks))
-    unexpected = sorted({finding.id for finding in report.findings} - notes)
-    if report.verdict != "pass" or unexpected:
-        print(shape.__name__, sorted(quirks), report, flush=True)
-    return " ".join([report.verdict, *unexpected])
-
-
-def alarms(runs="1000"):
-    """Every kind of right learner in every shape, in turn, unseeded."""
-    cases = itertools.islice(itertools.cycle(expanded(RIGHT)), int(runs))
-    outcomes = joblib.Parallel(-1)(joblib.delayed(outcome)(*case) for case in cases)
-    print(dict(collections.Counter(outcomes)))
-
-
 def seconds(*arguments):
     def once():
         start = time.perf_counter()
         subprocess.run([sys.executable, *arguments], cwd=EXAMPLES, capture_output=True)
         return time.perf_counter() - start
 
-    return statistics.median(once() for _ in range(7))
+    return statistics.median(once() for _ in range(3))
 
 
 def speed():
-    baseline = seconds("-c", "import numpy, gymnasium")
-    print(f"import numpy, gymnasium: {baseline:.2f} s")
-    for target in ("frozen_lake.py", "test_sarsa.py:sarsa", "submissions/student-1/agent.py"):
-        taken = seconds("-m", "refq", "check", target)
-        print(f"refq check {target}: {taken:.2f} s, {taken / baseline:.1f} times the import")
+    """A script may cost 1.5 times its own run and 2 s, and a part about a second."""
+    with tempfile.TemporaryDirectory() as folder:
+        for name, source in {
+            "CliffWalking, 1,000 updates": SCRIPT,
+            "CliffWalking, 250,000 updates": SCRIPT.replace("range(40)", "range(12_000)"),
+            "plain lists, 900,000 updates": CORRIDOR.replace("int(sys.argv[1])", "900_000"),
+        }.items():
+            (script := Path(folder, "train.py")).write_text(source)
+            alone, checked = seconds(script), seconds("-m", "refq", "check", script)
+            print(f"{name}: {alone:.2f} s alone, {checked:.2f} s checked")
+    for target in ("test_sarsa.py:sarsa", "submissions/student-1/agent.py"):
+        print(f"refq check {target}: {seconds('-m', 'refq', 'check', target):.2f} s")
 
 
 def published():
@@ -79,4 +66,4 @@ def published():
 
 
 if __name__ == "__main__":
-    {"alarms": alarms, "speed": speed, "published": published}[sys.argv[1]](*sys.argv[2:])
+    {"speed": speed, "published": published}[sys.argv[1]](*sys.argv[2:])

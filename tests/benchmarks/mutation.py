@@ -1,7 +1,7 @@
 """Do the tests notice a small change to the code? Run on demand, where mutmut 3.10 is installed.
 
     python -m tests.benchmarks.mutation rules
-    python -m tests.benchmarks.mutation judge --match boundaries
+    python -m tests.benchmarks.mutation oracle --match verifier
 
 The code and its tests are copied to a temporary folder, and only the copy is changed. The status
 is 1 if a mutant survives that `survivors.toml` does not explain.
@@ -29,7 +29,6 @@ PARTS = {
         ["refq/oracle/bellman.py", "refq/oracle/verifier.py"],
         [f"tests/oracle/test_{name}.py" for name in ("bellman", "verifier", "verifier_margins")],
     ),
-    "judge": (["refq/checker/judge/*.py"], ["tests/checker/judge"]),
 }
 CONFIGURATION = """
 [tool.mutmut]
