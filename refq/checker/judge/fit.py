@@ -102,7 +102,7 @@ def _check_unavailable(assessment: Assessment) -> None:
             offered[step.state] |= step.choice.compared
             visits[step.state] += 1
     for update in assessment.inner_updates if visits else ():
-        if visits[state := update.transition.next_state] >= _MIN_VISITS:
+        if visits[(state := update.transition.next_state)] >= _MIN_VISITS:
             available = offered[state] | history.actions_taken[state] | update.unstored
             row = offered_row(history, update)
             legal = {action: value for action, value in row.items() if action in available}

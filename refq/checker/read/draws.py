@@ -166,7 +166,13 @@ def _coin_at(
         return None
     # Only one outcome came up often. If that one is greedy, the other explores.
     common = len(looked[True]) > len(looked[False])
-    if max(share(looked[common]), share(took_best[common])) >= 0.9:
+    # In a table that has learned nothing, a greedy choice is the first of the ties.
+    took_first = [
+        move.action == next(iter(choice.rows[0])) and len(set(choice.rows[0].values())) == 1
+        for move, choice, toss in tossed
+        if toss.is_below == common
+    ]
+    if max(share(looked[common]), share(took_best[common]), share(took_first)) >= 0.9:
         return Coin(site, not common, False)
     is_random = len(took_best[common]) >= _MIN_CASES > len(looked[not common])
     return Coin(site, common, False) if is_random and share(took_best[common]) > 0.05 else None

@@ -96,7 +96,18 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if isinstance(value, CodeType) and _is_written_by_the_user(value):
             source, compiled = self._source(value.co_filename)
             return live.rebuild_code, (marshal.dumps(value), source, _position(value, compiled))
-        return super().reducer_override(value)
+        reduced = super().reducer_override(value)
+        if inspect.isfunction(value) and reduced is not NotImplemented:
+            # A function takes along only the globals that it uses, and so not a class that only
+            # an annotation names. Its settings are built from that class.
+            hints, names = value.__annotations__.items(), value.__globals__
+            reduced[2][1]["__annotations__"] = {
+                argument: names[hint]
+                if isinstance(hint, str) and inspect.isclass(names.get(hint))
+                else hint
+                for argument, hint in hints
+            }
+        return reduced
 
 
 def _is_written_by_the_user(code: CodeType) -> bool:
