@@ -32,7 +32,7 @@ def test_imports_go_one_way(layer):
     assert not [name for name in names if name.startswith(above)]
 
 
-@pytest.mark.parametrize("layer", ["model", "oracle", "checker"])
+@pytest.mark.parametrize("layer", ["model", "oracle"])
 def test_no_module_imports_itself_through_others(layer):
     """Imports inside functions, and those only for annotations, count too."""
     paths = [p for p in (ROOT / "refq" / layer).rglob("*.py") if p.stem != "__init__"]

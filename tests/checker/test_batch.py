@@ -140,7 +140,7 @@ def test_a_real_class_in_every_format(run_refq, tmp_path):
         "ann/helper.py": "SIZE = 4\n",
         "bo/agent.py": f"import helper\nassert helper.SIZE == 8\n{FAULTY}",
         "bo/helper.py": "SIZE = 8\n",
-        "cy/agent.py": "import os\nos.write(1, b'\\x00\\x1b<b>')\nos._exit(0)\n",
+        "cy/agent.py": "import os\nos.write(1, b'\\x00\\x1b<b>')\nos._exit(3)\n",
     }
     write(tmp_path / "class", files)
     done = run_refq("check", "class", "--json", "--junit", "out.xml", "--html", "out.html")

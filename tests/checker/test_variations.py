@@ -119,9 +119,7 @@ WRONG = {
         "step-size-out-of-range",
     ),
     "throws the random action away": (
-        {
-            CHOICE: f"if random.random() < epsilon: continue{NEXT_LINE}action = int(Q[state].argmax())"
-        },
+        {CHOICE: f"if random.random() < epsilon: continue{NEXT_LINE}action = Q[state].argmax()"},
         "never-explores",
     ),
     "inverts epsilon": ({"random() < epsilon": "random() > epsilon"}, "epsilon-inverted"),

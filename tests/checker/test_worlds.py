@@ -213,7 +213,8 @@ PLAIN = "Q[here][a] += alpha * (reward + gamma * Q[there].max() - Q[here][a])"
 DOUBLE = rule(
     """
     k = random.randrange(2)
-    Q[k][here][a] += alpha * (reward + gamma * Q[1 - k][there][Q[k][there].argmax()] - Q[k][here][a])
+    ahead = Q[1 - k][there][Q[k][there].argmax()]
+    Q[k][here][a] += alpha * (reward + gamma * ahead - Q[k][here][a])
     """,
     "Q = np.zeros((2, 3, 4, 4))",
     "NAMES[(Q[0][here] + Q[1][here]).argmax()]",
@@ -229,7 +230,8 @@ for _ in range(120):
     here = 1
     while here < 5:
         legal = [1, 2] if here == 1 else [0, 1, 2]
-        a = random.choice(legal) if random.random() < epsilon else max(legal, key=lambda b: Q[here, b])
+        explores = random.random() < epsilon
+        a = random.choice(legal) if explores else max(legal, key=lambda b: Q[here, b])
         there = here + a - 1
         best = max(Q[there, b] for b in ([1, 2] if there == 1 else [0, 1, 2]))
         Q[here, a] += alpha * (-1 + gamma * best - Q[here, a])

@@ -38,7 +38,12 @@ def check_rewards(assessment: Assessment) -> None:
         right = {"reward": update.transition.reward or 0.0}
         assessment.find_in("reward-off-by-one-step", [update], right=right)
         return
-    if len(inner) >= MIN_PATTERN and rate_of([_is_running_total(u) for u, _ in inner]) > 0.9:
+    # A reshaping gives each reward one value, wherever in the episode it comes.
+    varies = len({(u.transition.reward, u.reward) for u, _ in inner}) > len(
+        {u.transition.reward for u, _ in inner}
+    )
+    is_total = rate_of([_is_running_total(u) for u, _ in inner]) > 0.9
+    if len(inner) >= MIN_PATTERN and varies and is_total:
         update, detail = inner[0][0], "It learns from the episode's total so far."
         right = {"reward": update.transition.reward or 0.0}
         assessment.find_in("update-mismatch", [update], detail, right=right)

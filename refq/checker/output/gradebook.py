@@ -5,8 +5,9 @@ import io
 import re
 from collections.abc import Mapping, Sequence
 
-from refq.checker.output.wording import causes, printable
+from refq.checker.output.wording import causes
 from refq.checker.report import Report
+from refq.display.text import printable
 
 _COLUMNS = ("student", "verdict", "algorithm", "faults", "outcome", "place")
 #: Where a formula could begin. In many countries a spreadsheet starts a new cell at a semicolon.

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from xml.etree import ElementTree
 
 from refq.checker.output.text import render_text
-from refq.checker.output.wording import gist, printable
+from refq.checker.output.wording import gist
 from refq.checker.report import Report
+from refq.display.text import printable
 
 #: Inconclusive is an error, not a skip: a run must not look green because nothing was decided.
 _ELEMENTS = {"fail": "failure", "error": "error", "inconclusive": "error"}

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from refq.checker.batch import Batch
 from refq.checker.output import wording
 from refq.checker.output.text import aligned, render_text
-from refq.checker.output.wording import printable
 from refq.checker.report import Report
+from refq.display.text import printable
 
 _GIST_WIDTH = 80
 _SKIPPED_SHOWN = 10

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 
 from refq.checker.findings import Counterexample, Finding, ReportFields
 from refq.checker.output import wording
-from refq.checker.output.wording import printable, printable_lines
+from refq.checker.output.wording import printable_lines
+from refq.display.text import printable
 
 _WIDTH = 100
 

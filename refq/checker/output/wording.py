@@ -6,6 +6,7 @@ from typing import Any
 
 from refq.checker.catalogue import CATALOGUE, LEARNER_CHECKS
 from refq.checker.findings import Check, Counterexample, Finding, ReportFields
+from refq.display.text import printable
 
 #: A counterexample shows this many transitions, from its end. The JSON holds them all.
 MAX_SHOWN_TRANSITIONS = 24
@@ -40,11 +41,6 @@ def outcome_line(report: ReportFields) -> str:
     # It may be optimal for rewards that are wrong.
     is_hollow = causes(report) and outcome.status in ("optimal", "near-optimal")
     return f"Outcome: {'' if is_hollow else f'{outcome.status}. '}{outcome.summary}"
-
-
-def printable(text: object) -> str:
-    """One line with control characters spelled out, so that no terminal or parser obeys them."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
 
 
 def printable_lines(text: str) -> list[str]:

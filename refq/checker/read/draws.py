@@ -59,7 +59,9 @@ def note_choices(layout: Layout, stretches: Sequence[Stretch]) -> None:
         move.transition.choice = choice
         if coin and (toss := tosses.get(coin.site)):
             _note_toss(choice, toss, coin.explores_below)
-            if coin.is_proven:
+            # Where the policy was asked twice, either answer may be the action that was taken.
+            asked = sum(isinstance(event, Toss) and event.site is coin.site for event in events)
+            if coin.is_proven and asked == 1:
                 events = [toss, Draw(), *(event for event in events if event.time > toss.time)]
         draws, tossed = (sum(isinstance(event, kind) for event in events) for kind in (Draw, Toss))
         choice.drew, choice.tossed_again = draws > min(tossed, 1) or not events, tossed > 1

@@ -27,7 +27,9 @@ class Layout:
         #: The objects of a class are states only if several of them hold values.
         self._skipped = int(first.is_of_objects and len({path[0] for path in paths}) == 1)
         is_compared = any(table.has_actions for table in self.tables)
-        self.has_actions = len(paths[0]) > 1 + self._skipped and (is_compared or _takes_all(rules))
+        self.has_actions = len(paths[0]) > 1 + self._skipped and (
+            is_compared or _takes_all(rules) or _is_keyed_by_action(rules, self.axis)
+        )
         ahead = [(rule, row) for rule in rules for row in rule.next_rows()]
         self._has_halves = (
             len(paths[0]) > 2
@@ -84,6 +86,12 @@ class Layout:
 def _takes_all(rules: Sequence[Rule]) -> bool:
     """Does the target take in several cells of a row, as a maximum or an average does?"""
     return any(rule.next and len(rule.next.cells) > 1 for rule in rules)
+
+
+def _is_keyed_by_action(rules: Sequence[Rule], axis: int) -> bool:
+    """Is one key the action that earned the reward? SARSA's update alone compares no values."""
+    keys = [(split(r.write.cell.path, axis)[1], paid.call) for r in rules for paid in r.rewards()]
+    return share(tuple(call.arguments or ()) == (key,) for key, call in keys) > 0.9
 
 
 class Rows:

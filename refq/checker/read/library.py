@@ -59,7 +59,10 @@ def follow(
     if not any(node.parts or type(node) is not Node for node in nodes):
         return _of_whole_table(recording, site, name, operands, result)
     if name in _ORDERINGS:
-        recording.look(site, rows[0])
+        # Code may go down a ranking to the first action that is legal.
+        recording.look(site, rows[0], is_direct=name == "isclose")
+    if name in ("argsort", "argpartition"):  # Indices, which equal a value only by chance.
+        return result
     if (single := recording.scalar(result, site)) is None or KINDS[type(result)] == "flag":
         if name in _REDUCTIONS and not hasattr(result, "shape"):
             recording.look(site, rows[0])

@@ -112,7 +112,7 @@ class Subscripts:
         if kind == "array" and (tagged := recording.makeup.vectors.get(id(box))):
             origin = tagged[1][max(plain_key)]
             # A view stands for the cells that it shows.
-            if type(origin) is Cell and box.base is not None:
+            if type(origin) is Cell and box.base is not None and type(origin.keys[-1]) is tuple:
                 place = Place(
                     box,
                     origin.table,
@@ -158,7 +158,9 @@ class Subscripts:
 
     def _entries(self, site: Site, row: Any) -> Iterator[Any]:
         for position, value in enumerate(row):
-            yield self.loaded(site, row, KINDS[type(row)], position, value, False)
+            with self._recording.guard(site):
+                value = self.loaded(site, row, KINDS[type(row)], position, value, False)
+            yield value
 
     def open(self, site: int, box: Any, key: Any, by_name: bool) -> Opened:
         value = (self.attribute if by_name else self.load)(site, box, key)
