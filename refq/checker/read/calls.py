@@ -58,7 +58,7 @@ class Calls:
     def callee(self, site: int, function: Any) -> Any:
         """The function, or one that calls it and notes what it did."""
         owner = getattr(function, "__self__", None) if type(function) in _BOUND else None
-        identity: Hashable = type(function)
+        identity: Any = type(function)
         if _is_method(owner):
             identity = getattr(function, "__name__", ""), type(owner)
         elif isinstance(function, _PLAIN):
