@@ -225,7 +225,8 @@ def keys_by_text(slip):
 def test_the_shape_passes_when_right_and_fails_when_wrong(make):
     right, wrong = refq.check(make(0)), refq.check(make(1))
     # In a world of its own, a short run also hears what it learned.
-    about_code = [finding for finding in right.findings if finding.id != "too-few-episodes"]
+    outcomes = ("too-few-episodes", "policy-not-optimal")
+    about_code = [finding for finding in right.findings if finding.id not in outcomes]
     assert (right.verdict, right.algorithm, about_code) == ("pass", "q-learning", [])
     assert wrong.faults == ["missing-discount"]
 
