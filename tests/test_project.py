@@ -63,10 +63,11 @@ def test_the_readmes_commands_run(command):
     assert (result.returncode, bool(result.stdout)) == (finds_a_bug, True), result.stderr
 
 
-def test_the_readmes_python_runs():
+def test_the_readmes_python_runs(tmp_path):
     [code] = re.findall(r"```python\n(.*?)```", README, re.DOTALL)
     assert "assert_correct" in code
-    exec(code, {"__name__": "readme"})
+    (tmp_path / "readme.py").write_text(code)
+    subprocess.run([sys.executable, "readme.py"], cwd=tmp_path, check=True)
 
 
 def test_ci_sets_up_and_tests_as_the_readme_says():
