@@ -30,6 +30,10 @@ def learn(algorithm="q-learning", **options):
 RESULTS = {
     "solution": lambda: refq.solve(MODEL, 0.5),
     "exact": lambda: refq.solve(MODEL, "1/3", exact=True),
+    "values": lambda: refq.evaluate(MODEL, [1, 1, 0], 0.5),
+    "average": lambda: refq.solve_average(MODEL),
+    "sweeps": lambda: refq.value_iteration(MODEL, 0.5, sweeps=2),
+    "policies": lambda: refq.policy_iteration(MODEL, Fraction(1, 2)),
     "run": learn,
     "curves": lambda: learn(checkpoints=5),
     "seeds": lambda: learn(seeds=[3, 4], checkpoints=5, measure=np.nanmax),
@@ -61,6 +65,31 @@ def test_a_solutions_frame_holds_its_values_by_label():
     home = {"V": Fraction(7, 3), f"Q({STAY})": Fraction(7, 9), "Q(go)": Fraction(7, 3)}
     assert frame.loc[HOME].to_dict() == home | {"optimal": ["go"]}
     assert frame.at["end", "optimal"] == []
+
+
+def test_other_answers_of_the_oracle_hold_their_own_values():
+    assert refq.evaluate(MODEL, [0, 1, 0], 0.5).to_frame().at[HOME, "Q(go)"] == pytest.approx(3)
+    average = refq.solve_average(MODEL, exact=True).to_frame()
+    assert average.loc[HOME].to_dict() == {"gain": 0, "bias": 5, "optimal": ["go"]}
+    # After one sweep the error bound is above 1, and must not round the values away.
+    cells = re.findall("<td>(.*?)</td>", refq.value_iteration(MODEL, 0.9, sweeps=1)._repr_html_())
+    assert cells[1:5] == ["1", "0", "1", "go"]
+
+
+@pytest.mark.parametrize("world", ["gambler", "blackjack"])
+def test_a_policys_values_are_drawn_with_no_panel_of_actions(world):
+    mdp = refq.load(world)
+    solution = refq.solve(mdp, 0.9)
+    values = refq.evaluate(mdp, solution.policy, 0.9)
+    assert "action" in [axes.get_ylabel() for axes in solution.plot().axes]
+    assert "action" not in [axes.get_ylabel() for axes in values.plot().axes]
+
+
+def test_formulas_are_shown_and_not_drawn():
+    result = refq.policy_iteration(MODEL, refq.symbolic.gamma)
+    assert "4*gamma + 1" in shown(result)["text/html"]
+    with pytest.raises(refq.InputError, match="give gamma as a number"):
+        result.plot()
 
 
 def test_a_runs_frame_keeps_seeds_apart_and_its_table_shows_their_mean():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from html import escape
 from itertools import compress
 from typing import Any
@@ -48,7 +49,9 @@ class StateTable:
     def _cell(self, value: Any) -> str:
         if isinstance(value, list):
             return text.listed(value)
-        return text.number(value, self.error_bound)
+        if value is None or isinstance(value, (float, int, Fraction, np.number)):
+            return text.number(value, self.error_bound)
+        return text.plain(value, 100)  # A formula.
 
     def frame(self) -> Any:
         pandas = import_pandas()

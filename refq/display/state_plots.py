@@ -75,6 +75,11 @@ def _draw_bars(figure: Figure, mdp: MDP, v: Any, label: str, q: Any) -> None:
 def _draw_curve(figure: Figure, mdp: MDP, v: Any, label: str, chosen: Any, name: str) -> None:
     """The values above the actions, as in Sutton and Barto's figure 4.3."""
     state_name, action_name = _AXIS_NAMES.get(name, ("state, by position", "action"))
+    if not chosen.any():
+        axes = figure.subplots()
+        axes.plot(v)
+        axes.set(xlabel=state_name, ylabel=label)
+        return
     figure.set_size_inches(8, 6.5)
     values, actions = figure.subplots(2, 1, sharex=True)
     values.plot(v)
@@ -96,8 +101,9 @@ def _draw_heat_maps(
     least, most = parts[:, :2].min(axis=0), parts[:, :2].max(axis=0)
     rows, columns = (parts[:, :2] - least).astype(int).T
     extent = least[1] - 0.5, most[1] + 0.5, least[0] - 0.5, most[0] + 0.5
-    figure.set_size_inches(10, 1 + 3.5 * len(layers))
-    panels = figure.subplots(len(layers), 2, squeeze=False)
+    n_fields = 2 if chosen.any() else 1
+    figure.set_size_inches(5 * n_fields, 1 + 3.5 * len(layers))
+    panels = figure.subplots(len(layers), n_fields, squeeze=False)
     finite, steps = v[np.isfinite(v)], int(min(np.ptp(levels) + 1, 256))
     fields = (
         (v, label, colormaps["viridis"], finite.min(initial=np.inf), finite.max(initial=-np.inf)),
@@ -108,7 +114,7 @@ def _draw_heat_maps(
             levels.min() - 0.5,
             levels.max() + 0.5,
         ),
-    )
+    )[:n_fields]
     for column, (field, caption, colours, low, high) in zip(panels.T, fields, strict=True):
         limits = (low, high) if low <= high else (0, 1)
         for axes, value in zip(column, layers, strict=True):
@@ -120,7 +126,8 @@ def _draw_heat_maps(
             axes.set_title(f"{names[2]} = {value:g}" if len(layers) > 1 else "")
             axes.locator_params(integer=True)
         bar = figure.colorbar(image, ax=list(column), label=caption)
-    _name_actions(bar.ax, mdp)
+    if chosen.any():
+        _name_actions(bar.ax, mdp)
 
 
 def _action_levels(mdp: MDP) -> Any:

@@ -52,6 +52,12 @@ def number(value: Any, error_bound: float = 0) -> str:
     return f"{rounded:.6f}".rstrip("0").rstrip(".")
 
 
+def span(values: Any, error_bound: float) -> str:
+    """The least and the greatest value, or one if they read the same."""
+    low, high = (number(float(value), error_bound) for value in (values.min(), values.max()))
+    return low if low == high else f"{low} to {high}"
+
+
 def setting(value: Fraction) -> str:
     """A number as it would be typed: 0.9, or 10/11."""
     decimal = f"{float(value):.15g}"

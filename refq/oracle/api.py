@@ -41,7 +41,7 @@ def solve(
     else:
         policy = (optimal & (q == largest(q, optimal)[:, None])).argmax(axis=1)
     return Solution(
-        v, q, bound, policy, optimal, mdp, problem.gamma, problem.epsilon, problem.steps
+        v, q, bound, policy, optimal, problem.gamma, problem.epsilon, problem.steps, mdp=mdp
     )
 
 
@@ -61,7 +61,7 @@ def evaluate(
     `q` is the value of taking an action once and following the policy from then on.
     """
     problem = Problem.read(mdp, gamma, epsilon, horizon, policy)
-    return Values(*problem.answer(exact, tolerance)[:3])
+    return Values(*problem.answer(exact, tolerance)[:3], mdp=mdp)
 
 
 def expected_return(

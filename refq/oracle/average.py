@@ -27,7 +27,7 @@ def solve_average(mdp: MDP, *, tolerance: float = 1e-6, exact: bool = False) -> 
     """
     (gain, bias), _, bound, optimal = _AverageProblem.read(mdp, 1, 0, None).answer(exact, tolerance)
     assert optimal is not None
-    return AverageSolution(gain, bias, bound, optimal.argmax(axis=1), optimal, mdp.actions)
+    return AverageSolution(gain, bias, bound, optimal.argmax(axis=1), optimal, mdp)
 
 
 class _AverageProblem(Problem):

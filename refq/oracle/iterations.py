@@ -192,7 +192,7 @@ class _Run:
             policy = np.where(attains, policy, optimum.policy)
         unavailable: Any = None if self.equation.is_exact else np.nan
         q = np.where(self.mdp.available, self.shown(q), unavailable)
-        return Iteration(self.shown(v), q, bound, policy, self.count, history)
+        return Iteration(self.shown(v), q, bound, policy, self.count, history, mdp=self.mdp)
 
     def _error_bound(self, v: Array, q: Array, optimum: Solution | None) -> float:
         """The distance to values whose own error is proven, plus that error."""
