@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-COMMANDS = ("check", "solve", "learn", "compare", "vectors", "example")
+COMMANDS = ("check", "explain", "solve", "learn", "compare", "vectors", "example")
 
 
 class _BareFlags:
