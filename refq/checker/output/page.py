@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import jinja2
 
-from refq.checker.output import wording
+from refq.checker.output import naming, wording
 from refq.checker.report import Report
 
 
@@ -14,8 +14,13 @@ def _printable(value: object) -> object:
     return value if is_markup else "\n".join(wording.printable_lines(str(value)))
 
 
-def render_page(reports: Sequence[Report], skipped: Mapping[str, str]) -> str:
-    """A row for each report that opens to show all of it, and the files that were passed over."""
+def render_page(
+    reports: Sequence[Report], skipped: Mapping[str, str], students: Mapping[str, str] | None = None
+) -> str:
+    """A row for each report that opens to show all of it, and the files that were passed over.
+
+    `students` holds shorter names for targets.
+    """
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("refq.checker.output", "."),
         autoescape=True,
@@ -25,4 +30,6 @@ def render_page(reports: Sequence[Report], skipped: Mapping[str, str]) -> str:
         finalize=_printable,
     )
     template = environment.get_template("page.html")
-    return template.render(reports=reports, skipped=skipped, wording=wording)
+    return template.render(
+        reports=reports, skipped=skipped, students=students or {}, naming=naming, wording=wording
+    )

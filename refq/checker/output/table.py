@@ -41,5 +41,5 @@ def _table(reports: Sequence[Report]) -> str:
         if len(gist) > _GIST_WIDTH and not report.faults:
             gist = gist[: _GIST_WIDTH - 3] + "..."
         rows.append([report.verdict, printable(report.target), report.algorithm or "-", gist])
-    faults = [f"{count:>6,}  {id}" for id, count in wording.common_faults(reports)]
+    faults = [f"{len(targets):>6,}  {id}" for id, targets in wording.common_faults(reports)]
     return "\n".join([*aligned(rows), "", wording.tally(reports), *faults])

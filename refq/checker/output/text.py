@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Iterator
 
 from refq.checker.findings import Counterexample, Finding, ReportFields
-from refq.checker.output import wording
+from refq.checker.output import naming, wording
 from refq.checker.output.wording import printable_lines
 from refq.display.text import printable
 
@@ -15,14 +15,12 @@ _WIDTH = 100
 
 def render_text(report: ReportFields) -> str:
     """The verdict, then each finding as a teacher would explain it, then what was looked at."""
-    causes = wording.causes(report)
-    findings = [finding for finding in report.findings if finding not in causes]
-    findings.sort(key=lambda f: (bool(f.waived), f.severity != "fault"))
     sections = [
         _headline(report),
-        *map(_finding, causes),
+        *map(_finding, wording.causes(report)),
         _rule(report),
-        *map(_finding, findings),
+        _name(report),
+        *map(_finding, wording.on_the_code(report)),
         _block("Traceback or last output:", report.traceback, 0),
         _checks(report),
         _facts(report),
@@ -45,6 +43,13 @@ def _rule(report: ReportFields) -> Iterator[str]:
         yield f"  Your rule:  {printable(report.update)}"
         if report.textbook:
             yield f"  Textbook:   {report.textbook}"
+        if wording.is_wrong_elsewhere(report):
+            yield f"  {wording.WRONG_ELSEWHERE}"
+
+
+def _name(report: ReportFields) -> Iterator[str]:
+    if misnamed := naming.mismatch(report):
+        yield from _prose(f"Note: {misnamed}", 0, 2)
 
 
 def _finding(finding: Finding) -> Iterator[str]:
@@ -55,15 +60,15 @@ def _finding(finding: Finding) -> Iterator[str]:
         return
     if finding.counterexample:
         yield from ["", *_counterexample(finding.counterexample), ""]
-    if finding.lines:
+    if lines := wording.source_lines(finding):
         yield "  Where:"
-        rows = [[printable(line["place"]), printable(line["code"])] for line in finding.lines]
+        rows = [[printable(line["place"]), printable(line["code"])] for line in lines]
         yield from (f"    {line}" for line in aligned(rows))
     elif finding.location:
         yield f"  Where: {printable(finding.location)}"
     if finding.fix:
         yield from _prose(f"Fix: {finding.fix}", 2)
-    yield f"  More: {wording.manual_page(finding)} in refq's manual"
+    yield f"  More: {wording.explain_command(finding)}"
     if finding.reproduction:
         yield from ["", *_block("To reproduce it:", finding.reproduction, 2)]
 

@@ -1,11 +1,15 @@
 """The words and cells that every form of a report shares."""
 
+import linecache
+import os
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 from refq.checker.catalogue import CATALOGUE, LEARNER_CHECKS
 from refq.checker.findings import Check, Counterexample, Finding, ReportFields
+from refq.checker.output import naming
 from refq.display.text import printable
 
 #: A counterexample shows this many transitions, from its end. The JSON holds them all.
@@ -19,13 +23,33 @@ CHECK_HEADINGS = {
     "not-exercised": "Not exercised",
 }
 
+#: What a check that passes has shown. The rate is held to the code's own epsilon at each step,
+#: and an exploring step may land on the best action, so the share beside it can be far lower.
+_SHOWN = LEARNER_CHECKS | {
+    "exploration-rate": "its exploring fits the epsilon that its code uses at each step, which "
+    "may be lower than the one set at the start"
+}
+
 NOT_LEARNED = "the update is right, but the task was not learned"
+WRONG_ELSEWHERE = "This formula is right for a step inside an episode. The fault lies elsewhere."
 
 
 def causes(report: ReportFields) -> list[Finding]:
     """The notes on the outcome."""
     outcome_ids = {id for id, entry in CATALOGUE.items() if entry.check == "outcome"}
     return [f for f in report.findings if f.id in outcome_ids and not f.waived]
+
+
+def on_the_code(report: ReportFields) -> list[Finding]:
+    """The other findings: faults, then notes, then what is waived."""
+    findings = [finding for finding in report.findings if finding not in causes(report)]
+    return sorted(findings, key=lambda f: (bool(f.waived), f.severity != "fault"))
+
+
+def is_wrong_elsewhere(report: ReportFields) -> bool:
+    """Does it fail under a rule that reads like the textbook's?"""
+    is_right = any(c.id == "update-rule" and c.status == "pass" for c in report.checks)
+    return is_right and bool(report.faults)
 
 
 def falls_short(report: ReportFields) -> bool:
@@ -54,14 +78,25 @@ def label(finding: Finding) -> str:
     return f"waived {finding.severity}" if finding.waived else finding.severity
 
 
-def manual_page(finding: Finding) -> str:
-    """Where refq's site explains a finding."""
-    return f"faults/#{finding.id}"
+def explain_command(finding: Finding) -> str:
+    """The command that teaches a finding."""
+    return f"refq explain {finding.id}"
+
+
+def source_lines(finding: Finding) -> list[dict[str, str]]:
+    """The lines that made the value, or else the one at the finding's place in a Python file."""
+    if finding.lines or not (place := re.fullmatch(r"(.+\.py):(\d+)", finding.location or "")):
+        return finding.lines
+    # linecache would look for a relative path along sys.path too.
+    path = os.path.abspath(place[1])
+    linecache.checkcache(path)
+    code = linecache.getline(path, int(place[2])).strip()
+    return [{"place": place[0], "code": code}] if code else []
 
 
 def describe(check: Check) -> str:
     """What a check has shown, and on what evidence."""
-    shown = LEARNER_CHECKS.get(check.id, "") if check.status == "pass" else ""
+    shown = _SHOWN.get(check.id, "") if check.status == "pass" else ""
     if shown and check.detail:
         return f"{shown} ({check.detail.removesuffix('.')})"
     return shown or check.detail
@@ -72,6 +107,8 @@ def gist(report: ReportFields) -> str:
     if report.faults:
         return ", ".join(report.faults)
     parts = [printable_lines(report.reason)[0]] if report.reason else []
+    if misnamed := naming.mismatch(report):
+        parts.append(f"note: {misnamed.name} is {report.algorithm}")
     return "; ".join(parts + [f"{label(finding)}: {finding.id}" for finding in report.findings])
 
 
@@ -88,9 +125,13 @@ def tally(reports: Sequence[ReportFields]) -> str:
     )
 
 
-def common_faults(reports: Sequence[ReportFields]) -> list[tuple[str, int]]:
-    """Each fault with the number of reports that have it, most frequent first."""
-    return Counter(id for report in reports for id in dict.fromkeys(report.faults)).most_common()
+def common_faults(reports: Sequence[ReportFields]) -> list[tuple[str, list[str]]]:
+    """Each fault with the targets that have it, most frequent first."""
+    targets: dict[str, list[str]] = {}
+    for report in reports:
+        for id in dict.fromkeys(report.faults):
+            targets.setdefault(id, []).append(report.target)
+    return sorted(targets.items(), key=lambda item: -len(item[1]))
 
 
 def transition_rows(example: Counterexample) -> list[list[str]]:

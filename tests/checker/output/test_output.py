@@ -1,10 +1,12 @@
 """Every form of a report holds the lesson, and a student's text stays text in each."""
 
+import re
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
 import pytest
 
+import refq
 from refq.checker.output.junit import render_junit
 from refq.checker.output.page import render_page
 from refq.checker.output.text import render_text
@@ -36,7 +38,8 @@ def test_a_failure_holds_the_whole_lesson(render):
     text = render(failure())
     finding = failure().findings[0]
     parts = [finding.id, finding.message, "next state", "-1.5", "0.5 * 3 + 1", "-1.25", finding.fix]
-    parts += ["agent.py:12", "assert False", "faults/#missing-discount", "Not exercised", "no cuts"]
+    parts += ["agent.py:12", "assert False", "refq explain missing-discount"]
+    parts += ["Not exercised", "no cuts"]
     assert [part for part in parts if part not in text] == []
 
 
@@ -76,3 +79,65 @@ def test_the_page_gains_no_markup_from_a_student_and_fetches_nothing():
     assert nasty == tags(page(failure("plain")))
     assert not [key for _, pairs in nasty for key, _ in pairs if key in ("src", "href")]
     assert "{{7*7}}" in page(failure(NASTY))
+
+
+def test_the_table_of_faults_has_headings_and_names_the_students():
+    reports = [failure("a"), failure("b"), Report("pass", "c.py")]
+    html = render_page(reports, {}, {"agent.pya": "ada"})
+    assert "<th>Fault</th><th>Count</th><th>Students</th>" in html
+    assert "<td><code>missing-discount</code></td><td>2</td><td>ada, agent.pyb</td>" in html
+
+
+@pytest.mark.parametrize("render", [render_text, page])
+def test_a_finding_with_only_a_place_shows_the_line_there(tmp_path, render):
+    (tmp_path / "agent.py").write_text("import random\nexplores = epsilon - draw\n")
+
+    def shown(place):
+        finding = Finding.of("epsilon-inverted", location=str(tmp_path / place))
+        return render(Report("fail", "agent.py", findings=[finding]))
+
+    assert "explores = epsilon - draw" in shown("agent.py:2")
+    assert "agent.py:3" in shown("agent.py:3")
+    assert "gone.py:2" in shown("gone.py:2")
+
+
+@pytest.mark.parametrize(
+    ("target", "algorithm", "suggested"),
+    [
+        ("agent.py:sarsa", "q-learning", "sarsa"),
+        ("agent.py:SARSAAgent.learn", "q-learning", "sarsa"),
+        ("expected_sarsa", "q-learning", "expected-sarsa"),
+        ("QLearner", "sarsa", "q-learning"),
+        ("sarsa", "sarsa", None),
+        ("sarsa", "expected-sarsa", None),
+        ("sarsamax", "q-learning", None),
+        ("sarsa_max", "q-learning", None),
+        ("sarsa_or_q_learning", "q-learning", None),
+        ("sarsa/agent.py:train", "q-learning", None),
+        ("sarsa", None, None),
+    ],
+)
+def test_a_name_that_says_another_algorithm_gets_a_note(target, algorithm, suggested):
+    for text in (render(Report("pass", target, algorithm)) for render in (render_text, page)):
+        assert re.findall(r"--algorithm\s+([\w-]+)", text) == ([suggested] if suggested else [])
+
+
+def test_the_name_of_a_function_in_a_file_gives_a_note_and_never_a_verdict(tmp_path):
+    (tmp_path / "agent.py").write_text(
+        "def sarsa(Q, state, action, reward, next_state, terminated, alpha, gamma):\n"
+        "    best = 0 if terminated else max(Q[next_state])\n"
+        "    Q[state][action] += alpha * (reward + gamma * best - Q[state][action])\n"
+    )
+    report = refq.check(tmp_path / "agent.py", strict=True)
+    assert report.verdict == "pass"
+    assert "It is named sarsa, but its updates are q-learning" in str(report)
+
+
+@pytest.mark.parametrize("render", [render_text, page])
+@pytest.mark.parametrize("status", ["pass", "fail"])
+def test_faults_come_first_and_a_right_formula_is_not_blamed(render, status):
+    findings = [Finding.of("ties-favour-first-action"), Finding.of("epsilon-inverted")]
+    checks = [Check("update-rule", status)]
+    text = render(Report("fail", "a.py", findings=findings, checks=checks, update="Q += 1"))
+    assert text.index("Fault: epsilon-inverted") < text.index("Note: ties-favour-first-action")
+    assert ("The fault lies elsewhere" in text) == (status == "pass")
