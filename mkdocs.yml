@@ -6,6 +6,8 @@ watch: [refq]
 nav:
   - index.md
   - tutorial.md
+  - faults.md
+  - glossary.md
   - Derivations:
       - derivations/bellman.md
       - derivations/line.md
@@ -43,7 +45,6 @@ nav:
       - how-to/algorithm.md
       - how-to/properties.md
   - Reference:
-      - faults.md
       - reference/checker.md
       - reference/parts.md
       - reference/running.md
@@ -108,21 +109,24 @@ plugins:
             filters: ["!^_"]
             heading_level: 3
             inherited_members: true
+            line_length: 80
             members_order: source
             separate_signature: true
             show_bases: false
             show_root_heading: true
+            show_signature_annotations: true
             show_source: false
 
 markdown_extensions:
   - admonition
   - attr_list
+  - def_list
   - md_in_html
   - tables
   - toc: { permalink: true }
   - pymdownx.arithmatex: { generic: true, inline_syntax: [dollar], block_syntax: [dollar] }
   - pymdownx.details
-  - pymdownx.highlight
+  - pymdownx.highlight: { linenums_style: pymdownx-inline } # A number is part of its line.
   - pymdownx.snippets: { base_path: !relative $config_dir, check_paths: true }
   - pymdownx.superfences
   - pymdownx.tabbed: { alternate_style: true }

@@ -1,6 +1,7 @@
 """Pages and sections that are written from refq's own definitions."""
 
 import html
+import re
 from importlib import import_module
 from typing import Any
 
@@ -11,6 +12,8 @@ from refq.checker.catalogue import CATALOGUE
 from refq.cli.app import app
 
 _VALUE_LEARNERS = {"q-learning", "sarsa", "expected-sarsa", "double-q"}
+#: What typer puts after an argument's name.
+_TYPE = re.compile(r" +<(str|path|list\[str\])>")
 _NEVER_FOLDED = {"bootstraps-past-terminal", "truncation-treated-as-terminal", "wrong-algorithm"}
 
 
@@ -35,7 +38,7 @@ def command_line() -> str:
         context = typer.Context(command)
         usage = " ".join(command.collect_usage_pieces(context))
         records = filter(None, (parameter.get_help_record(context) for parameter in command.params))
-        rows = [(f"`{names}`", _plain(meaning)) for names, meaning in records]
+        rows = [(f"`{_TYPE.sub('', names)}`", _plain(meaning)) for names, meaning in records]
         text += f"## refq {name}\n\n```text\nrefq {name} {usage}\n```\n\n{command.help}\n\n"
         text += table(["Argument", "Meaning"], rows) + "\n"
     return text

@@ -17,7 +17,7 @@ from mkdocs.structure.pages import Page
 
 sys.path.append(str(Path(__file__).parents[1]))
 
-from machinery import citations, console, mathml, scratch
+from machinery import citations, console, links, mathml, scratch
 
 ONLY = os.environ.get("DOCS_PAGES", "").split()
 _while_rendering = ExitStack()
@@ -48,9 +48,9 @@ def on_page_markdown(markdown: str, page: Page, **_: Any) -> str:
     return citations.link(markdown, page.file.src_uri)
 
 
-def on_page_content(html: str, **_: Any) -> str:
+def on_page_content(html: str, page: Page, files: Files, **_: Any) -> str:
     with _while_rendering:
-        return scratch.embed_images(html)
+        return links.resolve(scratch.embed_images(html), page.file, files)
 
 
 def on_build_error(**_: Any) -> None:

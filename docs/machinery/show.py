@@ -5,6 +5,7 @@ import inspect
 import io
 import re
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
@@ -16,9 +17,12 @@ from matplotlib.figure import Figure
 COLOURS = ["#2b8fd8", "#e0781e", "#1aa179", "#cc79a7", "#8c8c8c"]
 
 
-def table(header: Sequence[Any], rows: Iterable[Sequence[Any]]) -> str:
-    """Markdown. sympy expressions become mathematics, and floats get six significant digits."""
-    lines = [header, ["---"] * len(header), *rows]
+def table(header: Sequence[Any], rows: Iterable[Sequence[Any]], numbers: bool = False) -> str:
+    """Markdown. sympy expressions become mathematics, and floats get six significant digits.
+
+    With `numbers`, the columns after the first are aligned to the right.
+    """
+    lines = [header, ["---", *["--:" if numbers else "---"] * (len(header) - 1)], *rows]
     return "".join(f"| {' | '.join(map(_cell, line))} |\n" for line in lines)
 
 
@@ -33,6 +37,16 @@ def source(*functions: Callable[..., Any]) -> str:
     path = functions[0].__module__.replace(".", "/")
     code = "\n\n".join(map(inspect.getsource, functions))
     return f'```python title="{path}.py"\n{code}```\n'
+
+
+def edit(name: str, old: str, new: str) -> str:
+    """Change one line of an example, as the reader is to, and show it with its number."""
+    lines = Path(name).read_text(encoding="utf-8").split("\n")
+    [at] = [at for at, line in enumerate(lines) if old in line]
+    lines[at] = lines[at].replace(old, new)
+    Path(name).write_text("\n".join(lines), encoding="utf-8")
+    block = f'```python title="{name}" linenums="{at + 1}"\n{lines[at]}\n```'
+    return f"Change line {at + 1} to this, and save the file:\n\n{block}\n"
 
 
 def figure(columns: int = 1, **options: Any) -> tuple[Figure, Any]:

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import refq
+from refq.learners.examples import EXAMPLES
 
 ROOT = Path(__file__).parents[2]
 
@@ -36,6 +37,7 @@ def test_examples_run_in_a_scratch_copy_and_may_expect_a_status(tmp_path):
     ("markdown", "cause"),
     [
         ('```console exec="on"\n$ false\n$ true\n```', "`false` exited 1, not 0"),
+        ("```console\nrefq check\n```", "needs `$ ` before each command"),
         ('```python exec="on"\n1 / 0\n```', "ZeroDivisionError"),
         (r"$\gamme$", "gamme"),
         ("[test](test:tests/test_nothing.py::test_it)", "does not exist"),
@@ -51,3 +53,8 @@ def test_the_api_page_names_everything_public():
     page = (ROOT / "docs" / "reference" / "api.md").read_text(encoding="utf-8")
     packages = {"checker", "learners", "model", "oracle"}
     assert [name for name in set(refq.__all__) - packages if f"::: refq.{name}" not in page] == []
+
+
+def test_the_page_of_examples_lists_them_all():
+    page = (ROOT / "docs" / "reference" / "examples.md").read_text(encoding="utf-8")
+    assert [name for name in EXAMPLES if f"| `{name}` |" not in page] == []
