@@ -17,7 +17,7 @@ def render_batch(batch: Batch) -> str:
     if len(batch.reports) == 1:
         sections = [render_text(batch.reports[0])]
     elif batch.has_folder:
-        hint = "For the reasons in full, check one file alone, or add --html report.html."
+        hint = "For the reasons in full, check one file alone, or read the page that --html writes."
         sections = [_table(batch.reports), hint if batch.exit_status else ""]
     else:
         problems = [r for r in batch.reports if r.verdict != "pass" or wording.falls_short(r)]
