@@ -1,8 +1,10 @@
 """Settings and fixtures for the whole suite."""
 
+import compileall
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -17,6 +19,14 @@ settings.register_profile(
 )
 settings.register_profile("deep", settings.get_profile("quick"), max_examples=10_000)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+# The tests already use every core, and BLAS threads spin while they wait for one.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+def pytest_sessionstart():
+    """Under PYTHONDONTWRITEBYTECODE, each of a thousand child processes would compile refq anew."""
+    compileall.compile_dir(Path(__file__).parents[1] / "refq", quiet=2)
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import signal
 import sys
 from collections.abc import Iterator
@@ -89,6 +90,8 @@ def command(
             raise InputError(
                 f"{one} and {other} would both write to {same}: give each its own file"
             )
+    # A check's matrices are small, and BLAS threads spin while other targets hold the cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Children run in their own process groups, so they end only if this process unwinds.
     for name in ("SIGTERM", "SIGHUP"):
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:

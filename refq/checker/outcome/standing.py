@@ -38,7 +38,7 @@ class Yardstick:
     """A model, solved at one discount. With `epsilon`, for policies that keep exploring."""
 
     def __init__(self, mdp: MDP, gamma: float, epsilon: float = 0) -> None:
-        self.mdp, self.gamma, self._epsilon = mdp, gamma, epsilon
+        self.mdp, self.gamma = mdp, gamma
         self._discount = min(gamma, _ALMOST_ONE)
         #: For each outcome, its state and its action.
         pairs = np.repeat(np.arange(mdp.available.size), np.diff(mdp.offsets))
@@ -60,8 +60,7 @@ class Yardstick:
         return np.eye(self.mdp.n_actions, dtype=bool)[policy]
 
     def value(self, policy: Array) -> float:
-        values = oracle.evaluate(self.mdp, policy, self._discount, **self._options)
-        return float(self.mdp.start @ values.v)
+        return oracle.expected_return(self.mdp, policy, gamma=self._discount, **self._options)
 
     def exact_value(self, policy: Array) -> float:
         """At the true discount, where it may be infinite."""
