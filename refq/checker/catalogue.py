@@ -142,6 +142,30 @@ CATALOGUE: dict[str, Entry] = {
         "Walk the episode backwards with G = reward + gamma * G.",
         algorithms=(),
     ),
+    "last-visit-returns": Entry(
+        "update-rule",
+        "Each pair is credited with the return from its last visit in an episode, which is biased.",
+        "Walking backwards, update a pair only if it does not also come earlier in the episode.",
+        algorithms=(),
+    ),
+    "episode-tail-dropped": Entry(
+        "termination",
+        "The last n - 1 steps of an episode are never updated.",
+        "When the episode ends, update each step that still waits, with the rewards that are left.",
+        algorithms=(),
+    ),
+    "trace-not-reset": Entry(
+        "episode-start",
+        "Eligibility is carried into the next episode.",
+        "Set every trace to 0 as each episode begins.",
+        algorithms=(),
+    ),
+    "trace-decay-wrong": Entry(
+        "update-rule",
+        "The traces do not decay by gamma times lambda, once a step.",
+        "Mark the pair just taken, update the table, and then multiply each trace by gamma * lambda.",
+        algorithms=(),
+    ),
     "planning-from-unseen-transition": Entry(
         "update-rule",
         "A planning update replays a transition that the world never gave.",

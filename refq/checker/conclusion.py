@@ -53,7 +53,10 @@ def is_proven(report: Report) -> bool:
 
 def _is_glimpse(learner: Learner, decided: set[str]) -> bool:
     """Was too little seen of it, or is it another run of code that has a verdict?"""
-    is_brief = learner.history is not None and len(learner.history.updates) < MIN_PATTERN
+    is_brief = (
+        learner.history is not None
+        and len(learner.history.updates or learner.history.returns) < MIN_PATTERN
+    )
     return is_brief or (learner.place in decided and not learner.doubt)
 
 

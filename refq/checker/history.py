@@ -6,13 +6,15 @@ actions are the learner's own labels.
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
 #: One state's values, by action. A table of state values has the one action `None`.
 Row = Mapping[Hashable, float]
+#: A state and an action.
+Pair = tuple[Hashable, Hashable]
 
 
 @dataclass(eq=False)
@@ -34,6 +36,8 @@ class Transition:
     last: bool | None = False
     next_action: Hashable | None = None
     choice: Choice | None = None
+    #: The reward as the code kept it for a return, which it may have reshaped.
+    learned: float | None = None
     #: The update that learned from it first.
     update: Update | None = field(default=None, repr=False)
     #: It has no update, in an episode of training, and the time for one has passed.
@@ -127,6 +131,43 @@ class Update:
     #: `file:line`, or the row of a log.
     place: str | None = None
     reading: Reading | None = None
+    spread: Spread | None = None
+
+
+@dataclass
+class Spread:
+    """What one error did to the table, in a learner with eligibility traces."""
+
+    #: The old and the new value of each cell that changed.
+    changes: Mapping[Pair, tuple[float, float]]
+    #: Each change over the error, which is the step size times that cell's trace.
+    shares: Mapping[Pair, float]
+    #: Some cell was written more than once.
+    repeats: bool = False
+
+
+@dataclass(eq=False)
+class Return:
+    """One update towards the rewards of several steps, and perhaps a next value."""
+
+    #: The steps of its episode, as far as they were seen, and how many had been taken by then.
+    episode: Sequence[Transition] = field(repr=False)
+    taken: int
+    pair: Pair
+    old: float
+    new: float
+    #: None where the return goes into a sum or a list, to be averaged.
+    alpha: float | None
+    #: The part of the target that is made of rewards.
+    rewards: float
+    #: The pair whose value the target ends in, with that value and its weight.
+    next_pair: Pair | None
+    next_value: float
+    next_weight: float
+    #: Gives the weight of each step's reward as read, and whether the target holds nothing else.
+    weights: Callable[[], tuple[Mapping[Transition, float], bool]] = field(repr=False)
+    place: str
+    reading: Reading
 
 
 @dataclass
@@ -160,7 +201,7 @@ class History:
     #: `probe` is refq's. A `known` world says truly what its states and endings are, as Gymnasium
     #: and a log do. Of the subject's `own`, refq knows only what it could work out.
     world: Literal["probe", "known", "own"]
-    #: Under `alpha`, `gamma` and `epsilon`.
+    #: Under `alpha`, `gamma`, `epsilon` and `lambda`.
     settings: dict[str, Setting] = field(default_factory=dict)
     #: The world reports a time limit and a termination with the same flag.
     has_one_flag: bool = False
@@ -172,6 +213,13 @@ class History:
     sees_states: bool = False
     #: Steps on which it looked at one row, and acted with no draw and no update.
     evaluations: list[Transition] = field(default_factory=list)
+    #: One error moves many cells. Each update is then that of the pair just taken.
+    has_traces: bool = False
+    #: Every number from 0 to 1 that the updating code has in a variable.
+    fractions: frozenset[float] = frozenset()
+    #: Monte Carlo and n-step methods have these in place of `updates`, and the latter an `n`.
+    returns: list[Return] = field(default_factory=list)
+    n: int | None = None
 
     @cached_property
     def actions_taken(self) -> dict[Hashable, set[Hashable]]:

@@ -43,6 +43,8 @@ _ROLES = {
     "rewards": "rewards|rewardlist",
     "alpha": f"{_START}?({_ALPHA}){_START}?",
     "gamma": _GAMMA,
+    "lambda": "(td|trace|elig(ibility)?)?(lambda|lam|lamb|lambd|lamda|lmbda|lmbd|lmda|lbd|lbda|ld|λ)"
+    "(value|val|param|factor)?|(trace|eligibility)decay",
     "epsilon": f"{_START}?({_EPSILON}){_START}?",
     "min_epsilon": f"{_END}({_EPSILON})|({_EPSILON}){_END}",
     "min_alpha": f"{_END}({_ALPHA})|({_ALPHA}){_END}",

@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from refq.checker.catalogue import CATALOGUE
+from refq.checker.judge.methods import ALGORITHMS
 from refq.errors import InputError
-from refq.learners.algorithms import ALGORITHMS, one_of
+from refq.learners.algorithms import one_of
 
 DEFAULT_TIMEOUT = 60.0
 

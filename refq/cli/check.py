@@ -15,12 +15,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
+from refq.checker.judge.methods import ALGORITHMS
 from refq.checker.options import DEFAULT_TIMEOUT, Options
 from refq.cli.model_options import option, read_number
 from refq.cli.progress import progress_bar
 from refq.errors import InputError
 from refq.files import GRADEBOOK, JUNIT, PAGE, check_output, replacing
-from refq.learners.algorithms import ALGORITHMS
 
 if TYPE_CHECKING:
     from refq.checker.batch import Batch

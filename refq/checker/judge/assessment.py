@@ -9,9 +9,10 @@ from functools import cached_property
 from typing import Any
 
 from refq.checker.catalogue import CATALOGUE, LEARNER_CHECKS
-from refq.checker.history import History, Update
+from refq.checker.history import History, Return, Update
 from refq.checker.judge import evidence
 from refq.checker.judge.forms import REFERENCE, Form
+from refq.checker.judge.methods import name_of, one_step_rule, textbook_rule
 from refq.checker.judge.next_values import Q_LEARNING, NextValue, next_values_for, offered_row
 from refq.checker.report import WORST_STATUS_FIRST, Check, Finding, Report, Status
 
@@ -23,7 +24,7 @@ MIN_PATTERN = 10
 class Assessment:
     history: History
     #: The algorithm that the user asked for.
-    asked: str | None
+    wanted: str | None
     #: The formula and the next value that the updates follow, right or wrong, if one was found.
     form: Form | None = None
     next_value: NextValue | None = None
@@ -48,8 +49,19 @@ class Assessment:
         ]
 
     @property
+    def asked(self) -> str | None:
+        """The one-step rule of the algorithm that the user asked for."""
+        return one_step_rule(self.wanted)
+
+    @property
     def algorithm(self) -> str | None:
+        """The one-step rule that its next values follow."""
         return self.next_value and self.next_value.algorithm
+
+    @property
+    def name(self) -> str | None:
+        """The whole algorithm."""
+        return self.algorithm and name_of(self.algorithm, self.history, self.wanted)
 
     @property
     def on_costs(self) -> bool:
@@ -123,16 +135,19 @@ class Assessment:
         return Report.from_checks(
             checks,
             list(self.findings.values()),
-            algorithm=self.algorithm or self.asked,
+            algorithm=self.name or self.wanted,
             facts=self.facts,
             update=self._rule_as_read(),
-            textbook=evidence.textbook_rule(self.asked or self._right_rule.algorithm),
+            textbook=textbook_rule(
+                self.wanted or self.name or self._right_rule.algorithm, self.history
+            ),
         )
 
     def _rule_as_read(self) -> str | None:
         if self.shown and self.shown.reading and bootstraps(self.shown):
             return self.shown.reading.text
-        updates = self.inner_updates or self.history.updates
+        returns = [each for each in self.history.returns if each.next_pair] or self.history.returns
+        updates: Sequence[Update | Return] = self.inner_updates or self.history.updates or returns
         texts = Counter(update.reading.text for update in updates if update.reading)
         return texts.most_common(1)[0][0] if texts else None
 
@@ -171,7 +186,7 @@ def outcomes_of(updates: Sequence[Update]) -> dict[Hashable, set[Hashable]]:
     return outcomes
 
 
-def located(update: Update) -> dict[str, Any]:
+def located(update: Update | Return) -> dict[str, Any]:
     """The fields of a finding that say where an update was made."""
     lines = update.reading.lines if update.reading else ()
     return {"location": update.place, "lines": [{"place": p, "code": code} for p, code in lines]}

@@ -9,22 +9,13 @@ from refq.checker.history import Row, Transition, Update
 from refq.checker.judge.forms import REFERENCE
 from refq.checker.report import Counterexample
 
-_NEXT_VALUE = {
+NEXT_VALUE = {
     "q-learning": "max {table}[{state}]",
     "sarsa": "{table}[{state}, next action]",
     "expected-sarsa": "(the policy's average of {table}[{state}])",
     "double-q": "other {table}[{state}, argmax {table}[{state}]]",
     "td": "{table}[{state}]",
 }
-
-
-def textbook_rule(algorithm: str | None) -> str | None:
-    if algorithm not in _NEXT_VALUE:
-        return None
-    cell = "V[s]" if algorithm == "td" else "Q[s, a]"
-    next_value = _NEXT_VALUE[algorithm].format(table=cell[0], state="s'")
-    next_value = next_value.replace("next action", "a'")
-    return f"{cell} = {cell} + alpha * (r + gamma * {next_value} - {cell})"
 
 
 def wrong_value(update: Update, next_value: float, algorithm: str, table: str) -> Counterexample:
@@ -41,7 +32,7 @@ def wrong_value(update: Update, next_value: float, algorithm: str, table: str) -
     if transition.terminated or update.next_row is None:
         sum_ = f"reward = {reward}, since the episode ended"
     else:
-        term = _NEXT_VALUE[algorithm].format(table=table, state=transition.next_state)
+        term = NEXT_VALUE[algorithm].format(table=table, state=transition.next_state)
         sum_ = (
             f"reward + gamma * {term} = "
             f"{reward} + {show(update.gamma)} * {_operand(next_value)} = {target}"

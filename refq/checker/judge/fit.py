@@ -48,8 +48,6 @@ def report_fit(assessment: Assessment, form: Form, rule: NextValue) -> None:
         assessment.find_in("return-discount-wrong", inner, detail)
     elif rule.finding:
         assessment.find_in(rule.finding, inner)
-    if assessment.asked and rule.algorithm and rule.algorithm != assessment.asked:
-        assessment.find("wrong-algorithm", f"They are {rule.algorithm}, not {assessment.asked}.")
     if rule is Q_LEARNING:
         _check_unavailable(assessment)
     if doubt := _doubt(assessment, rule):

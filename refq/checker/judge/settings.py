@@ -19,6 +19,10 @@ def check_settings(assessment: Assessment) -> None:
     # Code may call its one factor by either name.
     if alpha and alpha.source == "found" and _all(inner, "gamma", alpha.value) and not gamma:
         alpha = None
+    if assessment.history.has_traces:  # A trace is part of each step size that was read.
+        _check_discount(assessment, inner, gamma)
+        assessment.facts.append(f"The discount is {_span([u.gamma for u in inner])}.")
+        return
     _check_step_size(assessment, inner, alpha)
     _check_discount(assessment, inner, gamma)
     assessment.facts.append(

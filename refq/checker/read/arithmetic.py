@@ -7,17 +7,21 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
+from refq.checker.read import tallies
 from refq.checker.read.events import Toss
 from refq.checker.read.expressions import (
     KINDS,
     NUMBERS,
+    Kept,
     Node,
     Operation,
     Random,
+    Returned,
     Sum,
     is_action,
     is_learned,
     made,
+    rewards_in,
 )
 from refq.checker.read.recording import Recording
 from refq.checker.read.rewriting import ARITHMETIC
@@ -61,7 +65,8 @@ class Arithmetic:
         except (TypeError, OverflowError):
             return result
         node.operator = name
-        return makeup.tag_new(result, node)
+        mean = name == "Div" and tallies.quotient(recording, self._sites[site], *parts, node.value)
+        return makeup.tag_new(result, mean or node)
 
     def negate(self, site: int, value: Any) -> Any:
         if KINDS[type(value)] == "array" and value.dtype.kind == "f":
@@ -78,6 +83,8 @@ class Arithmetic:
         with recording.guard(site):
             rows = [self._spread(value, site) for value in (left, right)]
             before = self._writes.before_sweep(left, right, target is not None)
+            if name == "Div":
+                tallies.of_arrays(recording, site, left, right)
         result = (OPERATORS if target is None else IN_PLACE)[name](left, right)
         with recording.guard(site):
             if before is not None:
@@ -96,7 +103,7 @@ class Arithmetic:
         self, site: Site, name: str, lefts: Sequence[Node], rights: Sequence[Node], result: Any
     ) -> Any:
         makeup, size = self._recording.makeup, max(len(lefts), len(rights))
-        if not any(node.tables for node in (*lefts, *rights)):
+        if not any(node.tables or isinstance(node, (Returned, Kept)) for node in (*lefts, *rights)):
             return result
         if name == "MatMult":
             is_dot = KINDS[type(result)] in NUMBERS
@@ -150,7 +157,9 @@ def _element(site: Site, name: str, left: Node, right: Node, value: float) -> No
 
 
 def dot(site: Site, lefts: Sequence[Node], rights: Sequence[Node], value: float) -> Node:
-    """A dot product, as a sum of the side that comes of a learned table."""
-    if not any(map(is_learned, lefts)):
+    """A dot product, as a sum of the side that comes of a learned table, or else of rewards."""
+    if not any(map(is_learned, lefts)) and (
+        any(map(is_learned, rights)) or not any(rewards_in(*lefts))
+    ):
         lefts, rights = rights, lefts
     return made(Sum, value, site, lefts, weights=[node.value for node in rights])

@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import functools
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Hashable, Iterator
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any
 
-from refq.checker.read import library
-from refq.checker.read.events import Call, Draw
+from refq.checker.read import library, tallies
+from refq.checker.read.events import Append, Call, Draw
 from refq.checker.read.expressions import (
     KINDS,
     NUMBERS,
+    Kept,
     Operation,
     Random,
     Returned,
     holds_a_value,
+    is_action,
     is_learned,
     is_number,
     made,
@@ -88,6 +90,8 @@ class Calls:
             return {"get": self._get, "setdefault": self._get}.get(name) or (
                 self._view if name in ("values", "items") else None
             )
+        if name == "append" and isinstance(owner, (list, deque)):
+            return self._append
         if self._adopt(function):
             return self._own
         if package in ("random", "_random") or module.startswith("numpy.random"):
@@ -178,13 +182,29 @@ class Calls:
                 parts = [origin] if origin and (is_inner or is_computed) else []
                 node = made(Returned, float(value), call.site, parts, call=call, position=position)
                 values[position] = makeup.tag(value, node)
-        if kind == "tuple":
-            return result._make(values) if hasattr(result, "_make") else type(result)(values)
-        for key, value in zip(
-            list(fields) if isinstance(fields, dict) else range(len(values)), values
-        ):
-            fields[key] = value
-        return result
+        return _with_values(result, values)
+
+    def _append(self, site: Site, function: Any, value: Any, /) -> None:
+        """Let each number that goes into a list remember when it did."""
+        recording, box = self._recording, function.__self__
+        with recording.guard(site):
+            if (place := recording.places.known(box)) and place.keys and is_number(value):
+                tallies.note_append(recording, site, place, recording.node(value))
+            fields = _fields(value) if len(_fields(value)) in _RESULTS else ()
+            values = list(fields.values() if isinstance(fields, dict) else fields) or [value]
+            before = _label(box[-1]) if box else None
+            event = Append(site, box, len(box), list(map(_label, values)), before)
+            recording.stream.add(event)
+            for position, number in enumerate(values):
+                origin = recording.makeup.of(number)
+                if is_number(number) and not (
+                    origin and (holds_a_value(origin) or is_action(origin))
+                ):
+                    parts = [origin] if origin else []
+                    node = made(Kept, float(number), site, parts, append=event, position=position)
+                    values[position] = recording.makeup.tag(number, node)
+            value = _with_values(value, values) if fields else values[0]
+        function(value)
 
     def unpack(self, site: int, result: Any) -> Any:
         """A statement that is being read unpacks this. If it is a step, watch it from now on."""
@@ -292,6 +312,16 @@ def _fields(result: Any) -> Any:
         return result if all(isinstance(key, str) for key in result) else ()
     is_record = not kind and hasattr(type(result), "__dataclass_fields__")
     return getattr(result, "__dict__", ()) if is_record else ()
+
+
+def _with_values(result: Any, values: list[Any]) -> Any:
+    """The same result, with equal values in its `_fields`."""
+    if KINDS[type(result)] == "tuple":
+        return result._make(values) if hasattr(result, "_make") else type(result)(values)
+    fields = _fields(result)
+    for key, value in zip(list(fields) if isinstance(fields, dict) else range(len(values)), values):
+        fields[key] = value
+    return result
 
 
 def _is_method(owner: Any) -> bool:

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from refq.checker.read.tables import Table
 
 Path = tuple[Hashable, ...]
+#: The old and the new value of each cell.
+Changes = dict[Path, tuple[float, float]]
 
 
 @dataclass(eq=False)
@@ -36,6 +38,12 @@ class Write:
     statements: Sequence[Site] = ()
     #: The table holds it as an integer.
     is_whole: bool = False
+    #: The bracket that it scaled and added, and all the cells that this very error moved.
+    error: Node | None = None
+    changes: Changes = field(default_factory=dict)
+    #: The error was used for several cells, or for one of them twice.
+    is_spread: bool = False
+    repeats: bool = False
     time: int = 0
 
 
@@ -45,8 +53,7 @@ class Sweep:
 
     site: Site
     table: Table
-    #: The old and the new value of each that changed.
-    changes: dict[Path, tuple[float, float]]
+    changes: Changes
     #: The number that was spread over them, if it was made of the table's own values.
     spread: Node | None = None
     time: int = 0
@@ -107,7 +114,50 @@ class Toss:
     time: int = 0
 
 
-Event = Union[Write, Sweep, Call, Look, Draw, Toss]
+@dataclass(eq=False)
+class Append:
+    """A list grew by a number, a label or a tuple of them, as one that keeps an episode does."""
+
+    site: Site
+    box: Any
+    index: int
+    fields: Sequence[Any]
+    #: The entry that was last until then.
+    before: Any
+    time: int = 0
+
+
+@dataclass(eq=False)
+class Tally:
+    """Something made of rewards was added to a cell, or to a list that a table holds."""
+
+    site: Site
+    cell: Cell
+    value: Node
+    time: int = 0
+
+
+@dataclass(eq=False)
+class Count:
+    """A cell went up by 1."""
+
+    cell: Cell
+    time: int = 0
+
+
+@dataclass(eq=False)
+class Quotient:
+    """A tally was divided."""
+
+    site: Site
+    table: Table
+    path: Path
+    #: The table whose count for the same cell it was divided by. A list is its own count.
+    divisor: Table | None
+    time: int = 0
+
+
+Event = Union[Write, Sweep, Call, Look, Draw, Toss, Append, Tally, Count, Quotient]
 
 
 @dataclass(eq=False)

@@ -6,17 +6,20 @@ and so follows it through variables, calls and containers.
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Hashable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from refq.checker.read.sites import Site
 
 if TYPE_CHECKING:
-    from refq.checker.read.events import Call
+    from refq.checker.read.events import Append, Call
     from refq.checker.read.tables import Table
 
 #: The most parts that an expression keeps. A longer one is only its value.
 MAX_SIZE = 4000
+#: The parts of a reward in which to look for where it came from.
+_MAX_REWARD_PARTS = 64
 
 NO_TABLES: frozenset[Table] = frozenset()
 
@@ -94,6 +97,29 @@ class Returned(Node):
     position: int
 
 
+class Kept(Node):
+    """A number that was appended to a list, alone or in a tuple."""
+
+    __slots__ = ("append", "position")
+    append: Append
+    position: int
+
+
+class Total(Node):
+    """The sum of one state's list of returns."""
+
+    __slots__ = ("cell", "count")
+    cell: Cell
+    count: int
+
+
+class Mean(Node):
+    """One state's sum of returns, divided by something."""
+
+    __slots__ = ("table",)
+    table: Table
+
+
 class Random(Node):
     """A random draw."""
 
@@ -116,6 +142,28 @@ def holds_a_value(node: Node) -> bool:
     if not is_learned(node) or is_action(node):
         return False
     return not node.parts or any(map(holds_a_value, node.parts))
+
+
+def rewards_in(*nodes: Node) -> Iterator[Returned | Kept]:
+    """The results of calls and the entries of lists that went into these, outermost first."""
+    pending = deque(nodes)
+    for _ in range(_MAX_REWARD_PARTS):
+        if not pending:
+            return
+        node = pending.popleft()
+        if isinstance(node, (Returned, Kept)):
+            yield node
+        # A call passes on an inner call's reward, and is not made of its other parts.
+        pending += [
+            p for p in node.parts if isinstance(p, Returned) or not isinstance(node, Returned)
+        ]
+
+
+def holds_a_return(*nodes: Node) -> bool:
+    """Do they hold what one line gave at several times, as a sum of rewards does?"""
+    found = rewards_in(*nodes)
+    events = {node.call if isinstance(node, Returned) else node.append for node in found}
+    return len({event.site for event in events}) < len(events)
 
 
 def made(kind: Any, value: float, site: Site | None, parts: Sequence[Node], **fields: Any) -> Any:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from refq.checker.history import Rollout, Transition
-from refq.checker.read.events import Call, Path, Stream, Sweep, Write
+from refq.checker.read.events import Call, Changes, Path, Stream, Sweep, Write
 from refq.checker.read.expressions import KINDS, Cell, Node
 from refq.checker.read.sites import Site
 from refq.checker.read.tables import Table
@@ -15,8 +15,6 @@ from refq.checker.read.world import Step, World, flat, share, steps_in
 
 #: How far from 0 the changes to a row may sum, as a share of their sizes.
 _IMBALANCE = 1e-3
-
-Changes = dict[Path, tuple[float, float]]
 
 
 def keeps_sum(changes: Collection[tuple[float, float]]) -> bool:

@@ -21,6 +21,7 @@ Side = Hashable
 
 class Layout:
     def __init__(self, rules: Sequence[Rule]) -> None:
+        self.rules = rules
         self.tables = list(dict.fromkeys(rule.table for rule in rules))
         first, paths = self.tables[0], [rule.write.cell.path for rule in rules]
         self.axis = first.axis
@@ -50,8 +51,11 @@ class Layout:
 
     def locate(self, cell: Cell) -> tuple[Side, Hashable, Hashable]:
         """A cell's table, state and action."""
-        state, action = split(cell.path, self.axis) if self.has_actions else (cell.path, None)
-        return (*self._name(cell.table, state), action)
+        return self.place(cell.table, cell.path)
+
+    def place(self, table: Table, path: Path) -> tuple[Side, Hashable, Hashable]:
+        state, action = split(path, self.axis) if self.has_actions else (path, None)
+        return (*self._name(table, state), action)
 
     def _name(self, table: Table, state: Path) -> tuple[Side, Hashable]:
         side = state[0] if self._has_halves else table if self.is_double else None

@@ -8,14 +8,18 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from refq.checker.history import History, Rollout, Setting
-from refq.checker.read import draws, gradients, methods
+from refq.checker.read import draws, gradients, methods, traces
 from refq.checker.read.alignment import Stretch, align
+from refq.checker.read.averages import Averages, averages_in
+from refq.checker.read.credits import credit_of
 from refq.checker.read.episodes import Episodes
-from refq.checker.read.events import Stream, Sweep, Write
-from refq.checker.read.expressions import Reduction
+from refq.checker.read.events import Stream, Write
+from refq.checker.read.expressions import Reduction, holds_a_return
 from refq.checker.read.layout import Layout
 from refq.checker.read.recording import Recording
+from refq.checker.read.returns import Credits, history_of_returns
 from refq.checker.read.rule import Rule, read_rule
+from refq.checker.read.sites import Site
 from refq.checker.read.tables import Table
 from refq.checker.read.untraced import recover_next_values, recover_zero_maxima
 from refq.checker.read.updates import history_of
@@ -67,12 +71,18 @@ class Learner:
 def learners_in(recording: Recording, given: dict[str, float]) -> list[Learner]:
     """`given` holds the settings that refq passed or the user stated."""
     streams = recording.streams
+    unread = traces.restate(streams)
     policies = list(gradients.policies_in(streams))
     logits = {policy.table for policy in policies if policy.is_balanced}
-    rules = {s: [rule for rule in _rules_in(s) if rule.table not in logits] for s in streams}
-    learners = [_sweeping_learner(sweeps) for sweeps in methods.sweeps_in(streams).values()]
+    unread.update(methods.sweeps_in(streams))
+    others = logits | set(unread)
+    rules = {s: [rule for rule in _rules_in(s) if rule.table not in others] for s in streams}
+    learners = [_spreading_learner(table, site) for table, site in unread.items()]
     brief: dict[tuple[str, Stream], list[Learner]] = {}
     learners += [_policy_learner(recording, policy, given) for policy in policies]
+    learners += filter(
+        None, (_averaging_learner(recording, a, given) for a in averages_in(streams))
+    )
     for tables in _groups(rules):
         own = {s: [rule for rule in found if rule.table in tables] for s, found in rules.items()}
         own = {stream: found for stream, found in own.items() if found}
@@ -88,15 +98,8 @@ def learners_in(recording: Recording, given: dict[str, float]) -> list[Learner]:
     return learners
 
 
-def _sweeping_learner(sweeps: Sequence[Sweep]) -> Learner:
-    site = sweeps[-1].site
-    learner = Learner(sweeps[-1].table.name, site.place, update=site.code)
-    if methods.moves_whole_rows(sweeps):
-        detail = "Each update moves every action of its state alike."
-        learner.findings.append(Finding.of("updates-wrong-cell", detail, location=site.place))
-    else:
-        learner.doubt, learner.departs = methods.TRACES, True
-    return learner
+def _spreading_learner(table: Table, site: Site) -> Learner:
+    return Learner(table.name, site.place, doubt=methods.SPREAD, departs=True, update=site.code)
 
 
 def _policy_learner(
@@ -114,7 +117,7 @@ def _policy_learner(
 
 def _settings(recording: Recording, table: Table, given: dict[str, float]) -> dict[str, Setting]:
     stated = {role: Setting(value) for role, value in given.items()}
-    return {**recording.settings.get(table, {}), **stated}
+    return {**(recording.scopes[table].settings if table in recording.scopes else {}), **stated}
 
 
 def _rules_in(stream: Stream) -> Iterator[Rule]:
@@ -169,9 +172,14 @@ def _learner(recording: Recording, own: Rules, given: dict[str, float]) -> Learn
     if len({stream.window for stream in own}) < len(own):
         learner.doubt = "Several threads update one table, so refq cannot tell what each one read."
         return learner
-    if other := methods.other_method(layout, world, own):
-        learner.doubt, learner.is_marginal = other
-        learner.departs = True
+    if methods.learns_from_returns(layout, world, own):
+        learner.is_marginal = not (layout.has_actions or any(rule.next for rule in rules))
+        credits = {stream: list(map(credit_of, found)) for stream, found in own.items()}
+        _read_returns(recording, learner, layout, credits, given)
+        learner.doubt = learner.doubt or methods.change_of_rule(layout, own)
+        return learner
+    if methods.takes_several_states(layout, world, rules):
+        learner.doubt, learner.is_marginal, learner.departs = methods.SEVERAL_STATES, True, True
         return learner
     stretches, is_delayed = align(layout, world, methods.with_plain_stores(layout, own))
     episodes = Episodes([move for stretch in stretches for move in stretch.moves], world)
@@ -180,6 +188,7 @@ def _learner(recording: Recording, own: Rules, given: dict[str, float]) -> Learn
     settings = _settings(recording, layout.tables[0], given)
     learner.history = history = history_of(layout, rules, stretches, episodes, settings, is_delayed)
     history.sees_states = episodes.sees_states
+    history.fractions = recording.scopes[layout.tables[0]].fractions
     learner.source = Source(layout, world, stretches, episodes)
     if world and layout.has_actions:
         history.evaluations = draws.evaluations(layout, world, episodes.labels, recording.streams)
@@ -196,6 +205,54 @@ def _learner(recording: Recording, own: Rules, given: dict[str, float]) -> Learn
     )
     if replays := sum(len(stretch.replays) for stretch in stretches):
         learner.facts.append(f"{replays:,} of the updates replay earlier steps.")
+    return learner
+
+
+def _read_returns(
+    recording: Recording,
+    learner: Learner,
+    layout: Layout,
+    credits: Credits,
+    given: dict[str, float],
+) -> None:
+    if (found := history_of_returns(layout, credits, recording.streams)) is None:
+        learner.doubt = methods.NO_STEPS
+        return
+    learner.history = history = found.history
+    history.settings = _settings(recording, next(iter(credits.values()))[0].cell.table, given)
+    if layout.has_actions:
+        draws.note_choices(layout, found.stretches)
+    # A model's average reward, or a total by starting state, is written much like a value.
+    spans = Counter(id(each.episode) for each in history.returns)
+    is_delayed = any(
+        each.taken > 1 and each.rewards != each.episode[each.taken - 1].reward
+        for each in history.returns
+    ) or len(spans) < len(history.returns)
+    learner.is_marginal &= not (
+        is_delayed and all(each.taken == len(each.episode) for each in history.returns)
+    )
+    learner.facts.append(found.origin)
+    learner.findings += _faults_of_tables(recording, layout, learner.place)
+
+
+def _averaging_learner(
+    recording: Recording, averages: Averages, given: dict[str, float]
+) -> Learner | None:
+    """Sums of rewards are kept for many reasons, so it is a learner only if they are kept by state."""
+    credits = [credit for found in averages.credits.values() for credit in found]
+    writes = [write for write in averages.writes if write.axis == write.cell.table.axis]
+    layout = Layout([read_rule(write) for write in writes] or [credit.rule for credit in credits])
+    site = credits[-1].rule.write.site
+    learner = Learner(layout.tables[0].name, site.place, is_marginal=True, update=site.code)
+    _read_returns(recording, learner, layout, averages.credits, given)
+    if learner.history is None or learner.is_marginal:
+        learner.history, learner.doubt = None, methods.NO_STEPS
+        return learner if writes else None
+    learner.findings += _aliasing(averages.table, learner.place)
+    if isinstance(found := averages.check(), Finding):
+        learner.findings.append(found)
+    else:
+        learner.doubt, learner.is_marginal = found, not averages.quotients
     return learner
 
 
@@ -219,15 +276,20 @@ def _holds_values(layout: Layout, rules: Sequence[Rule], has_world: bool) -> boo
         >= 0.5
     )
     is_paid = has_world and any(True for rule in rules for _ in rule.rewards())
+    is_paid |= any(holds_a_return(*(t.node for t in rule.expansion.addends)) for rule in rules)
     return is_chained or is_paid or all(r.is_well_formed and 0 < r.kept < 1 for r in rules)
 
 
 def _faults_of_tables(recording: Recording, layout: Layout, place: str) -> Iterator[Finding]:
     for table in layout.tables:
-        if len(table.shared_rows) > 2:
-            a, b = (", ".join(map(str, path)) for path in sorted(table.shared_rows, key=str)[:2])
-            detail = f"{table.name}[{a}] and {table.name}[{b}] are the same object."
-            yield Finding.of("aliased-rows", detail, location=place)
+        yield from _aliasing(table, place)
         if site := recording.not_returned.get(table):
             detail = f"`{site.text}` trained {table.name}, and returned a table of one value."
             yield Finding.of("returned-table-not-trained", detail, location=site.place)
+
+
+def _aliasing(table: Table, place: str) -> Iterator[Finding]:
+    if len(table.shared_rows) > 2:
+        a, b = (", ".join(map(str, path)) for path in sorted(table.shared_rows, key=str)[:2])
+        detail = f"{table.name}[{a}] and {table.name}[{b}] are the same object."
+        yield Finding.of("aliased-rows", detail, location=place)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from collections.abc import Hashable, Sequence
 
 from refq.checker.read.alignment import Stretch
 from refq.checker.read.episodes import Episodes
 from refq.checker.read.events import Stream, Sweep, Write
-from refq.checker.read.expressions import Cell
+from refq.checker.read.expressions import Cell, holds_a_return
 from refq.checker.read.layout import Layout
 from refq.checker.read.rule import Rule, read_rule
 from refq.checker.read.sites import Site
@@ -22,72 +21,49 @@ _LONGEST_LAG = 32
 #: The share of updates that must have a form, for it to be the method and no accident.
 _SOME = 0.1
 _UNJUDGED = "refq does not judge that."
-TRACES = f"One error is spread over several cells, as eligibility traces do. {_UNJUDGED}"
+SPREAD = (
+    "One number is spread over several cells, and it is no TD error of one cell. Function "
+    f"approximation and true online traces do so. {_UNJUDGED}"
+)
+SEVERAL_STATES = (
+    "Each target takes in several states, as a solver's backup, a flat table or function "
+    f"approximation does. {_UNJUDGED}"
+)
+NO_STEPS = (
+    "It averages returns or rewards, and refq could not tell which step of which episode each "
+    "belongs to. A world with a step function would show that."
+)
 
 Rules = dict[Stream, list[Rule]]
 
 
-def sweeps_in(streams: Sequence[Stream]) -> dict[Table, list[Sweep]]:
-    """For each table, the changes that spread one of its own errors over many of its cells."""
-    found: dict[Table, list[Sweep]] = {}
-    for event in (event for stream in streams for event in stream.events):
-        if isinstance(event, Sweep) and event.spread:
-            found.setdefault(event.table, []).append(event)
-    return found
+def sweeps_in(streams: Sequence[Stream]) -> dict[Table, Site]:
+    """The tables that spread something of their own over many cells, though it is no TD error."""
+    sweeps = (e for stream in streams for e in stream.events if isinstance(e, Sweep))
+    return {sweep.table: sweep.site for sweep in sweeps if sweep.spread}
 
 
-def moves_whole_rows(sweeps: Sequence[Sweep]) -> bool:
-    """Does each add the error itself to every action of one state?"""
-    changing = [sweep for sweep in sweeps if sweep.changes]
-    return len(changing) >= _MIN_CHANGES and all(
-        len(sweep.changes) > 1
-        and len({path[:-1] for path in sweep.changes}) == 1
-        and sweep.spread
-        and all(
-            math.isclose(abs(new - old), abs(sweep.spread.value), abs_tol=1e-6)
-            for old, new in sweep.changes.values()
-        )
-        for sweep in changing
-    )
+def takes_several_states(layout: Layout, world: World | None, rules: Sequence[Rule]) -> bool:
+    return share(len(_states_read(layout, rule, world)) > 1 for rule in rules) > _SOME
 
 
-def other_method(layout: Layout, world: World | None, own: Rules) -> tuple[str, bool] | None:
-    """What it is instead, and whether it may be no learner at all."""
+def learns_from_returns(layout: Layout, world: World | None, own: Rules) -> bool:
+    """Do its targets hold several rewards, share one, or look further ahead than the next state?"""
     rules = [rule for found in own.values() for rule in found]
+    sums_rewards = (
+        share(holds_a_return(*(t.node for t in r.expansion.addends)) for r in rules) > _SOME
+    )
+    lag = _lag(layout, own)
+    if (sums_rewards and lag != 1) or lag > 1:
+        return True
     steps = [
-        {
-            reward.call
-            for reward in rule.rewards()
-            if world and reward.call.function == world.function
-        }
+        {r.call for r in rule.rewards() if world and r.call.function == world.function}
         for rule in rules
     ]
-    sums_rewards = share(len(found) > 1 for found in steps) > _SOME
-    if share(map(_shares_its_error, rules, rules[1:])) > _SOME and not sums_rewards:
-        return TRACES, False
-    if share(len(_states_read(layout, rule, world)) > 1 for rule in rules) > _SOME:
-        what = "Each target takes in several states, as a solver's backup or a flat table does."
-        return f"{what} {_UNJUDGED}", True
-    is_monte_carlo, lag = not any(rule.next for rule in rules), _lag(layout, own)
-    is_marginal = is_monte_carlo and not layout.has_actions
     uses = Counter(call for found in steps for call in found)
-    is_credited = is_monte_carlo and share(count > 1 for count in uses.values()) > _SOME
-    if (sums_rewards and lag != 1) or is_credited or lag > 1:
-        name = "Monte Carlo" if is_monte_carlo else "n-step"
-        what = f"Each target sums the rewards of several steps, as {name} methods do."
-        return f"{what} {_UNJUDGED}", is_marginal
-    if is_monte_carlo and not (layout.has_actions and any(steps) and _has_states(layout, rules)):
-        return f"It averages returns or rewards, with no next value. {_UNJUDGED}", is_marginal
-    return None
-
-
-def _shares_its_error(rule: Rule, after: Rule) -> bool:
-    """Do two writes to different cells hold the very same reward, next value and old value?"""
-    first, second = (
-        {t.node for t in r.expansion.values + r.expansion.addends} for r in (rule, after)
-    )
-    is_apart = rule.write.cell.path != after.write.cell.path
-    return is_apart and bool(rule.next and after.next) and len(first & second) > 2
+    is_credited = share(count > 1 for count in uses.values()) > _SOME
+    is_one_step = layout.has_actions and any(steps) and _has_states(layout, rules)
+    return not any(rule.next for rule in rules) and (is_credited or not is_one_step)
 
 
 def _states_read(layout: Layout, rule: Rule, world: World | None) -> set[Hashable]:

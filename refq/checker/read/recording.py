@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 from types import CodeType
 from typing import Any
 
-from refq.checker.history import Setting
 from refq.checker.read import frames
 from refq.checker.read.events import Look, Stream
 from refq.checker.read.expressions import KINDS, Cell, Makeup, Node, is_learned, is_number, plain
+from refq.checker.read.scope import Scope
 from refq.checker.read.sites import Site
 from refq.checker.read.tables import MAX_ROW, Places, Table, is_row
 from refq.checker.read.windows import Windows
@@ -38,8 +38,8 @@ class Recording:
         self.makeup, self.places = Makeup(), Places()
         self.windows = Windows(self._close, stop)
         self.streams: list[Stream] = []
-        #: The settings that the code had in scope, by their names, at each table's first update.
-        self.settings: dict[Table, dict[str, Setting]] = {}
+        #: What the code had at hand at each table's first update.
+        self.scopes: dict[Table, Scope] = {}
         #: The tables whose training function returned another, with the line of its call.
         self.not_returned: dict[Table, Site] = {}
         #: The lines at which the reader itself failed, with the error.

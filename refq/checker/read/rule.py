@@ -9,12 +9,9 @@ from dataclasses import dataclass, field
 
 from refq.checker.names import role_of
 from refq.checker.read.events import Path, Write
-from refq.checker.read.expressions import Cell, Node, Operation, Reduction, Returned
+from refq.checker.read.expressions import Cell, Node, Operation, Reduction, Returned, rewards_in
 from refq.checker.read.tables import Table, split
 from refq.checker.read.terms import Expansion, Factor, Term, product
-
-#: The parts of a reward in which to look for the calls that it came from.
-_MAX_REWARD_PARTS = 64
 
 
 @dataclass
@@ -59,16 +56,8 @@ class Rule:
 
     def rewards(self) -> Iterator[Returned]:
         """The results of calls that went into the reward, outermost first."""
-        pending = [term.node for term in self.expansion.addends]
-        for _ in range(_MAX_REWARD_PARTS):
-            if not pending:
-                return
-            node = pending.pop()
-            if isinstance(node, Returned):
-                yield node
-                pending += [part for part in node.parts if isinstance(part, Returned)]
-            else:
-                pending += node.parts
+        found = rewards_in(*(term.node for term in self.expansion.addends))
+        return (node for node in found if isinstance(node, Returned))
 
     def next_rows(self) -> set[tuple[Table, Path]]:
         cells = self.next.cells if self.next else []
@@ -150,7 +139,7 @@ def _rule(write: Write, expansion: Expansion, old: Sequence[Term]) -> Rule:
     elif not addends:
         named = [_name_of(factors)]
     reward = _reward(addends, alpha) if addends else None
-    next_value = _next_value(ahead, alpha) if ahead else None
+    next_value = next_value_of(ahead, alpha) if ahead else None
     if alpha < 0 and not any(factor.name and factor.value < 0 for factor in factors):
         alpha = -alpha  # The sign is the formula's, and not the step size's.
         if next_value:
@@ -190,7 +179,7 @@ def _step_size_in(node: Node, factors: tuple[Factor, ...], alpha: float) -> str 
     return next((name for name in found if name is not None), None)
 
 
-def _next_value(terms: Sequence[Term], alpha: float) -> NextValue:
+def next_value_of(terms: Sequence[Term], alpha: float) -> NextValue:
     if len(terms) == 1:
         node, factors = terms[0]
         how = node.how if isinstance(node, Reduction) else "cell"

@@ -29,7 +29,11 @@ class Table:
         self.alone = frozenset([self])
         #: An update has written to it.
         self.is_learned = False
+        #: It holds sums or counts of returns, and is remembered from one window to the next.
+        self.is_kept = False
         self.holds_floats = False
+        #: The rewards that an array was given, which it does not keep as the objects they were.
+        self.rewards: dict[Path, Node] = {}
         self.writes_to_root = 0
         #: What a cell that it does not hold yet was last read as.
         self.default = 0.0
@@ -123,9 +127,11 @@ class Place(NamedTuple):
 
     def cell(self, key: Any, value: float, site: Site | None, origin: Node | None = None) -> Cell:
         table = self.table
+        path = self.path + key if type(key) is tuple else (*self.path, key)
+        if table.rewards and (given := table.rewards.get(path)) and given.value == value:
+            origin = origin or given
         cell = Cell(value, site, (origin,) if origin and not table.is_learned else ())
-        cell.table, cell.root, cell.keys = table, self.root, (*self.keys, key)
-        cell.path = self.path + key if type(key) is tuple else (*self.path, key)
+        cell.table, cell.root, cell.keys, cell.path = table, self.root, (*self.keys, key), path
         cell.tables = cell.tables | table.alone if cell.tables else table.alone
         return cell
 
@@ -137,6 +143,8 @@ class Places:
         self._places: dict[int, Place] = {}
         #: The table that was last copied as a whole, by the copy's identity.
         self.copies: dict[int, Table] = {}
+        #: The tables that hold sums or lists of returns.
+        self.tallied: set[Table] = set()
         self._by_name: dict[tuple[str, str], Table] = {}
         self._of_objects: dict[tuple[type, str], Table] = {}
 
@@ -190,8 +198,12 @@ class Places:
         self._places = {
             identity: place
             for identity, place in self._places.items()
-            if place.table.is_learned and (not place.keys or KINDS[type(place.root)] != "array")
+            if (place.table.is_learned or place.table.is_kept)
+            and (not place.keys or KINDS[type(place.root)] != "array")
         }
+
+    def kept(self) -> set[Table]:
+        return {place.table for place in self._places.values() if place.table.is_kept}
 
 
 def _has_grown(table: Table, box: Any) -> bool:

@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from refq.checker.history import History, Reading, Row, Setting, Transition, Update
+from refq.checker.history import History, Reading, Row, Setting, Spread, Transition, Update
 from refq.checker.read.alignment import Move, Stretch
 from refq.checker.read.episodes import Episodes
 from refq.checker.read.events import Draw, Look, Write
 from refq.checker.read.layout import Layout
 from refq.checker.read.rule import Rule
 from refq.checker.read.sites import Site
+from refq.checker.read.traces import shares
 
 #: The events before a write in which to look for how its next action was found.
 _RECENT = 100
@@ -19,12 +20,12 @@ _RECENT = 100
 
 class Updates:
     def __init__(self, layout: Layout, rules: Sequence[Rule]) -> None:
-        self._layout = layout
+        self._layout, self._has_traces = layout, has_traces(rules)
         ahead = [rule for rule in rules if rule.next and rule.next.weight and rule.alpha]
         #: With no next value that counts at all, a factor of 0 is the discount, and not a mask.
         self._is_myopic = not ahead
         self._gamma = _gamma(ahead[0]) if ahead else 0.0
-        self._shapes: dict[tuple[Site, ...], tuple[str, list[tuple[str, str]]]] = {}
+        self._shapes = Shapes(self._has_traces)
 
     def of(self, stretch: Stretch) -> list[Update]:
         for move, original in stretch.replays:
@@ -70,9 +71,17 @@ class Updates:
             is_first_visit=not write.was_stored,
             place=write.site.place,
             reading=reading,
+            spread=self._spread(write) if self._has_traces else None,
         )
         transition.update = transition.update or update
         return update
+
+    def _spread(self, write: Write) -> Spread | None:
+        if (found := write.error and shares(write)) is None:
+            return None
+        pairs = {path: self._layout.place(write.cell.table, path)[1:] for path in found}
+        changes = {pair: write.changes[path] for path, pair in pairs.items()}
+        return Spread(changes, {pair: found[path] for path, pair in pairs.items()}, write.repeats)
 
     def _bootstraps(self, rule: Rule) -> bool:
         return rule.next is not None and bool(rule.next.weight or self._is_myopic or not rule.alpha)
@@ -91,7 +100,7 @@ class Updates:
 
     def _reading(self, stretch: Stretch, move: Move, rule: Rule) -> Reading:
         layout, write, ahead = self._layout, rule.write, rule.next
-        reading = Reading(*self._shape(rule), rule.kept, rule.alpha_name, rule.gamma_name)
+        reading = Reading(*self._shapes.of(rule), rule.kept, rule.alpha_name, rule.gamma_name)
         reading.next_state = move.transition.next_state if move.ahead is None else move.ahead
         reading.weights = rule.next_weights() if layout.has_actions else {None: 1.0}
         if write.is_whole and write.expression.value != write.new:
@@ -115,18 +124,33 @@ class Updates:
                 reading.compared |= layout.locate(event.cells[0])[1] == move.ahead
         return reading
 
-    def _shape(self, rule: Rule) -> tuple[str, list[tuple[str, str]]]:
-        """The rule's text and lines, worked out once for each path through the code."""
+
+class Shapes:
+    """A rule's text and lines, worked out once for each path through the code."""
+
+    def __init__(self, has_traces: bool = False) -> None:
+        self._has_traces = has_traces
+        self._known: dict[tuple[Site, ...], tuple[str, list[tuple[str, str]]]] = {}
+
+    def of(self, rule: Rule) -> tuple[str, list[tuple[str, str]]]:
         write, expansion = rule.write, rule.expansion
-        sites = (*expansion.sites, write.site)
-        if sites not in self._shapes:
+        if (sites := (*expansion.sites, write.site)) not in self._known:
             made = sorted((*write.statements, *expansion.sites), key=_position)
             lines = {site.place: site.code for site in made}
             lines.pop(write.site.place, None)
             lines[write.site.place] = write.site.code
-            text = f"{write.site.text} = {expansion.text(write.expression)}"
-            self._shapes[sites] = text, list(lines.items())
-        return self._shapes[sites]
+            self._known[sites] = self._text(rule), list(lines.items())
+        return self._known[sites]
+
+    def _text(self, rule: Rule) -> str:
+        write, expansion = rule.write, rule.expansion
+        if self._has_traces and write.error:
+            return f"{write.site.code}, with the error {expansion.text(write.error)}"
+        return f"{write.site.text} = {expansion.text(write.expression)}"
+
+
+def has_traces(rules: Sequence[Rule]) -> bool:
+    return any(rule.write.is_spread for rule in rules)
 
 
 def _position(site: Site) -> tuple[str, int]:
@@ -165,6 +189,7 @@ def history_of(
         episodes.has_one_flag,
         layout.tables[0].name,
         is_late,
+        has_traces=has_traces(rules),
     )
 
 

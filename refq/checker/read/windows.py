@@ -41,6 +41,11 @@ class Windows:
         self.trail: deque[int] = deque(maxlen=100)
         self._unread: list[bool] = []
         self._intervals: dict[int, int] = {}
+        #: The stores that make one update at a site, where that is more than one.
+        self._widths: dict[int, int] = {}
+        #: The count of updates at which a site that learns from returns next gets a long window.
+        self._long_at: dict[int, int] = {}
+        self._watched: set[Site] = set()
         self._progress: dict[int, int] = {}
         self.is_open = False
         #: Never close, as for a part, whose run is short.
@@ -109,6 +114,21 @@ class Windows:
         is_owed = self._owed > 0 and self._effort < self._limit
         self._patience = self._effort + _PATIENCE * is_owed
 
+    def watch(self, site: Site) -> None:
+        """Read on for a good while, once: a line that gathers numbers may be gathering returns."""
+        if site not in self._watched and self.is_open:
+            self._watched.add(site)
+            self._glance = self._effort + _PATIENCE
+
+    def need_whole_episodes(self, site: int) -> None:
+        """A return can be judged only in a window that holds its episode."""
+        self._long_at.setdefault(site, 2 * self.enough)
+
+    def note_stores(self, site: int, count: int) -> None:
+        """With traces, a line stores many times for one update."""
+        if site in self._intervals and count > (width := self._widths.get(site, 1)):
+            self._widths[site], self.due[site] = count, self.due[site] // width * count
+
     def stored(self, site: int) -> None:
         """A statement that stores has run unread for as long as its countdown said."""
         if site not in self._intervals:
@@ -118,16 +138,20 @@ class Windows:
         self._set_countdown(site)
         if self.updates >= MAX_UPDATES and not self.is_shut:
             self._stop(f"It was stopped after {MAX_UPDATES:,} updates.", False)
-        self.open(SOME_UPDATES)
+        is_long = self.updates >= self._long_at.get(site, _NEVER)
+        if is_long:
+            self._long_at[site] = 2 * self.updates
+        self.open(FURTHER_UPDATES if is_long else SOME_UPDATES)
 
     def _set_countdown(self, site: int) -> None:
         interval = min(max(self.updates // 7, _SHORTEST_INTERVAL), _LONGEST_INTERVAL)
-        self.due[site] = self._intervals[site] = interval
+        self._intervals[site], self.due[site] = interval, interval * self._widths.get(site, 1)
 
     @property
     def progress(self) -> int:
         """The updates made so far, read or not."""
-        return self.updates + sum(n - self.due[site] for site, n in self._intervals.items())
+        left = sum(self.due[site] // self._widths.get(site, 1) for site in self._intervals)
+        return self.updates + sum(self._intervals.values()) - left
 
     def turned(self, site: int) -> None:
         """A `while` loop has made half of `MAX_TURNS` more turns."""

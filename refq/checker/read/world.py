@@ -35,6 +35,8 @@ class Step:
     following: Step | None = field(default=None, repr=False)
     #: The rule of the update that learned from it first.
     rule: Rule | None = field(default=None, repr=False)
+    #: The reward as the code kept it for a return.
+    learned: float | None = None
 
 
 def find_world(rules: Sequence[Rule], streams: Sequence[Stream]) -> World | None:

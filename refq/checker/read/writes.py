@@ -2,20 +2,29 @@
 
 from __future__ import annotations
 
-import sys
 import traceback
 from collections.abc import Hashable, Iterator
-from types import FrameType
 from typing import Any
 
-from refq.checker.history import Setting
-from refq.checker.names import role_of
-from refq.checker.read.events import Path, Sweep, Write
-from refq.checker.read.expressions import KINDS, Cell, Node, Operation, Reduction, is_number, made
+from refq.checker.read import tallies
+from refq.checker.read.events import Changes, Path, Sweep, Write
+from refq.checker.read.expressions import (
+    KINDS,
+    Cell,
+    Mean,
+    Node,
+    Operation,
+    Reduction,
+    Returned,
+    holds_a_return,
+    made,
+)
 from refq.checker.read.gradients import RowSums, keeps_sum
 from refq.checker.read.recording import Recording
+from refq.checker.read.scope import scope_here
 from refq.checker.read.sites import Site, feeding
 from refq.checker.read.tables import Place, Table, split
+from refq.checker.read.traces import cell_of, error_in
 
 #: The most entries of an array that is compared before and after it changes as a whole.
 MAX_SWEPT = 200_000
@@ -36,11 +45,16 @@ class Writes:
         #: The last write, if it only scaled its cell, as the first half of an update may.
         self._scaled: Write | None = None
         self._last_noted: tuple[Site, int] | None = None
+        #: Each table's last update, whose error may go on to other cells, with its stores so far.
+        self._latest: dict[Table, tuple[Write, int]] = {}
 
     def begin(self, number: int, cell: Cell, expression: Node, was_stored: bool) -> Write | None:
         table, recording = cell.table, self._recording
         site = recording.windows.sites[number]
         scaled, self._scaled = self._scaled, None
+        error = _error_added(cell, expression)
+        if first := self._spreading(number, table, error):
+            return Write(site, cell, expression, cell.value, 0.0, was_stored, changes=first.changes)
         if scaled and (whole := _both_stages(scaled, cell, expression)):
             cell, expression = scaled.cell, whole
             scaled.new = scaled.cell.value  # It is now a part of this write.
@@ -49,39 +63,72 @@ class Writes:
             self._scaled = Write(
                 site, cell, expression, cell.value, 0.0, was_stored, is_update=False
             )
-        if is_update or self._row_sums.completes_a_step(cell, expression):
+        is_mean = isinstance(expression, Mean) and expression.table is not table
+        if is_update or is_mean or self._row_sums.completes_a_step(cell, expression):
             self._note_update(number, table)
         elif not table.is_learned:
+            if isinstance(expression, Returned):
+                table.rewards[cell.path] = expression
+            elif not table.is_of_objects:
+                tallies.note_store(recording, site, cell, expression)
             return None
-        rows, form = _rows(cell, expression), (site, expression.size)
-        if form not in self._statements:
-            windows = recording.windows
-            self._statements[form] = feeding([windows.sites[n] for n in windows.trail], site)
+        if is_mean or (
+            is_update
+            and (site, expression.size) not in self._statements
+            and holds_a_return(expression)
+        ):
+            recording.windows.need_whole_episodes(number)
+        rows = _rows(cell, expression)
         if scaled and cell is scaled.cell:
             state, action = split(cell.path, table.axis)
             rows[table, state][action] = cell.value
             scaled.rows = rows
         write = Write(site, cell, expression, cell.value, 0.0, was_stored, rows, table.axis)
-        write.is_update, write.statements = is_update, self._statements[form]
+        write.is_update, write.statements = is_update, self._feeding(site, expression)
+        if is_update:
+            write.error, self._latest[table] = error, (write, 1)
         self._scaled = self._scaled and write
         return write
+
+    def _feeding(self, site: Site, expression: Node) -> list[Site]:
+        if (form := (site, expression.size)) not in self._statements:
+            windows = self._recording.windows
+            self._statements[form] = feeding([windows.sites[n] for n in windows.trail], site)
+        return self._statements[form]
+
+    def _spreading(self, number: int, table: Table, error: Node | None) -> Write | None:
+        """The update that this store is a further part of, since it adds the very same error."""
+        first, stores = self._latest.get(table, (None, 0))
+        if first is None or error is None or first.error is not error:
+            return None
+        first.is_spread, self._latest[table] = True, (first, stores + 1)
+        self._recording.windows.note_stores(number, stores + 1)
+        return first
 
     def finish(self, write: Write, stored: Any) -> None:
         write.new = float(stored.item() if hasattr(stored, "item") else stored)
         is_narrow = hasattr(stored, "dtype") and stored.dtype.kind == "f"
         write.rounding = _ROUNDING.get(stored.dtype.itemsize, 0.0) if is_narrow else 0.0
         write.is_whole = KINDS[type(stored.item() if hasattr(stored, "item") else stored)] == "int"
-        self._recording.stream.add(write)
+        if write.changes:
+            first = self._latest[write.cell.table][0]
+            first.repeats |= write.cell.path in first.changes
+        else:
+            self._recording.stream.add(write)
+        _merge(write.changes, {write.cell.path: (write.cell.value, write.new)})
 
     def _note_update(self, number: int, table: Table) -> None:
         recording, site = self._recording, self._recording.windows.sites[number]
         recording.windows.note_update(number, not table.is_learned)
-        recording.places.note_learned(table, site)
-        if table not in recording.settings:
-            recording.settings[table] = _settings_in_scope(sys._getframe())
+        self._note_table(table, site)
         if self._last_noted != (site, recording.windows.count):
             self._last_noted = site, recording.windows.count
             recording.training_stack = [(f.f_code, n) for f, n in traceback.walk_stack(None)]
+
+    def _note_table(self, table: Table, site: Site) -> None:
+        self._recording.places.note_learned(table, site)
+        if table not in self._recording.scopes:
+            self._recording.scopes[table] = scope_here()
 
     def note_spread(self, left: Any, right: Any, result: Any) -> None:
         for value in (left, right):
@@ -120,10 +167,31 @@ class Writes:
         changes = {place.path + at: (float(before[at]), float(after[at])) for at in zip(*changed)}
         is_gradient = len(place.path) + array.ndim > 1 and keeps_sum(changes.values())
         if (spread or is_gradient) and target is not None:
+            error = spread and error_in(spread, place.table)
+            if first := self._spreading(target, place.table, error):
+                return _merge(first.changes, changes)
             self._note_update(target, place.table)
         elif spread:
-            recording.places.note_learned(place.table, site)
-        recording.stream.add(Sweep(site, place.table, changes, spread))
+            self._note_table(place.table, site)
+        if spread and (write := self._traced(site, place.table, spread, changes)):
+            write.rounding = _ROUNDING.get(array.dtype.itemsize, 0.0)
+            recording.stream.add(write)
+        else:
+            recording.stream.add(Sweep(site, place.table, changes, spread))
+
+    def _traced(self, site: Site, table: Table, spread: Node, changes: Changes) -> Write | None:
+        """A sweep that spreads a TD error, as an update of the pair that the error belongs to."""
+        error = error_in(spread, table)
+        if error is None or (cell := cell_of(error, table)) is None:
+            return None
+        rows = _rows(cell, error)
+        for path, (old, _) in changes.items():
+            state, action = split(path, table.axis)
+            rows.get((table, state), {})[action] = old
+        write = Write(site, cell, error, cell.value, 0.0, True, rows, table.axis)
+        write.error, write.changes, write.is_spread = error, changes, True
+        write.statements, self._latest[table] = self._feeding(site, error), (write, 1)
+        return write
 
 
 def _spread_in(recording: Recording, operand: Any) -> Node | None:
@@ -137,6 +205,19 @@ def _spread_in(recording: Recording, operand: Any) -> Node | None:
 
 def _is_cell(node: Node, cell: Cell) -> bool:
     return type(node) is Cell and node.table is cell.table and node.path == cell.path
+
+
+def _merge(changes: Changes, later: Changes) -> None:
+    changes.update({path: (changes.get(path, pair)[0], pair[1]) for path, pair in later.items()})
+
+
+def _error_added(cell: Cell, expression: Node) -> Node | None:
+    """The bracket in `old + factors * (...)`."""
+    if getattr(expression, "operator", "") not in ("Add", "Sub") or not expression.parts:
+        return None
+    old, added = expression.parts
+    is_old = _is_cell(old, cell) or not old.tables
+    return error_in(added, cell.table) if is_old and cell.table in added.tables else None
 
 
 def _only_scales(cell: Cell, expression: Node) -> bool:
@@ -207,28 +288,3 @@ def _beside(other: Cell, own: Cell) -> Cell:
     twin = Cell(other.value)
     twin.table, twin.root, twin.keys, twin.path = own.table, own.root, other.keys, other.path
     return twin
-
-
-def _settings_in_scope(frame: FrameType | None) -> dict[str, Setting]:
-    """The step size and discount that the updating code has at hand, by their usual names."""
-    while frame and frame.f_globals.get("__name__", "").startswith("refq."):
-        frame = frame.f_back
-    settings: dict[str, Setting] = {}
-    for name, value in _variables(frame) if frame else ():
-        if (role := role_of(name)) in ("alpha", "gamma") and is_number(value) and 0 < value <= 1:
-            settings.setdefault(role, Setting(float(value), "found", name))
-    return settings
-
-
-def _variables(frame: FrameType) -> Iterator[tuple[str, Any]]:
-    """The nearest first: its own, its object's, its caller's, and its module's."""
-    frames = [frame, *([frame.f_back] if frame.f_back else [])]
-    while frames[-1].f_back and frames[-1].f_globals is not frame.f_globals:
-        frames[-1] = frames[-1].f_back
-    for each in frames:
-        variables = dict(each.f_locals) if each.f_globals is frame.f_globals else {}
-        yield from variables.items()
-        if each.f_code.co_argcount:
-            owner = variables.get(each.f_code.co_varnames[0])
-            yield from dict(getattr(owner, "__dict__", {})).items()
-    yield from dict(frame.f_globals).items()

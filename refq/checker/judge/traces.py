@@ -1,0 +1,277 @@
+"""Does each error reach the earlier pairs of its episode as eligibility traces say?
+
+A pair that was taken j steps ago has a share of alpha (gamma lambda)^j. What a later visit keeps of
+that share tells the variants apart, and Watkins's Q(lambda) drops all before an exploring step.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from refq.checker.history import Pair, Transition, Update
+from refq.checker.judge.assessment import MIN_PATTERN, Assessment, bootstraps, located
+from refq.checker.judge.evidence import cell_name, fields_of, show
+from refq.checker.judge.next_values import best_actions
+from refq.checker.report import Counterexample
+
+#: Code may drop a trace that is as small as this, to keep its list short.
+_NEGLIGIBLE = 0.011
+#: The updates whose shares are compared with every variant.
+_COMPARED = 200
+
+Shares = dict[Pair, float]
+
+
+class Variant(NamedTuple):
+    kind: str
+    #: Watkins's: the traces are dropped at each action that is not greedy.
+    is_cut: bool
+
+
+_KINDS = ("accumulating", "replacing", "dutch", "replacing, for all of a state's actions,")
+
+
+def check_traces(assessment: Assessment) -> None:
+    updates = [u for u in assessment.history.updates if u.spread]
+    if len(updates) < MIN_PATTERN:
+        reason = f"Only {len(updates)} of its errors were large enough to show their traces."
+        assessment.mark("update-rule", "inconclusive", reason)
+        return
+    if _is_misdirected(assessment, updates) or _outlive_episodes(assessment, updates):
+        return
+    decay = _decay(updates)
+    _check_decay(assessment, updates, decay)
+    seen = [update for update in updates if _since_start(update.transition)]
+    seen = seen[:: 1 + len(seen) // _COMPARED]
+    cuts = (False, True) if assessment.algorithm == "q-learning" else (False,)
+    variants = [Variant(kind, is_cut) for is_cut in cuts for kind in _KINDS]
+    misses = [[u for u in seen if _step_size(u, decay, v) is None] for v in variants]
+    if not seen:
+        assessment.mark("update-rule", "inconclusive", "refq saw no episode from its start.")
+    elif all(misses):
+        _report_misfit(assessment, seen, decay, min(misses, key=len))
+    else:
+        fitting = [variant for variant, missed in zip(variants, misses) if not missed]
+        _report_fit(assessment, seen, decay, fitting)
+
+
+def _pair(step: Transition) -> Pair:
+    return step.state, step.action
+
+
+def _shares(update: Update) -> Mapping[Pair, float]:
+    return update.spread.shares if update.spread else {}
+
+
+def _since_start(step: Transition) -> list[Transition]:
+    """This step and those before it, latest first. Empty if its episode was not seen to begin."""
+    steps = [step]
+    while steps[-1].first is False and steps[-1].previous:
+        steps.append(steps[-1].previous)
+    return steps if steps[-1].first else []
+
+
+def _is_misdirected(assessment: Assessment, updates: Sequence[Update]) -> bool:
+    own = [_shares(update).get(_pair(update.transition), 0.0) for update in updates]
+    if all(map(_moves_its_row, updates)):
+        detail = "Each update moves every action of its state alike."
+        assessment.find("updates-wrong-cell", detail, **located(updates[0]))
+    elif all(share < 0 for share in own):
+        assessment.find("wrong-sign", **located(updates[0]))
+    elif (unmoved := [u for u, share in zip(updates, own) if not share])[1:] and any(own):
+        step = unmoved[0].transition
+        cell = cell_name(assessment.history.table, *_pair(step))
+        detail = f"{cell} was just taken and got none of its own error, since its trace was 0."
+        assessment.find("update-mismatch", detail, **located(unmoved[0]))
+    elif not any(own):
+        detail = "The pair just taken never gets any of its own error."
+        assessment.find("update-mismatch", detail, **located(updates[0]))
+    else:
+        return False
+    return True
+
+
+def _moves_its_row(update: Update) -> bool:
+    shares = _shares(update)
+    is_even = all(_close(share, max(shares.values())) for share in shares.values())
+    return is_even and len(shares) > 1 and {state for state, _ in shares} == {update.state}
+
+
+def _outlive_episodes(assessment: Assessment, updates: Sequence[Update]) -> bool:
+    """Does an error move a pair that its episode has not taken, and the last one did?"""
+    leaks, is_exercised = [], False
+    for update in updates:
+        steps = _since_start(update.transition)
+        if steps and (before := steps[-1].previous):
+            is_exercised = True
+            if _pair(before) in _shares(update) and _pair(before) not in map(_pair, steps):
+                leaks.append((update, before))
+    if not is_exercised and any(len(_shares(update)) > 1 for update in updates):
+        reason = "refq saw no error early in a second episode, so no sign that traces are reset."
+        assessment.mark("episode-start", "inconclusive", reason)
+    if leaks:
+        update, before = leaks[0]
+        cell = cell_name(assessment.history.table, *_pair(before))
+        detail = f"{cell} ended the last episode, and an error of this one still moves it."
+        example = _unchanged(update, _pair(before), cell)
+        assessment.find("trace-not-reset", detail, counterexample=example, **located(update))
+    return bool(leaks)
+
+
+def _decay(updates: Sequence[Update]) -> float:
+    """The commonest factor between the shares of two steps in a row."""
+    ratios: list[float] = []
+    for update in updates:
+        step, shares = update.transition, _shares(update)
+        if step.first is False and (before := step.previous) and _pair(before) != _pair(step):
+            share = shares.get(_pair(before), 0.0)
+            earlier = _shares(before.update).get(_pair(before)) if before.update else None
+            ratios += [share / other for other in (shares.get(_pair(step)), earlier) if other]
+    counts = Counter(round(ratio, 3) for ratio in ratios if ratio)
+    usual = counts.most_common(1)[0][0] if counts else 0.0
+    alike = sorted(ratio for ratio in ratios if round(ratio, 3) == usual)
+    return alike[len(alike) // 2] if alike else 0.0
+
+
+def _check_decay(assessment: Assessment, updates: Sequence[Update], decay: float) -> None:
+    gamma = next((u.gamma for u in assessment.history.updates if bootstraps(u)), 1.0)
+    settings = assessment.history.settings
+    meant = settings.get("lambda")
+    if meant and not _close(decay, gamma * meant.value) and not assessment.findings:
+        detail = (
+            f"They shrink by a factor of {show(decay)} a step, and gamma * {meant.name or 'lambda'}"
+            f" is {show(gamma)} * {show(meant.value)} = {show(gamma * meant.value)}."
+        )
+        assessment.find("trace-decay-wrong", detail, **located(updates[0]))
+    elif not meant and not any(_close(decay, gamma * v) for v in assessment.history.fractions):
+        reason = (
+            f"Its traces shrink by a factor of {show(decay)} a step, and refq found no variable "
+            "that holds its lambda."
+        )
+        assessment.mark("update-rule", "inconclusive", reason)
+    elif gamma:
+        assessment.facts.append(f"Lambda is {decay / gamma:.4g}.")
+
+
+def _traces(
+    steps: Sequence[Transition], decay: float, variant: Variant, alpha: float
+) -> Iterator[Shares]:
+    """The traces that this variant allows. There are several where an action was a tie."""
+    traces: Shares = {}
+    kept: Shares = {}
+    later: set[Hashable] = set()
+    keeps = {"accumulating": 1.0, "dutch": 1 - alpha}.get(variant.kind, 0.0)
+    for age, step in enumerate(steps):
+        pair = _pair(step)
+        if not (variant.kind == _KINDS[-1] and step.state in later):
+            traces[pair] = traces.get(pair, 0.0) + decay**age * kept.get(pair, 1.0)
+        kept[pair] = kept.get(pair, 1.0) * keeps
+        later.add(step.state)
+        greed = _greed(step) if variant.is_cut else {True}
+        is_oldest = step is steps[-1] or decay**age < _NEGLIGIBLE**3
+        if False in greed or is_oldest:
+            yield traces
+        if True not in greed or is_oldest:
+            return
+
+
+def _greed(step: Transition) -> set[bool]:
+    """Was it greedy? Code may ask before or after the last update, and may count a tie either way."""
+    rows = [
+        step.update and step.update.row,
+        step.previous and step.previous.update and step.previous.update.next_row,
+    ]
+    answers = {False} if step.choice and step.choice.explored else set()
+    for row in rows:
+        best = best_actions(row) if row else []
+        answers |= (
+            {step.action in best}
+            if len(best) == 1 or (row and step.action not in best)
+            else {True, False}
+        )
+    return answers
+
+
+def _step_size(update: Update, decay: float, variant: Variant) -> float | None:
+    """The step size with which this variant gives every cell its share, if one does."""
+    shares, steps = _shares(update), _since_start(update.transition)
+    own = shares[_pair(steps[0])] if _pair(steps[0]) in shares else 0.0
+    opening = steps[-1].update and _shares(steps[-1].update).get(_pair(steps[-1]))
+    for traces in _traces(steps, decay, variant, opening or own):
+        alpha = own / traces[_pair(steps[0])]
+        if all(
+            abs(shares.get(pair, 0.0) - alpha * traces.get(pair, 0.0)) <= _NEGLIGIBLE * abs(alpha)
+            for pair in (*shares, *traces)
+        ):
+            return alpha
+    return None
+
+
+def _report_fit(
+    assessment: Assessment, updates: Sequence[Update], decay: float, fitting: Sequence[Variant]
+) -> None:
+    sizes = [_step_size(update, decay, fitting[0]) or 0.0 for update in updates]
+    meant = assessment.history.settings.get("alpha")
+    if max(sizes) > 1 + _NEGLIGIBLE:
+        detail = f"It reached {show(max(sizes))}."
+        assessment.find("step-size-out-of-range", detail, **located(updates[0]))
+    elif meant and decay < 1 and all(_close(size, meant.value * decay) for size in sizes):
+        detail = "They decay before they are used, so the pair just taken has a trace below 1."
+        assessment.find("trace-decay-wrong", detail, **located(updates[0]))
+    elif meant and meant.value < 1 and all(_close(size, 1) for size in sizes):
+        assessment.find("step-size-ignored", **located(updates[0]))
+    kinds = dict.fromkeys(variant.kind for variant in fitting if variant.kind != _KINDS[-1])
+    fact = f"Its traces are {' or '.join(kinds) or _KINDS[-1].rstrip(',')}"
+    if assessment.algorithm == "q-learning" and len({v.is_cut for v in fitting}) == 1:
+        is_cut = fitting[0].is_cut
+        fact += ", and cut as Watkins's are" if is_cut else ", and never cut: it is naive Q(lambda)"
+    low, high = min(sizes), max(sizes)
+    span = (
+        f"{low:.3g}" if math.isclose(low, high, rel_tol=0.02) else f"from {low:.3g} to {high:.3g}"
+    )
+    assessment.facts += [f"{fact}.", f"The step size is {span}."]
+
+
+def _report_misfit(
+    assessment: Assessment, updates: Sequence[Update], decay: float, wrong: Sequence[Update]
+) -> None:
+    """Other methods weigh traces in their own ways, so only a known mistake is a fault."""
+    later = [u for u in updates if u.transition.first is False and len(_greed(u.transition)) == 1]
+    later = [
+        u
+        for u in later
+        if u.transition.previous and _pair(u.transition.previous) != _pair(u.transition)
+    ]
+    is_cut = {
+        greed: [len(_shares(u)) == 1 for u in later if greed in _greed(u.transition)]
+        for greed in (True, False)
+    }
+    if any(update.spread and update.spread.repeats for update in wrong):
+        detail = (
+            "A pair that was taken twice is moved twice by one error, each time by its whole trace."
+        )
+        assessment.find("update-mismatch", detail, **located(wrong[0]))
+    elif (
+        decay and len(is_cut[True]) >= MIN_PATTERN and all(is_cut[True]) and not all(is_cut[False])
+    ):
+        detail = "They are cut after a greedy action, and kept after an exploring one."
+        assessment.find("trace-decay-wrong", detail, **located(wrong[0]))
+    else:
+        reason = (
+            "One error moves several cells, but not as accumulating, replacing or dutch traces do."
+        )
+        assessment.mark("update-rule", "inconclusive", reason)
+
+
+def _unchanged(update: Update, pair: Pair, cell: str) -> Counterexample:
+    assert update.spread
+    old, new = update.spread.changes[pair]
+    arithmetic = f"this episode has not taken {cell}, so its trace is 0 and it stays {show(old)}"
+    return Counterexample([fields_of(update.transition)], old, new, arithmetic)
+
+
+def _close(a: float, b: float) -> bool:
+    return math.isclose(a, b, rel_tol=5e-4, abs_tol=1e-9)

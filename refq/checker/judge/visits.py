@@ -1,0 +1,117 @@
+"""Which visits of each episode get their return: every one, or the first to each pair?"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+
+from refq.checker.history import Return, Transition
+from refq.checker.judge.assessment import MIN_PATTERN, Assessment, located
+
+Matches = dict[Return, list[int]]
+
+
+def _due(episode: Sequence[Transition], variant: str) -> set[int]:
+    steps = list(enumerate(episode))
+    if variant == "every":
+        return {t for t, _ in steps}
+    ordered = steps if variant == "last" else steps[::-1]
+    return set({(step.state, step.action): t for t, step in ordered}.values())
+
+
+def _left_out(updates: Sequence[Return], matches: Matches, variant: str) -> set[int] | None:
+    """The steps that were due an update and had none. None if an update was not due."""
+    due = _due(updates[0].episode, variant)
+    for update in sorted(updates, key=lambda update: len(matches[update])):
+        if (t := min(due.intersection(matches[update]), default=None)) is None:
+            return None
+        due.remove(t)
+    return due
+
+
+def check_visits(assessment: Assessment, matches: Matches) -> None:
+    """`matches` holds the steps whose return each target is."""
+    history = assessment.history
+    episodes = _finished(history.returns, matches)
+    if not episodes:
+        assessment.mark("update-rule", "inconclusive", "refq saw no episode with all its updates.")
+        return
+    variants = ("every",) if history.n else ("first", "every", "last")
+    gaps = {v: [_left_out(updates, matches, v) for updates in episodes] for v in variants}
+    if history.returns[0].alpha is None:
+        gaps = {v: _without_openings(episodes, found) for v, found in gaps.items()}
+    fitting = [variant for variant, found in gaps.items() if all(gap == set() for gap in found)]
+    where = located(history.returns[0])
+    if fitting == ["last"]:
+        assessment.find("last-visit-returns", **where)
+    elif fitting and not history.n:
+        right = [f"{variant}-visit" for variant in fitting if variant != "last"]
+        assessment.facts.append(f"Its returns are {' or '.join(right)}.")
+    elif not fitting and not any(
+        _name_gaps(assessment, episodes, found) for found in gaps.values()
+    ):
+        reason = "Its targets are right, but it updates neither every visit nor every first visit."
+        assessment.mark("update-rule", "inconclusive", reason)
+
+
+def _finished(updates: Sequence[Return], matches: Matches) -> list[list[Return]]:
+    """The updates of each episode that was seen whole, and whose updates were then followed by more."""
+    by_episode: dict[int, list[Return]] = {}
+    for update in updates:
+        by_episode.setdefault(id(update.episode), []).append(update)
+    followed = {found[0].episode[0].previous for found in by_episode.values()}
+    return [
+        found
+        for found in by_episode.values()
+        if found[0].episode[0].first and found[0].episode[-1] in followed
+        if all(update in matches for update in found)
+        if all(step.state is not None for step in found[0].episode)
+    ]
+
+
+def _without_openings(
+    episodes: Sequence[Sequence[Return]], gaps: Sequence[set[int] | None]
+) -> list[set[int] | None]:
+    """A pair's first return may open its list or sum by assignment, which is no tally."""
+    met: set[Hashable] = set()
+    kept: list[set[int] | None] = []
+    for updates, gap in zip(episodes, gaps):
+        pairs = [(step.state, step.action) for step in updates[0].episode]
+        opened = {pairs[t]: t for t in gap or () if pairs[t] not in met}
+        kept.append(None if gap is None else gap - set(opened.values()))
+        met.update(pairs)
+    return kept
+
+
+def _name_gaps(
+    assessment: Assessment, episodes: Sequence[Sequence[Return]], gaps: Sequence[set[int] | None]
+) -> bool:
+    """Is it always the same end of an episode that is left out?"""
+    n, where = assessment.history.n, located(episodes[0][0])
+    found = [(updates[0].episode, gap or set()) for updates, gap in zip(episodes, gaps)]
+    # A step that a time limit cuts is one sample like any other, and a program may waste it.
+    lengths = {len(episode) for episode, _ in found}
+    lost = [
+        (e, gap)
+        for e, gap in found
+        if gap and (e[-1].terminated or (e[-1].terminated is None and len(e) < max(lengths)))
+    ]
+    if None in gaps:
+        return False
+    is_tail = all(min(gap) >= len(episode) - (n or 1) for episode, gap in found if gap)
+    if is_tail and len(lost) > 1:
+        is_one = all(len(gap) == 1 for _, gap in lost) and n != 2
+        assessment.find("last-transition-dropped" if is_one else "episode-tail-dropped", **where)
+    elif (
+        all(gap <= {0} for _, gap in found)
+        and sum(bool(gap) for _, gap in found) >= MIN_PATTERN / 2
+    ):
+        assessment.find(
+            "update-mismatch", "The first step of an episode is never updated.", **where
+        )
+    else:
+        return (
+            is_tail
+            and not lost
+            and all(e[-1].truncated or e[-1].terminated is False for e, gap in found if gap)
+        )
+    return True

@@ -1,0 +1,65 @@
+"""The tables that hold sums or lists of returns, and whether each is rightly made a mean."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from refq.checker.read.credits import Credit, credit_of_tally
+from refq.checker.read.events import Count, Quotient, Stream, Tally, Write
+from refq.checker.read.expressions import Mean
+from refq.checker.read.tables import Table
+from refq.checker.report import Finding
+
+_UNSEEN = "refq did not see its returns divided by their number."
+
+
+class Averages(NamedTuple):
+    table: Table
+    credits: dict[Stream, list[Credit]]
+    #: The stores of its means in a table of values, if there are any.
+    writes: list[Write]
+    quotients: list[Quotient]
+
+    def check(self) -> Finding | str | None:
+        """A fault, a doubt, or nothing."""
+        if not self.quotients:
+            return _UNSEEN
+        for divisor in {quotient.divisor for quotient in self.quotients} - {self.table}:
+            if divisor is None:
+                return _UNSEEN
+            if not self._is_counted_in(divisor):
+                site = next(q.site for q in self.quotients if q.divisor is divisor)
+                detail = f"`{site.text}` is no mean: {divisor.name} does not count the returns that were added."
+                return Finding.of("update-mismatch", detail, location=site.place)
+        return None
+
+    def _is_counted_in(self, divisor: Table) -> bool:
+        """A window may open or close between a return and its count, or an episode's worth of them."""
+        stream, credits = max(self.credits.items(), key=lambda item: len(item[1]))
+        counts = [e for e in stream.events if isinstance(e, Count) and e.cell.table is divisor]
+        start, end = credits[0].time, credits[-1].time
+        inside = Counter(count.cell.path for count in counts if start < count.time < end)
+        excess = Counter(credit.cell.path for credit in credits)
+        excess.subtract(inside)
+        return sum(map(abs, excess.values())) <= max(1, len(credits) // 10)
+
+
+def averages_in(streams: Sequence[Stream]) -> Iterator[Averages]:
+    found: dict[Table, Averages] = {}
+    for stream in streams:
+        for event in stream.events:
+            if isinstance(event, Tally):
+                table = event.cell.table
+                averages = found.get(table) or found.setdefault(table, Averages(table, {}, [], []))
+                averages.credits.setdefault(stream, []).append(credit_of_tally(event))
+            elif isinstance(event, Quotient) and event.table in found:
+                found[event.table].quotients.append(event)
+            elif (
+                isinstance(event, Write)
+                and isinstance(mean := event.expression, Mean)
+                and mean.table in found
+            ):
+                found[mean.table].writes.append(event)
+    return iter(found.values())

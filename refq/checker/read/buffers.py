@@ -1,0 +1,89 @@
+"""The steps of a world that is written inline, from the lists in which its episodes are kept.
+
+The k-th reward that an episode appends belongs to its k-th step. What is known of that step is in
+the same tuple, or at index k of another list.
+"""
+
+from __future__ import annotations
+
+import bisect
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from refq.checker.read.events import Append, Call, Stream
+from refq.checker.read.sites import Site
+from refq.checker.read.world import Step
+
+
+class Column(NamedTuple):
+    """The line that appends the rewards, and their position in what it appends."""
+
+    site: Site
+    position: int
+
+
+def steps_in_buffers(streams: Sequence[Stream], column: Column) -> dict[Stream, dict[Append, Step]]:
+    runs = {stream: _runs(stream) for stream in streams}
+    sites = list(dict.fromkeys(run[-1].site for found in runs.values() for run in found))
+    return {stream: _steps(found, column, sites) for stream, found in runs.items()}
+
+
+def _runs(stream: Stream) -> list[list[Append]]:
+    """The appends to each list, from one time that it was emptied to the next."""
+    runs: list[list[Append]] = []
+    latest: dict[int, list[Append]] = {}
+    for event in stream.events:
+        if isinstance(event, Append):
+            run = latest.get(id(event.box))
+            if run is None or event.index != run[-1].index + 1:
+                runs.append(run := [])
+                latest[id(event.box)] = run
+            run.append(event)
+    return runs
+
+
+def _steps(
+    runs: Sequence[list[Append]], column: Column, sites: Sequence[Site]
+) -> dict[Append, Step]:
+    by_site = {site: [run for run in runs if run[-1].site is site] for site in sites}
+    starts = {site: [run[0].time for run in found] for site, found in by_site.items()}
+    episodes = [[e for e in run if e.site is column.site] for run in runs]
+    episodes = [episode for episode in episodes if episode]
+    steps: dict[Append, Step] = {}
+    previous = None
+    for episode in episodes:
+        # A list may begin with one entry, as the book's rewards do.
+        is_whole = episode[0].index <= min(1, *(other[0].index for other in episodes))
+        others = [
+            _entries(by_site[site], starts[site], episode) if is_whole else {}
+            for site in sites
+            if site is not column.site
+        ]
+        for k, event in enumerate(episode):
+            own = [field for at, field in enumerate(event.fields) if at != column.position]
+            known = [*own, *(entries.get(k) for entries in others)]
+            call = Call(
+                event.site, column, 0, False, False, known, (), started=event.time, time=event.time
+            )
+            reward = float(event.fields[column.position])
+            steps[event] = step = Step(call, reward, None, (), previous, None, is_whole and not k)
+            if previous:
+                previous.following = step
+            previous = step
+    return steps
+
+
+def _entries(
+    runs: Sequence[list[Append]], starts: Sequence[int], episode: Sequence[Append]
+) -> dict[int, Any]:
+    """The contents of the list that grew beside this episode's rewards, by index."""
+    at = bisect.bisect(starts, episode[0].time)
+    nearby = [run for run in runs[max(at - 1, 0) : at + 1] if len(run) >= len(episode) - 1]
+    if not nearby:
+        return {}
+    run = min(nearby, key=lambda run: abs(run[-1].time - episode[-1].time))
+    entries = {
+        event.index: event.fields[0] if len(event.fields) == 1 else tuple(event.fields)
+        for event in run
+    }
+    return {run[0].index - 1: run[0].before, **entries}
