@@ -23,11 +23,8 @@ def check_planning(assessment: Assessment) -> None:
             seen.setdefault((step.state, step.action), Counter())[outcome] += 1
     if any(len(counts) > 1 for counts in seen.values()):
         return
-    known = {
-        pair: next(iter(counts))
-        for pair, counts in seen.items()
-        if sum(counts.values()) >= _MIN_STEPS
-    }
+    known = {pair: next(iter(counts)) for pair, counts in seen.items()}
+    steps = {pair: sum(counts.values()) for pair, counts in seen.items()}
     rewards = {reward for _, reward in known.values()}
     wrong = []
     for update in history.updates:
@@ -39,6 +36,10 @@ def check_planning(assessment: Assessment) -> None:
             is_misplaced = update.reward != reward and update.reward in rewards
             if is_misplaced or (bootstraps(update) and update.transition.next_state != next_state):
                 wrong.append((update, next_state, reward))
+    # A pair that was seen once shows as much, in a world where so many repeats never varied.
+    is_fixed = sum(steps.values()) >= 1.5 * len(steps)
+    if not (is_fixed and len({(u.state, u.action) for u, *_ in wrong}) >= MIN_PATTERN):
+        wrong = [each for each in wrong if steps[each[0].state, each[0].action] >= _MIN_STEPS]
     if len(wrong) >= MIN_PATTERN:
         update, next_state, reward = wrong[0]
         detail = (

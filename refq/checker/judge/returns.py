@@ -112,8 +112,8 @@ def _is_seen_whole(update: Return, n: int | None) -> bool:
     """A window may open or close in the middle of an episode."""
     episode = update.episode
     is_ended = update.taken < len(episode) or episode[-1].last
-    is_named = all(step.state is not None for step in episode[:1])
-    return bool(is_ended and ((episode[0].first and is_named) or (n and update.taken > 2 * n)))
+    is_begun = episode[0].first or (n and update.taken > 2 * n)
+    return bool(is_ended and is_begun and episode[0 if episode[0].first else -1].state is not None)
 
 
 def _shows_the_discount(reference: Reference, update: Return, t: int) -> bool:

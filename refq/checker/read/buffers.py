@@ -11,21 +11,20 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from refq.checker.read.events import Append, Call, Stream
-from refq.checker.read.sites import Site
 from refq.checker.read.world import Step
 
 
 class Column(NamedTuple):
-    """The line that appends the rewards, and their position in what it appends."""
+    """The list that keeps the rewards, and their position in each entry."""
 
-    site: Site
+    name: str
     position: int
 
 
 def steps_in_buffers(streams: Sequence[Stream], column: Column) -> dict[Stream, dict[Append, Step]]:
     runs = {stream: _runs(stream) for stream in streams}
-    sites = list(dict.fromkeys(run[-1].site for found in runs.values() for run in found))
-    return {stream: _steps(found, column, sites) for stream, found in runs.items()}
+    names = list(dict.fromkeys(run[-1].name for found in runs.values() for run in found))
+    return {stream: _steps(found, column, names) for stream, found in runs.items()}
 
 
 def _runs(stream: Stream) -> list[list[Append]]:
@@ -43,11 +42,11 @@ def _runs(stream: Stream) -> list[list[Append]]:
 
 
 def _steps(
-    runs: Sequence[list[Append]], column: Column, sites: Sequence[Site]
+    runs: Sequence[list[Append]], column: Column, names: Sequence[str]
 ) -> dict[Append, Step]:
-    by_site = {site: [run for run in runs if run[-1].site is site] for site in sites}
-    starts = {site: [run[0].time for run in found] for site, found in by_site.items()}
-    episodes = [[e for e in run if e.site is column.site] for run in runs]
+    by_name = {name: [run for run in runs if run[-1].name == name] for name in names}
+    starts = {name: [run[0].time for run in found] for name, found in by_name.items()}
+    episodes = [[e for e in run if e.name == column.name] for run in runs]
     episodes = [episode for episode in episodes if episode]
     steps: dict[Append, Step] = {}
     previous = None
@@ -55,9 +54,9 @@ def _steps(
         # A list may begin with one entry, as the book's rewards do.
         is_whole = episode[0].index <= min(1, *(other[0].index for other in episodes))
         others = [
-            _entries(by_site[site], starts[site], episode) if is_whole else {}
-            for site in sites
-            if site is not column.site
+            _entries(by_name[name], starts[name], episode) if is_whole else {}
+            for name in names
+            if name != column.name
         ]
         for k, event in enumerate(episode):
             own = [field for at, field in enumerate(event.fields) if at != column.position]

@@ -42,15 +42,7 @@ class Coin(NamedTuple):
 
 def note_choices(layout: Layout, stretches: Sequence[Stretch]) -> None:
     """Set the `choice` of each transition that was learned from."""
-    moves = [move for stretch in stretches for move in stretch.moves if move.is_chained]
-    # SARSA in a world written inline chooses each action before the update that precedes it.
-    is_early = (
-        share(
-            m.rule and m.following and list(m.rule.next_weights()) == [m.following.action]
-            for m in moves
-        )
-        > 0.99
-    )
+    is_early = _chooses_early(layout, stretches)
     decisions = [d for stretch in stretches for d in _decisions(layout, stretch, is_early)]
     sites = dict.fromkeys(site for decision in decisions for site in decision.tosses)
     coins = filter(None, (_coin_at(site, decisions, stretches) for site in sites))
@@ -65,6 +57,24 @@ def note_choices(layout: Layout, stretches: Sequence[Stretch]) -> None:
                 events = [toss, Draw(), *(event for event in events if event.time > toss.time)]
         draws, tossed = (sum(isinstance(event, kind) for event in events) for kind in (Draw, Toss))
         choice.drew, choice.tossed_again = draws > min(tossed, 1) or not events, tossed > 1
+
+
+def _chooses_early(layout: Layout, stretches: Sequence[Stretch]) -> bool:
+    """Does it choose each action before the update that precedes it, as SARSA must?
+
+    It matters in a world written inline, where only the updates mark the steps.
+    """
+    uses_next, looks_here, looks_ahead = [], [], []
+    for stretch in stretches:
+        for move in (move for move in stretch.moves if move.is_chained and not move.step):
+            assert move.rule and move.following
+            uses_next.append(list(move.rule.next_weights()) == [move.following.action])
+            if move.previous and move.previous.rule and move.state != move.ahead:
+                start, end = move.previous.rule.write.time, move.rule.write.time
+                events = stretch.stream.events[start + 1 : end + 1]
+                looks_here.append(_looks(layout, move, events))
+                looks_ahead.append(_looks(layout, move.following, events))
+    return share(uses_next) > 0.99 or share(looks_ahead) > 2 * share(looks_here)
 
 
 def _decisions(layout: Layout, stretch: Stretch, is_early: bool) -> Iterator[Decision]:

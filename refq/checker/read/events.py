@@ -126,6 +126,11 @@ class Append:
     before: Any
     time: int = 0
 
+    @property
+    def name(self) -> str:
+        """The list as the code calls it. Several lines may append to it."""
+        return self.site.text.partition(".append(")[0]
+
 
 @dataclass(eq=False)
 class Tally:

@@ -163,7 +163,7 @@ def holds_a_return(*nodes: Node) -> bool:
     """Do they hold what one line gave at several times, as a sum of rewards does?"""
     found = rewards_in(*nodes)
     events = {node.call if isinstance(node, Returned) else node.append for node in found}
-    return len({event.site for event in events}) < len(events)
+    return len({getattr(event, "name", event.site) for event in events}) < len(events)
 
 
 def made(kind: Any, value: float, site: Site | None, parts: Sequence[Node], **fields: Any) -> Any:

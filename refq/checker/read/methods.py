@@ -190,4 +190,6 @@ def doubt_about_order(stretches: Sequence[Stretch], episodes: Episodes) -> str |
             "The states that its targets look at are never updated, so their values stay as they "
             "began. In a game of two players, those are the opponent's."
         )
+    if any(stretch.replays for stretch in stretches):
+        return "It plans, and its real steps do not go on from the states that they reached."
     return None

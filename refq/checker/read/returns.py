@@ -124,7 +124,7 @@ def _columns(credits: Credits) -> Counter[Column]:
         n for credit in every for n in rewards_in(*(t.node for t in credit.rule.expansion.addends))
     )
     return Counter(
-        Column(node.append.site, node.position)
+        Column(node.append.name, node.position)
         for node in nodes
         if isinstance(node, Kept) and not any(isinstance(n, Kept) for n in rewards_in(*node.parts))
     )
@@ -143,7 +143,7 @@ def _in_calls(credits: Credits, streams: Sequence[Stream]) -> dict[Stream, Timel
         timelines[stream] = timeline = Timeline(steps, sources, world)
         # What a list keeps for each step is the reward as the code reshaped it.
         for column in columns:
-            kept = [e for e in stream.events if isinstance(e, Append) and e.site is column.site]
+            kept = [e for e in stream.events if isinstance(e, Append) and e.name == column.name]
             owners = {event: step for event in kept if (step := timeline.latest(event.time))}
             if len(set(owners.values())) == len(owners) > len(steps) / 2:
                 for event, step in owners.items():

@@ -190,7 +190,10 @@ def next_value_of(terms: Sequence[Term], alpha: float) -> NextValue:
     total = sum(term.weight for term in terms)
     cuts = range(len(shared), 0, -1)
     outer = next((shared[:n] for n in cuts if _is_near(product(shared[:n]), total)), shared)
-    weight = total if _is_near(product(outer), alpha) else product(outer)
+    is_outside = not _is_near(product(outer), alpha) or any(
+        is_named(f.name, "gamma") for f in outer
+    )
+    weight = product(outer) if is_outside else total
     shares = [term.weight / weight if weight else 1 / len(terms) for term in terms]
     cells = [part for term, share in zip(terms, shares) for part in _shared_out(term.node, share)]
     value = sum(share * term.node.value for term, share in zip(terms, shares))

@@ -36,7 +36,11 @@ class Updates:
         moves = [*stretch.moves, *(move for move, _ in stretch.replays)]
         learned = [(move.rule, move) for move in moves if move.rule and not move.rule.is_ambiguous]
         learned.sort(key=lambda pair: pair[0].write.time)
-        return [self._update(stretch, move, rule) for rule, move in learned]
+        updates = [self._update(stretch, move, rule) for rule, move in learned]
+        # A window may open or close while an error is being spread.
+        for (rule, _), update in list(zip(learned, updates))[1:-1] if self._has_traces else ():
+            update.spread = self._spread(rule.write)
+        return updates
 
     def _update(self, stretch: Stretch, move: Move, rule: Rule) -> Update:
         layout, write, transition = self._layout, rule.write, move.transition
@@ -71,7 +75,6 @@ class Updates:
             is_first_visit=not write.was_stored,
             place=write.site.place,
             reading=reading,
-            spread=self._spread(write) if self._has_traces else None,
         )
         transition.update = transition.update or update
         return update

@@ -67,7 +67,12 @@ def find_world(rules: Sequence[Rule], streams: Sequence[Stream]) -> World | None
 
 
 def _is_paid(rule: Rule, function: Hashable) -> bool:
-    return any(r.call.function == function and r.value == rule.reward != 0 for r in rule.rewards())
+    """Is a result of this function the reward as it stands?"""
+    added = [term.node for term in rule.expansion.addends]
+    return any(
+        r.call.function == function and r.value == rule.reward and (r.value or r in added)
+        for r in rule.rewards()
+    )
 
 
 def _has_gyms_form(call: Call) -> bool:
