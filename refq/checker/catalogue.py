@@ -163,7 +163,7 @@ CATALOGUE: dict[str, Entry] = {
     "trace-decay-wrong": Entry(
         "update-rule",
         "The traces do not decay by gamma times lambda, once a step.",
-        "Mark the pair just taken, update the table, and then multiply each trace by gamma * lambda.",
+        "Mark the pair just taken, update the table, then multiply each trace by gamma * lambda.",
         algorithms=(),
     ),
     "planning-from-unseen-transition": Entry(

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from refq.checker.catalogue import CATALOGUE, LEARNER_CHECKS
 from refq.checker.judge import judge
 from refq.checker.judge.assessment import MIN_PATTERN
+from refq.checker.judge.evidence import shared_row
 from refq.checker.judge.reinforce import judge_reinforce
 from refq.checker.read.learners import Learner
 from refq.checker.report import WORST_FIRST, Check, Finding, Report
@@ -70,7 +71,8 @@ def _judge(learner: Learner, algorithm: str | None) -> Report:
         report = judge(learner.history, algorithm)
     # A fault of the table itself makes every value that was read of it suspect.
     is_aliased = any(finding.id == "aliased-rows" for finding in learner.findings)
-    findings = [*learner.findings, *([] if is_aliased else report.findings)]
+    findings = [_with_example(finding, learner) for finding in learner.findings]
+    findings += [] if is_aliased else report.findings
     checks = {check.id: check for check in report.checks}
     if learner.departs and algorithm:
         id = "update-mismatch" if learner.history else "wrong-algorithm"
@@ -90,6 +92,12 @@ def _judge(learner: Learner, algorithm: str | None) -> Report:
         update=report.update or learner.update,
         textbook=report.textbook,
     )
+
+
+def _with_example(finding: Finding, learner: Learner) -> Finding:
+    if finding.id != "aliased-rows" or learner.history is None:
+        return finding
+    return replace(finding, counterexample=shared_row(learner.history))
 
 
 def conclude(judged: Sequence[Judged], algorithm: str | None) -> Report:

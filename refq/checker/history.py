@@ -42,6 +42,8 @@ class Transition:
     update: Update | None = field(default=None, repr=False)
     #: It has no update, in an episode of training, and the time for one has passed.
     is_skipped: bool = False
+    #: The value that a skipped step's pair was left with, if its row was seen.
+    value: float | None = None
     #: A probe's ending that the learner may never meet, so a wrong value here is only a note.
     is_contrived: bool = False
 
@@ -62,6 +64,8 @@ class Choice:
     place: str | None = None
     #: Did it look at its values in this state at all? None if the code was not read.
     looked: bool | None = None
+    #: The row of the state that it had left, if it compared that one in this one's place.
+    stale_row: Row | None = None
     #: It looked at its values before the last step's update was made.
     is_early: bool = False
     #: It compared another draw with a threshold too.

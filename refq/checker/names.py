@@ -43,7 +43,7 @@ _ROLES = {
     "rewards": "rewards|rewardlist",
     "alpha": f"{_START}?({_ALPHA}){_START}?",
     "gamma": _GAMMA,
-    "lambda": "(td|trace|elig(ibility)?)?(lambda|lam|lamb|lambd|lamda|lmbda|lmbd|lmda|lbd|lbda|ld|λ)"
+    "lambda": "(td|trace|elig(ibility)?)?(lambda|lam|lambd?|lamda|lmbda?|lmda|lbda?|ld|λ)"
     "(value|val|param|factor)?|(trace|eligibility)decay",
     "epsilon": f"{_START}?({_EPSILON}){_START}?",
     "min_epsilon": f"{_END}({_EPSILON})|({_EPSILON}){_END}",

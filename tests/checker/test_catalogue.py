@@ -49,7 +49,8 @@ def test_each_fault_is_named_and_no_other(shape, quirks, stated):
 def test_right_code_passes_with_its_notes_only(shape, quirks, stated):
     report = refq.check(shape(quirks))
     assert (report.verdict, report.algorithm) == ("pass", algorithm_of(quirks)), str(report)
-    assert {finding.id for finding in report.findings} == stated
+    # A script's run is too short to learn its world, and the outcome says so.
+    assert {f.id for f in report.findings if CATALOGUE[f.id].check != "outcome"} == stated
 
 
 @pytest.mark.parametrize("shape", SHAPES)

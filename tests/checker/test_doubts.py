@@ -94,10 +94,9 @@ def n_step(n):
 
 
 @pytest.mark.parametrize(
-    ("method", "seen"),
-    [(traces, "traces"), (n_step(2), "n-step"), (n_step(4), "n-step")],
+    ("method", "seen"), [(traces, "no variable that holds its lambda"), (n_step(3), "a maximum")]
 )
-def test_methods_beyond_one_step_are_named_and_not_judged(method, seen):
+def test_methods_that_refq_does_not_know_are_described_and_not_judged(method, seen):
     report = refq.check(extended(method))
     assert report.verdict == "inconclusive"
     assert seen in report.reason

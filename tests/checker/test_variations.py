@@ -108,8 +108,9 @@ RIGHT = {
 @pytest.mark.parametrize("name", RIGHT)
 def test_right_code_passes(check, name):
     changes, note = RIGHT[name]
+    algorithm = "dyna-q" if changes is DYNA else "q-learning"
     report = check(changes)
-    assert (report.verdict, report.algorithm) == ("pass", "q-learning"), str(report)
+    assert (report.verdict, report.algorithm) == ("pass", algorithm), str(report)
     assert note is None or note in [finding.id for finding in report.findings]
 
 

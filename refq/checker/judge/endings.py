@@ -161,7 +161,7 @@ def _check_skipped(assessment: Assessment) -> None:
     if inner:
         _name_skipped_steps(assessment, inner)
     elif not inner and (lost := [step for step in skipped if _changes_a_value(assessment, step)]):
-        lost.sort(key=lambda step: not step.terminated)
+        lost.sort(key=_shows_least)
         example = evidence.skipped_step(lost[0], history.updates[0].alpha, history.table)
         assessment.find(
             "last-transition-dropped",
@@ -171,11 +171,16 @@ def _check_skipped(assessment: Assessment) -> None:
         )
 
 
+def _shows_least(step: Transition) -> bool:
+    """A step that terminates, from a known value, makes the plainest example."""
+    return not (step.terminated and evidence.value_before(step) not in (None, step.reward))
+
+
 def _changes_a_value(assessment: Assessment, step: Transition) -> bool:
     """A step that a time limit cuts is one sample like any other, and a program may waste it."""
     if assessment.history.world == "probe":
         return True
-    old = step.choice.rows[0].get(step.action, 0.0) if step.choice else 0.0
+    old = evidence.value_before(step) or 0.0
     return bool(step.terminated) and step.reward is not None and step.reward != old
 
 
@@ -187,7 +192,7 @@ def _name_skipped_steps(assessment: Assessment, skipped: Sequence[Transition]) -
     if len(skipped) >= MIN_PATTERN and rewards.isdisjoint(learned):
         shown = evidence.show(skipped[0].reward or 0.0)
         detail = f"Whether a step is learned depends on its reward: one of {shown} never is."
-        ending = next((s for s in history.transitions if s.is_skipped and s.terminated), skipped[0])
+        ending = min((step for step in history.transitions if step.is_skipped), key=_shows_least)
         example = evidence.skipped_step(ending, history.updates[0].alpha, history.table)
         where = located(history.updates[0])
         assessment.find("update-mismatch", detail, counterexample=example, **where)

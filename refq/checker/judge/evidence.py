@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import Any
 
-from refq.checker.history import Row, Transition, Update
+from refq.checker.history import History, Row, Transition, Update
 from refq.checker.judge.forms import REFERENCE
 from refq.checker.report import Counterexample
 
@@ -59,9 +60,21 @@ def wrong_cell(update: Update, table: str) -> Counterexample:
     )
 
 
+def shared_row(history: History) -> Counterexample | None:
+    """Where all states have one row, an update changes the next state's value too."""
+    for update in history.updates:
+        if update.new != update.old and update.transition.next_state not in (None, update.state):
+            return wrong_cell(replace(update, state=update.transition.next_state), history.table)
+    return None
+
+
+def value_before(step: Transition) -> float | None:
+    return step.choice.rows[0].get(step.action) if step.choice else step.value
+
+
 def skipped_step(transition: Transition, alpha: float, table: str) -> Counterexample | None:
     """The update that a terminating step was due, if its old value is known."""
-    old = transition.choice.rows[0].get(transition.action) if transition.choice else None
+    old = value_before(transition)
     if old is None or transition.reward is None or not transition.terminated:
         return None
     state, action, reward = transition.state, transition.action, transition.reward

@@ -32,7 +32,10 @@ def check_greedy(assessment: Assessment) -> None:
         return
     took_best = [ranked.took_best for ranked in steps]
     ceiling = _ceiling(assessment, every)
-    if detail := next(_faults(assessment, steps, ceiling), None):
+    if _chooses_by_the_last_state(every):
+        detail = "It compares the values of the state that it has just left, and not this one's."
+        assessment.find("greedy-choice-wrong", detail, location=every[-1].choice.place)
+    elif detail := next(_faults(assessment, steps, ceiling), None):
         _report(assessment, steps, detail)
     elif len(steps) >= MIN_PATTERN and (
         all(r.took_best and r.choice.compared for r in steps) or above(took_best, _by_chance(steps))
@@ -110,6 +113,24 @@ def _faults(assessment: Assessment, steps: Sequence[Ranked], ceiling: float) -> 
     certain = [r for r in steps if not r.took_best and _should_be_greedy(r.choice)]
     if len(certain) >= MIN_PATTERN:
         yield f"With no draw to tell it so, it passed over the best action on {len(certain)} steps."
+
+
+def _chooses_by_the_last_state(steps: Sequence[Ranked]) -> bool:
+    """As read, which shows even where all values tie."""
+    moved = [
+        r
+        for r in steps
+        if r.step.first is False and r.step.previous and r.step.previous.state != r.step.state
+    ]
+    greedy = [r for r in moved if r.choice.explored is False or r.choice.stale_row]
+    took = [r.step.action in best_actions(r.choice.stale_row) for r in greedy if r.choice.stale_row]
+    is_told = all(ranked.choice.explored is False for ranked in greedy)
+    if len(took) < MIN_PATTERN or any(ranked.choice.looked for ranked in moved):
+        return False
+    if is_told:
+        return all(took)
+    single = [r for r in greedy if best_of(r.choice.stale_row) is not None]
+    return above([r.step.action == best_of(r.choice.stale_row) for r in single], 0.5)
 
 
 def _should_be_greedy(choice: Choice) -> bool:

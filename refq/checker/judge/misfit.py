@@ -72,6 +72,10 @@ def _is_redrawn(assessment: Assessment, form: Form) -> bool:
         )
         assessment.mark("update-rule", "inconclusive", reason)
         return True
+    moved = [u.reading for u in inner if u.reading and u.state != u.transition.next_state]
+    compares = any(u.transition.choice and u.transition.choice.compared for u in inner)
+    if compares and moved and not any(reading.compared for reading in moved):
+        return False  # It compares values to act, and not to choose the target's action.
     if rate_of([update.reading.drew for update in inner if update.reading]) < 0.5:
         return False
     report_fit(assessment, form, SARSA._replace(values=_as_read, action=None))

@@ -2,8 +2,9 @@
 
     G = R_(t+1) + gamma R_(t+2) + ... + gamma^(n-1) R_(t+n) + gamma^n Q(S_(t+n), A_(t+n))
 
-The sum stops where the episode ends, and in Monte Carlo it always runs that far. The values say if a
-target is right. Where one is not, the weights that were read say if it is a fault or another method.
+The sum stops where the episode ends, and in Monte Carlo it always runs that far. The values say
+whether a target is right. Where one is not, the weights that were read tell a fault from another
+method.
 """
 
 from __future__ import annotations
@@ -16,6 +17,7 @@ from refq.checker.history import Return, Transition
 from refq.checker.judge.assessment import MIN_PATTERN, Assessment, located
 from refq.checker.judge.evidence import cell_name, fields_of, show
 from refq.checker.judge.next_values import SARSA, TD
+from refq.checker.judge.settings import span, told
 from refq.checker.judge.visits import check_visits
 from refq.checker.report import Counterexample
 
@@ -139,23 +141,20 @@ def _check_form(assessment: Assessment, updates: Sequence[Return]) -> bool:
         assessment.mark("update-rule", "inconclusive", reason)
     else:
         if sizes:
-            low, high = f"{min(sizes):.4g}", f"{max(sizes):.4g}"
-            assessment.facts.append(
-                f"The step size is {low if low == high else f'from {low} to {high}'}."
-            )
+            assessment.facts.append(f"The step size is {span(sizes)}.")
         return True
     return False
 
 
 def _reference(assessment: Assessment, updates: Sequence[Return]) -> Reference:
-    """At the discount that was read, if that fits, and else at the one that the code has at hand."""
+    """At the discount that fits: the one that the code has at hand, the one read, or none."""
     ratios: Counter[float] = Counter()
     for update in updates[:: 1 + len(updates) // _SAMPLE]:
         weights = update.weights()[0]
         pairs = [
             (weights[s.previous], w)
             for s, w in weights.items()
-            if s.previous in weights and not s.first
+            if s.previous and s.previous in weights and not s.first
         ]
         ratios.update(round(b / a, 12) for a, b in pairs[:_TERMS_SHOWN] if a)
     meant = assessment.history.settings.get("gamma")
@@ -179,7 +178,7 @@ def _check_discount(
         meant.source == "given" or not any(meant.name in code for _, code in update.reading.lines)
     )
     if is_left_out or meant.source == "given" or _close(gamma, meant.value**2):
-        detail = f"Its returns are discounted by {show(gamma)}, and {meant.name or 'gamma'} is {show(meant.value)}."
+        detail = f"Its returns are discounted by {show(gamma)}. {told(meant, 'gamma')}"
         id = "missing-discount" if is_left_out else "return-discount-wrong"
         _find(assessment, id, detail, right, update, matches[update][0])
 
@@ -235,7 +234,7 @@ def _check_endings(
 
 
 def _report_misfit(assessment: Assessment, reference: Reference, wrong: Sequence[Return]) -> None:
-    """Rewards with weights other than powers of the discount may be meant, as in importance sampling."""
+    """Weights other than powers of the discount may be meant, as in importance sampling."""
     sample = wrong[:: 1 + len(wrong) // _SAMPLE]
     if leaks := [
         u for u in sample if any(w and s not in set(u.episode) for s, w in u.weights()[0].items())
@@ -264,7 +263,7 @@ def _report_misfit(assessment: Assessment, reference: Reference, wrong: Sequence
     )
     t = min(_visits(update), key=lambda t: abs(t - starts[update]))
     if None not in shifts and not assessment.history.sees_states:
-        reason = "Each pair gets the return of a neighbouring step, and with no call for a world that may be right."
+        reason = "Each pair gets the return of a neighbouring step, which its list may mean it to."
         assessment.mark("update-rule", "inconclusive", reason)
     elif None not in shifts:
         _find(assessment, "reward-off-by-one-step", "", reference, update, t)
@@ -289,7 +288,8 @@ def _report_next_pair(
         t = min(_visits(update), key=lambda t: abs(t - _start(update)))
         due = update.episode[reference.end(update.episode, t) :][:1]
         if due and update.next_pair and update.next_pair[0] != due[0].state:
-            detail = f"The last reward led to state {due[0].state}, and the target looks at {update.next_pair[0]}."
+            reached, used = due[0].state, update.next_pair[0]
+            detail = f"The last reward led to state {reached}, and the target looks at {used}."
             assessment.find("bootstraps-from-wrong-state", detail, **located(update))
             return
     reason = "Its targets end in another action than the one that was taken next."
@@ -305,7 +305,7 @@ def _start(update: Return) -> int:
 
 
 def _shift(reference: Reference, update: Return, start: int) -> int | None:
-    """How far from a visit to its pair the step is whose rewards it has, if that is the next or the last."""
+    """1 or -1, if it has the rewards of the step after or before a visit to its pair."""
     is_empty = start == len(update.episode)
     if is_empty or _close(update.rewards, reference.rewards(update.episode, start)):
         return next(

@@ -21,13 +21,13 @@ def check_settings(assessment: Assessment) -> None:
         alpha = None
     if assessment.history.has_traces:  # A trace is part of each step size that was read.
         _check_discount(assessment, inner, gamma)
-        assessment.facts.append(f"The discount is {_span([u.gamma for u in inner])}.")
+        assessment.facts.append(f"The discount is {span([u.gamma for u in inner])}.")
         return
     _check_step_size(assessment, inner, alpha)
     _check_discount(assessment, inner, gamma)
     assessment.facts.append(
-        f"The step size is {_span([u.alpha for u in inner])}, "
-        f"and the discount {_span([u.gamma for u in inner])}."
+        f"The step size is {span([u.alpha for u in inner])}, "
+        f"and the discount {span([u.gamma for u in inner])}."
     )
 
 
@@ -46,11 +46,11 @@ def _check_step_size(
         is_random = any(len(found) > 1 for found in outcomes_of(updates).values())
         if meant and meant.value != 1 and (is_random or meant.source == "given"):
             right = {"alpha": meant.value}
-            assessment.find_in("step-size-ignored", inner, _told(meant, "alpha"), right=right)
+            assessment.find_in("step-size-ignored", inner, told(meant, "alpha"), right=right)
         elif meant is None:
             _unknown(assessment, "step-size-ignored", "a step size of 1", "--alpha", is_random)
     elif meant and _is_complement(inner, meant):
-        detail = f"The weights of the old value and the target are swapped. {_told(meant, 'alpha')}"
+        detail = f"The weights of the old value and the target are swapped. {told(meant, 'alpha')}"
         assessment.find_in("update-mismatch", inner, detail, right={"alpha": meant.value})
 
 
@@ -64,7 +64,7 @@ def _check_discount(assessment: Assessment, inner: Sequence[Update], meant: Sett
     gamma, reading = inner[0].gamma, inner[0].reading
     name = reading and reading.gamma_name
     right = {"gamma": meant.value} if meant else None
-    told = _told(meant, "gamma") if meant else ""
+    said = told(meant, "gamma") if meant else ""
     is_other = meant is not None and not _all(inner, "gamma", meant.value)
     is_given = meant is not None and meant.source == "given"
     is_alpha = all(_close(update.gamma, update.alpha) for update in inner)
@@ -78,15 +78,15 @@ def _check_discount(assessment: Assessment, inner: Sequence[Update], meant: Sett
             assessment.find_in("update-mismatch", wild, detail, right=right)
     elif _all(inner, "gamma", 1) and (is_given or not name):
         if is_other:
-            assessment.find_in("missing-discount", inner, told, right=right)
+            assessment.find_in("missing-discount", inner, said, right=right)
         elif meant is None:
             _unknown(assessment, "missing-discount", "a discount of 1", "--gamma")
     elif is_alpha and is_other and (is_given or not reading or name == reading.alpha_name):
-        assessment.find_in("step-size-used-as-discount", inner, told, right=right)
+        assessment.find_in("step-size-used-as-discount", inner, said, right=right)
     elif is_alpha and meant is None and not (reading and name != reading.alpha_name):
         _unknown(assessment, "step-size-used-as-discount", "one factor used twice", "--gamma")
     elif is_other and meant and (is_given or _close(gamma, meant.value**2)):
-        detail = f"The next value's factor is {_span([u.gamma for u in inner])}. {told}"
+        detail = f"The next value's factor is {span([u.gamma for u in inner])}. {said}"
         assessment.find_in("update-mismatch", inner, detail, right=right)
     else:
         _check_steady(assessment, inner)
@@ -131,7 +131,7 @@ def _unknown(
         assessment.mark("update-rule", "inconclusive", reason)
 
 
-def _told(setting: Setting, role: str) -> str:
+def told(setting: Setting, role: str) -> str:
     if setting.source == "given":
         return f"It was given {role} = {show(setting.value)}."
     return f"The code has {setting.name} = {show(setting.value)}."
@@ -145,6 +145,6 @@ def _close(a: float, b: float) -> bool:
     return math.isclose(a, b, rel_tol=10 * FACTOR_ROUNDING, abs_tol=1e-12)
 
 
-def _span(values: Sequence[float]) -> str:
+def span(values: Sequence[float]) -> str:
     low, high = min(values), max(values)
     return f"{low:.4g}" if _close(low, high) else f"from {low:.4g} to {high:.4g}"

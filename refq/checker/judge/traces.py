@@ -15,6 +15,7 @@ from refq.checker.history import Pair, Transition, Update
 from refq.checker.judge.assessment import MIN_PATTERN, Assessment, bootstraps, located
 from refq.checker.judge.evidence import cell_name, fields_of, show
 from refq.checker.judge.next_values import best_actions
+from refq.checker.judge.settings import span
 from refq.checker.report import Counterexample
 
 #: Code may drop a trace that is as small as this, to keep its list short.
@@ -179,7 +180,7 @@ def _traces(
 
 
 def _greed(step: Transition) -> set[bool]:
-    """Was it greedy? Code may ask before or after the last update, and may count a tie either way."""
+    """Was it greedy? Code may ask before or after the last update, and count a tie either way."""
     rows = [
         step.update and step.update.row,
         step.previous and step.previous.update and step.previous.update.next_row,
@@ -198,7 +199,7 @@ def _greed(step: Transition) -> set[bool]:
 def _step_size(update: Update, decay: float, variant: Variant) -> float | None:
     """The step size with which this variant gives every cell its share, if one does."""
     shares, steps = _shares(update), _since_start(update.transition)
-    own = shares[_pair(steps[0])] if _pair(steps[0]) in shares else 0.0
+    own = shares.get(_pair(steps[0]), 0.0)
     opening = steps[-1].update and _shares(steps[-1].update).get(_pair(steps[-1]))
     for traces in _traces(steps, decay, variant, opening or own):
         alpha = own / traces[_pair(steps[0])]
@@ -228,11 +229,7 @@ def _report_fit(
     if assessment.algorithm == "q-learning" and len({v.is_cut for v in fitting}) == 1:
         is_cut = fitting[0].is_cut
         fact += ", and cut as Watkins's are" if is_cut else ", and never cut: it is naive Q(lambda)"
-    low, high = min(sizes), max(sizes)
-    span = (
-        f"{low:.3g}" if math.isclose(low, high, rel_tol=0.02) else f"from {low:.3g} to {high:.3g}"
-    )
-    assessment.facts += [f"{fact}.", f"The step size is {span}."]
+    assessment.facts += [f"{fact}.", f"The step size is {span([round(x, 4) for x in sizes])}."]
 
 
 def _report_misfit(

@@ -54,7 +54,7 @@ def check_visits(assessment: Assessment, matches: Matches) -> None:
 
 
 def _finished(updates: Sequence[Return], matches: Matches) -> list[list[Return]]:
-    """The updates of each episode that was seen whole, and whose updates were then followed by more."""
+    """The updates of each episode that was seen whole, as were those of the next."""
     by_episode: dict[int, list[Return]] = {}
     for update in updates:
         by_episode.setdefault(id(update.episode), []).append(update)

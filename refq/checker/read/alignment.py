@@ -57,8 +57,11 @@ def align(
     layout: Layout, world: World | None, rules: dict[Stream, list[Rule]]
 ) -> tuple[list[Stretch], bool]:
     """The stretches, and whether updates come later than just after their steps."""
+    if world is None:
+        planning = _planning_sites(layout, max(rules.values(), key=len))
+        return [_inline_stretch(layout, *item, planning) for item in rules.items()], False
     prompt = [_stretch(layout, world, *item, is_late=False) for item in rules.items()]
-    if world and _is_delayed(world, rules):
+    if _is_delayed(world, rules):
         late = [_stretch(layout, world, *item, is_late=True) for item in rules.items()]
         # If the cells are those of the latest steps, it is the reward that comes late.
         if _agreement(late) >= _agreement(prompt):
@@ -84,15 +87,19 @@ def _is_delayed(world: World, rules: dict[Stream, list[Rule]]) -> bool:
     return share(late) > 0.05
 
 
+def _inline_stretch(
+    layout: Layout, stream: Stream, rules: Sequence[Rule], planning: set[Site]
+) -> Stretch:
+    found = [(_move(layout, None, rule), rule.write.site in planning) for rule in rules]
+    real = _linked([move for move, is_planned in found if not is_planned])
+    replays: list[tuple[Move, Move | None]] = [(move, None) for move, planned in found if planned]
+    return Stretch(stream, Rows(layout, stream), real, replays)
+
+
 def _stretch(
-    layout: Layout, world: World | None, stream: Stream, rules: Sequence[Rule], is_late: bool
+    layout: Layout, world: World, stream: Stream, rules: Sequence[Rule], is_late: bool
 ) -> Stretch:
     rows = Rows(layout, stream)
-    if world is None:
-        planning = _planning_sites(layout, rules)
-        found = [(_move(layout, None, rule), rule.write.site in planning) for rule in rules]
-        real = _linked([move for move, is_planned in found if not is_planned])
-        return Stretch(stream, rows, real, [(move, None) for move, planned in found if planned])
     steps = steps_in(stream, world)
     times, by_call = [step.call.time for step in steps], {step.call: step for step in steps}
     replayed: list[tuple[Rule, Step | None]] = []

@@ -31,12 +31,12 @@ class Averages(NamedTuple):
                 return _UNSEEN
             if not self._is_counted_in(divisor):
                 site = next(q.site for q in self.quotients if q.divisor is divisor)
-                detail = f"`{site.text}` is no mean: {divisor.name} does not count the returns that were added."
+                detail = f"`{site.text}` is no mean, since {divisor.name} counts something else."
                 return Finding.of("update-mismatch", detail, location=site.place)
         return None
 
     def _is_counted_in(self, divisor: Table) -> bool:
-        """A window may open or close between a return and its count, or an episode's worth of them."""
+        """A window may open or close between some returns and their counts."""
         stream, credits = max(self.credits.items(), key=lambda item: len(item[1]))
         counts = [e for e in stream.events if isinstance(e, Count) and e.cell.table is divisor]
         start, end = credits[0].time, credits[-1].time

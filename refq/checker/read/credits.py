@@ -1,4 +1,4 @@
-"""Read a write as a move towards a return: the rewards of several steps, and perhaps a next value."""
+"""Read a write as a move towards a return: several steps' rewards, and perhaps a next value."""
 
 from __future__ import annotations
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
@@ -102,9 +103,25 @@ def _decisions(layout: Layout, stretch: Stretch, is_early: bool) -> Iterator[Dec
         is_clear = not (is_early and not move.step and move.transition.first is not False)
         tosses = {event.site: event for event in between if isinstance(event, Toss) and is_clear}
         choice = Choice(rows, compared=compared, place=place, looked=bool(looks))
+        if (
+            not looks
+            and move.step
+            and move.transition.first is False
+            and before.state != move.state
+        ):
+            choice.stale_row = _stale_row(layout, before, between)
         written = before.rule.write.time if before.rule and before.rule.write.time < end else 0
         choice.is_early = bool(looks) and looks[-1].time < written
         yield Decision(move, choice, between, tosses)
+
+
+def _stale_row(layout: Layout, before: Move, events: Sequence[Event]) -> Row | None:
+    """The last state's values, if they were compared after its step and before its update."""
+    early = list(itertools.takewhile(lambda event: not isinstance(event, Write), events))
+    looks = (
+        [look for look in _looks(layout, before, early) if look.is_direct] if before.rule else []
+    )
+    return {layout.locate(cell)[2]: cell.value for look in looks for cell in look.cells} or None
 
 
 def _is_step_like(event: Event, step: Call) -> bool:

@@ -15,6 +15,7 @@ from refq.checker.read.credits import credit_of
 from refq.checker.read.episodes import Episodes
 from refq.checker.read.events import Stream, Write
 from refq.checker.read.expressions import Reduction, holds_a_return
+from refq.checker.read.grouping import Rules, groups, phases
 from refq.checker.read.layout import Layout
 from refq.checker.read.recording import Recording
 from refq.checker.read.returns import Credits, history_of_returns
@@ -30,10 +31,6 @@ from refq.checker.report import Finding
 _WARM_UP = 2
 #: The tables in a row that each last one episode, for that to be no accident.
 _MIN_RESETS = 4
-#: The turns between tables that read one another, for them to be one learner's however rarely.
-_MIN_TURNS = 20
-
-Rules = dict[Stream, list[Rule]]
 
 
 class Source(NamedTuple):
@@ -75,17 +72,15 @@ def learners_in(recording: Recording, given: dict[str, float]) -> list[Learner]:
     policies = list(gradients.policies_in(streams))
     logits = {policy.table for policy in policies if policy.is_balanced}
     unread.update(methods.sweeps_in(streams))
-    others = logits | set(unread)
-    rules = {s: [rule for rule in _rules_in(s) if rule.table not in others] for s in streams}
+    apart = logits | set(unread)
+    rules = {s: [rule for rule in _rules_in(s) if rule.table not in apart] for s in streams}
     learners = [_spreading_learner(table, site) for table, site in unread.items()]
     brief: dict[tuple[str, Stream], list[Learner]] = {}
     learners += [_policy_learner(recording, policy, given) for policy in policies]
     learners += filter(
         None, (_averaging_learner(recording, a, given) for a in averages_in(streams))
     )
-    for tables in _groups(rules):
-        own = {s: [rule for rule in found if rule.table in tables] for s, found in rules.items()}
-        own = {stream: found for stream, found in own.items() if found}
+    for own in (phase for tables in groups(rules) for phase in phases(rules, tables)):
         if learner := _learner(recording, own, given):
             learners.append(learner)
             if learner.history and sum(bool(t.first) for t in learner.history.transitions) == 1:
@@ -129,27 +124,6 @@ def _rules_in(stream: Stream) -> Iterator[Rule]:
             is_whole = rule.is_well_formed and rule.kept
             if write.is_update and (seen[rule.table] > _WARM_UP or is_whole):
                 yield rule
-
-
-def _groups(rules: Rules) -> list[set[Table]]:
-    """Tables are one learner's if they take turns, each going on from where the other looked."""
-    counts = Counter(rule.table for found in rules.values() for rule in found)
-    links: Counter[frozenset[Table]] = Counter()
-    for found in rules.values():
-        for rule, after in zip(found, found[1:]):
-            if after.table is not rule.table:
-                rows, pair = rule.next_rows(), frozenset((rule.table, after.table))
-                is_next = any(after.write.cell.path[:-1] == state != () for _, state in rows)
-                if any(table is after.table for table, _ in rows):
-                    links[pair] += 1 + counts[rule.table] // _MIN_TURNS
-                else:  # Two learners may also be trained side by side, on the same steps.
-                    links[pair] += -1 if after.write.cell.path == rule.write.cell.path else is_next
-    groups = {table: {table} for table in counts}
-    for pair, count in links.items():
-        if len(pair) == 2 and count > 0.2 * sum(counts[table] for table in pair):
-            joined = set().union(*(groups[table] for table in pair))
-            groups.update(dict.fromkeys(joined, joined))
-    return list({id(group): group for group in groups.values()}.values())
 
 
 def _learner(recording: Recording, own: Rules, given: dict[str, float]) -> Learner | None:
@@ -238,7 +212,7 @@ def _read_returns(
 def _averaging_learner(
     recording: Recording, averages: Averages, given: dict[str, float]
 ) -> Learner | None:
-    """Sums of rewards are kept for many reasons, so it is a learner only if they are kept by state."""
+    """Rewards are summed for many reasons, so it is a learner only if it sums them by state."""
     credits = [credit for found in averages.credits.values() for credit in found]
     writes = [write for write in averages.writes if write.axis == write.cell.table.axis]
     layout = Layout([read_rule(write) for write in writes] or [credit.rule for credit in credits])

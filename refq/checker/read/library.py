@@ -55,9 +55,11 @@ def follow(
         and ("key" in named or KINDS[type(operands[0])] == "dict")
     ):
         return _by_key(recording, site, name, operands[0], named.get("key"), keyed, result)
-    if name in (*_SUMS, *_MEANS) and len(operands) == 1 and is_number(result):
-        if node := tallies.of_list(recording, site, operands[0], name in _MEANS, float(result)):
-            return recording.makeup.tag(result, node)
+    is_total = name in (*_SUMS, *_MEANS) and len(operands) == 1 and is_number(result)
+    if is_total and (
+        node := tallies.of_list(recording, site, operands[0], name in _MEANS, float(result))
+    ):
+        return recording.makeup.tag(result, node)
     if name in ("divide", "true_divide"):
         tallies.of_arrays(recording, site, *operands[:2])
     rows = [_nodes(recording, site, operand) for operand in operands]

@@ -9,6 +9,7 @@ from refq.checker.read.alignment import Stretch
 from refq.checker.read.episodes import Episodes
 from refq.checker.read.events import Stream, Sweep, Write
 from refq.checker.read.expressions import Cell, holds_a_return
+from refq.checker.read.grouping import Rules
 from refq.checker.read.layout import Layout
 from refq.checker.read.rule import Rule, read_rule
 from refq.checker.read.sites import Site
@@ -33,8 +34,6 @@ NO_STEPS = (
     "It averages returns or rewards, and refq could not tell which step of which episode each "
     "belongs to. A world with a step function would show that."
 )
-
-Rules = dict[Stream, list[Rule]]
 
 
 def sweeps_in(streams: Sequence[Stream]) -> dict[Table, Site]:

@@ -88,7 +88,7 @@ class Timeline:
         nodes = rewards_in(*(term.node for term in credit.rule.expansion.addends))
         steps = [step for step in map(self.source_of, nodes) if step]
         step = max(steps, key=lambda step: step.call.time, default=self.latest(credit.time))
-        return step and self.episode_of[step]
+        return self.episode_of[step] if step else None
 
     def first_step(self, credit: Credit) -> Step | None:
         return min(credit.weights(self.source_of)[0], key=lambda s: s.call.time, default=None)
@@ -271,7 +271,7 @@ def _history(
     origin = (
         f"The world is `{site.text}` at {site.place}."
         if world
-        else f"No call returns its rewards, so refq took its steps from `{site.text}` at {site.place}."
+        else f"No call returns its rewards, so its steps are from `{site.text}` at {site.place}."
     )
     return Episodic(history, stretches, origin)
 

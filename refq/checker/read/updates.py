@@ -80,7 +80,7 @@ class Updates:
         return update
 
     def _spread(self, write: Write) -> Spread | None:
-        if (found := write.error and shares(write)) is None:
+        if write.error is None or (found := shares(write)) is None:
             return None
         pairs = {path: self._layout.place(write.cell.table, path)[1:] for path in found}
         changes = {pair: write.changes[path] for path, pair in pairs.items()}
@@ -200,6 +200,7 @@ def _note_skipped(layout: Layout, stretch: Stretch) -> None:
     """A step with no write after it, between two that have one, in an episode of training."""
     moves, events = stretch.moves, stretch.stream.events
     learned = [at for at, move in enumerate(moves) if move.rule]
+    side = layout.locate(layout.rules[0].write.cell)[0]
     episode: list[Move] = []
     for move in moves[learned[0] : learned[-1] + 1] if learned else ():
         episode.append(move)
@@ -213,4 +214,6 @@ def _note_skipped(layout: Layout, stretch: Stretch) -> None:
                     write.cell.table in layout.tables and (write.was_stored or write.is_update)
                     for write in writes
                 )
+                row = stretch.rows.at(side, other.transition.state, other.step.call.time)
+                other.transition.value = (row or {}).get(other.transition.action)
             episode = []

@@ -1,0 +1,52 @@
+"""Which updates are one learner's? It may have several tables, and a table several learners."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from refq.checker.read.events import Stream
+from refq.checker.read.rule import Rule
+from refq.checker.read.tables import Table
+
+#: The turns between tables that read one another, for them to be one learner's however rarely.
+_MIN_TURNS = 20
+#: The updates that a learner must make, before or after another, to count as one of its own.
+_MIN_PHASE = 100
+
+Rules = dict[Stream, list[Rule]]
+
+
+def groups(rules: Rules) -> list[set[Table]]:
+    """Tables are one learner's if they take turns, each going on from where the other looked."""
+    counts = Counter(rule.table for found in rules.values() for rule in found)
+    links: Counter[frozenset[Table]] = Counter()
+    for found in rules.values():
+        for rule, after in zip(found, found[1:]):
+            if after.table is not rule.table:
+                rows, pair = rule.next_rows(), frozenset((rule.table, after.table))
+                is_next = any(after.write.cell.path[:-1] == state != () for _, state in rows)
+                if any(table is after.table for table, _ in rows):
+                    links[pair] += 1 + counts[rule.table] // _MIN_TURNS
+                else:  # Two learners may also be trained side by side, on the same steps.
+                    links[pair] += -1 if after.write.cell.path == rule.write.cell.path else is_next
+    groups = {table: {table} for table in counts}
+    for pair, count in links.items():
+        if len(pair) == 2 and count > 0.2 * sum(counts[table] for table in pair):
+            joined = set().union(*(groups[table] for table in pair))
+            groups.update(dict.fromkeys(joined, joined))
+    return list({id(group): group for group in groups.values()}.values())
+
+
+def phases(rules: Rules, tables: set[Table]) -> list[Rules]:
+    """These tables' updates, split where one set of lines leaves off for good and another begins."""
+    own = [(s, rule) for s, found in rules.items() for rule in found if rule.table in tables]
+    last_at = {rule.write.site: at for at, (_, rule) in enumerate(own)}
+    split: list[Rules] = [{}]
+    start = end = 0
+    for at, (stream, rule) in enumerate(own):
+        if at > end and min(at - start, len(own) - at) >= _MIN_PHASE:
+            split.append({})
+            start = at
+        end = max(end, last_at[rule.write.site])
+        split[-1].setdefault(stream, []).append(rule)
+    return split
