@@ -175,10 +175,9 @@ def test_wrong_code_fails(check, name):
     assert fault in report.faults, str(report)
 
 
-def test_monte_carlo_is_named_and_not_judged(check):
+def test_monte_carlo_is_not_told_to_bootstrap(check):
     report = check(RETURNS)
-    assert (report.verdict, report.faults) == ("inconclusive", [])
-    assert "Monte Carlo" in report.reason
+    assert (report.verdict, report.algorithm) == ("pass", "monte-carlo")
 
 
 def test_its_data_may_lie_in_a_subfolder(check, tmp_path):

@@ -199,7 +199,8 @@ def check(tmp_path, monkeypatch):
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_it_passes_when_right_and_fails_when_it_looks_at_the_wrong_state(check, name):
     right = check(PROGRAMS[name].replace("AHEAD", "there"))
-    assert (right.verdict, right.algorithm) == ("pass", "q-learning"), str(right)
+    algorithm = "dyna-q" if name == "planning" else "q-learning"
+    assert (right.verdict, right.algorithm) == ("pass", algorithm), str(right)
     assert not any("could not read" in fact for fact in right.facts)
     wrong = check(PROGRAMS[name].replace("AHEAD", "here"))
     assert wrong.faults == ["bootstraps-from-current-state"], str(wrong)

@@ -139,10 +139,14 @@ class Calls:
     ) -> Call:
         recording, arguments = self._recording, (*given, *named.values())
         code = getattr(getattr(function, "__func__", function), "__code__", None)
+        owner = getattr(function, "__self__", None)
+        # A subclass may call its base's method by name, and pass itself.
+        if owner is None and given and code and code.co_varnames[:1] == ("self",):
+            owner, arguments = given[0], arguments[1:]
         return Call(
             site,
             "gym" if is_gym else code,
-            id(getattr(function, "__self__", None)),
+            id(owner),
             is_gym,
             _is_reset(getattr(function, "__name__", "")),
             [_label(argument) for argument in arguments],

@@ -105,7 +105,7 @@ def _decisions(layout: Layout, stretch: Stretch, is_early: bool) -> Iterator[Dec
         choice = Choice(rows, compared=compared, place=place, looked=bool(looks))
         if (
             not looks
-            and move.step
+            and (move.step or is_early)
             and move.transition.first is False
             and before.state != move.state
         ):

@@ -78,7 +78,8 @@ class Episodes:
         is_ended = self._is_done(move) and self._has_gyms_form
         goes_on = move.is_chained or move in self._bumps or move in self._shifted or self.is_known
         if goes_on and not is_ended:
-            return False
+            # An episode may end in the state where the next one begins.
+            return None if self._is_done(move) and not self.is_known else False
         goes_on = following.state is not None and self._observed(move) == following.state
         if self._is_done(move):  # It may have been reset out of sight, or play on past the end.
             return not (self.is_known and (goes_on or move.is_chained))

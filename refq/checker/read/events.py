@@ -169,7 +169,7 @@ Event = Union[Write, Sweep, Call, Look, Draw, Toss, Append, Tally, Count, Quotie
 class Stream:
     """What one thread did during one window."""
 
-    window: int
+    thread: int
     events: list[Event] = field(default_factory=list)
     #: The cells of learned tables that a `key=` function is reading.
     loaded: list[Cell] | None = None

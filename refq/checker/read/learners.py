@@ -85,6 +85,10 @@ def learners_in(recording: Recording, given: dict[str, float]) -> list[Learner]:
             learners.append(learner)
             if learner.history and sum(bool(t.first) for t in learner.history.transitions) == 1:
                 brief.setdefault((learner.place, next(iter(own))), []).append(learner)
+    for learner in learners if policies else ():
+        # State values beside a policy are its baseline.
+        returns = learner.history.returns if learner.history else []
+        learner.is_marginal |= bool(returns) and returns[0].pair[1] is None
     for first, *others in brief.values():
         if len(others) >= _MIN_RESETS:
             detail = f"Each episode has a new {first.name}."
@@ -143,7 +147,7 @@ def _learner(recording: Recording, own: Rules, given: dict[str, float]) -> Learn
     learner = Learner(rules[0].table.name, main.place)
     typical = next(rule for rule in reversed(rules) if rule.write.site is main)
     learner.update = f"{main.text} = {typical.expansion.text(typical.write.expression)}"
-    if len({stream.window for stream in own}) < len(own):
+    if len({stream.thread for stream in own}) > 1:
         learner.doubt = "Several threads update one table, so refq cannot tell what each one read."
         return learner
     if methods.learns_from_returns(layout, world, own):
@@ -217,7 +221,8 @@ def _averaging_learner(
     writes = [write for write in averages.writes if write.axis == write.cell.table.axis]
     layout = Layout([read_rule(write) for write in writes] or [credit.rule for credit in credits])
     site = credits[-1].rule.write.site
-    learner = Learner(layout.tables[0].name, site.place, is_marginal=True, update=site.code)
+    learner = Learner(layout.tables[0].name, site.place, update=site.code)
+    learner.is_marginal = not (writes and layout.tables[0].has_actions)
     _read_returns(recording, learner, layout, averages.credits, given)
     if learner.history is None or learner.is_marginal:
         learner.history, learner.doubt = None, methods.NO_STEPS

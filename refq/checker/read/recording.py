@@ -57,7 +57,7 @@ class Recording:
         """The calling thread's. While no window is open, one that nobody reads."""
         thread = threading.get_ident()
         if (stream := self._open.get(thread)) is None:
-            stream = Stream(self.windows.count)
+            stream = Stream(thread)
             if self.windows.is_open:
                 stream.progress = self.windows.progress
                 self._open[thread] = stream

@@ -7,7 +7,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from refq.checker.read.events import Count, Path, Quotient, Tally
-from refq.checker.read.expressions import KINDS, Cell, Mean, Node, Total, made, rewards_in
+from refq.checker.read.expressions import (
+    KINDS,
+    Cell,
+    Mean,
+    Node,
+    Operation,
+    Total,
+    made,
+    rewards_in,
+)
 from refq.checker.read.recording import Recording
 from refq.checker.read.scope import scope_here
 from refq.checker.read.sites import Site
@@ -40,7 +49,7 @@ def _orders(parts: Sequence[Node]) -> list[tuple[Node, Node]]:
 
 def note_append(recording: Recording, site: Site, place: Place, value: Node) -> None:
     """`returns[state].append(G)`."""
-    if next(rewards_in(value), None):
+    if isinstance(value, Operation) or next(rewards_in(value), None):
         _note(recording, site, _cell_at(place, 0.0), value)
     else:
         recording.windows.watch(site)

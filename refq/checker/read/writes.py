@@ -58,7 +58,7 @@ class Writes:
         if scaled and (whole := _both_stages(scaled, cell, expression)):
             cell, expression = scaled.cell, whole
             scaled.new = scaled.cell.value  # It is now a part of this write.
-        is_update = _is_update(cell, expression)
+        is_update = _is_update(cell, expression) and not _is_own_state(cell, expression)
         if _only_scales(cell, expression):
             self._scaled = Write(
                 site, cell, expression, cell.value, 0.0, was_stored, is_update=False
@@ -254,6 +254,14 @@ def _is_update(cell: Cell, expression: Node) -> bool:
         in_product |= operator in ("Mult", "Div") or isinstance(node, Reduction)
         pending += [(part, in_product) for part in node.parts if cell.table in part.tables]
     return adds and is_scaled
+
+
+def _is_own_state(cell: Cell, expression: Node) -> bool:
+    """An object's number that is worked out from that object alone, as a world's physics is."""
+    if cell.table.is_learned or not cell.table.is_of_objects or len(cell.path) > 1:
+        return False
+    cells = (node for node in expression.walk() if type(node) is Cell and node.table is cell.table)
+    return all(other.path == cell.path for other in cells) and not holds_a_return(expression)
 
 
 def _cells_read(cell: Cell, expression: Node) -> Iterator[Cell]:

@@ -1,0 +1,136 @@
+"""Monte Carlo and n-step programs are judged by the returns that they learn from."""
+
+import pytest
+
+from tests.checker.syllabus import WORLD, checked
+
+EPISODES = (
+    WORLD
+    + """
+Q, N, S = np.zeros((6, 2)), np.zeros((6, 2)), np.zeros((6, 2))
+lists = defaultdict(list)
+G = 0
+for _ in range(150):
+    s, done, episode = START, False, []
+    while not done:
+        a = choose(s)
+        t, r, done = step(s, a)
+        episode.append((s, a, r))
+        s = t
+    G = 0  # anew
+    for k in reversed(range(len(episode))):
+        s, a, r = episode[k]
+        G = gamma * G + r
+        if (s, a) not in [x[:2] for x in episode[:k]]:
+            N[s, a] += 1
+            Q[s, a] += (G - Q[s, a]) / N[s, a]
+"""
+)
+MEAN = "Q[s, a] += (G - Q[s, a]) / N[s, a]"
+FIRST = "(s, a) not in [x[:2] for x in episode[:k]]"
+NEXT = "\n            "
+LISTS = {MEAN: f"lists[s, a].append(G){NEXT}Q[s, a] = np.mean(lists[s, a])"}
+SUMS = {MEAN: f"S[s, a] += G{NEXT}Q[s, a] = S[s, a] / N[s, a]"}
+AT_THE_END = {MEAN: "S[s, a] += G\nQ = S / np.maximum(N, 1)"}
+INLINE = {"t, r, done = step(s, a)": "t = move(s, a)\n        r, done = t - 3, t in (0, 5)"}
+CODED = {"Q[s, a]": "Q[5 - s, a]", "Q[s]": "Q[5 - s]"}
+
+
+@pytest.mark.parametrize(
+    ("changes", "variant"),
+    [
+        ({}, "first-visit"),
+        ({FIRST: "True", **LISTS}, "every-visit"),
+        (SUMS, "first-visit"),
+        (AT_THE_END, "first-visit"),
+        (INLINE, "first-visit"),
+        (CODED, "first-visit"),
+        ({"(s, a, r))": "(s, a, -5 if t == 0 else r / 10))"}, "first-visit"),
+    ],
+)
+def test_right_monte_carlo_passes_and_its_variant_is_named(tmp_path, changes, variant):
+    report = checked(tmp_path, EPISODES, changes)
+    assert (report.verdict, report.algorithm) == ("pass", "monte-carlo"), str(report)
+    assert f"Its returns are {variant}." in report.facts
+
+
+@pytest.mark.parametrize(
+    ("changes", "fault"),
+    [
+        ({"gamma * G + r": "G + gamma * r", **LISTS}, "return-discount-wrong"),
+        ({"gamma * G + r": "gamma * (G + r)", **INLINE}, "return-discount-wrong"),
+        ({"gamma * G + r": "G + r"}, "missing-discount"),
+        ({"    G = 0  # anew\n": ""}, "episodes-leak"),
+        ({"episode[:k]": "episode[k + 1:]"}, "last-visit-returns"),
+        (
+            {"= episode[k]": "= episode[k][:2] + ([*episode, (0, 0, 0)][k + 1][2],)"},
+            "reward-off-by-one-step",
+        ),
+        (
+            {
+                f"{NEXT}N[s, a] += 1": "",
+                "        if (s": "        N[s, a] += 1\n        if (s",
+                **SUMS,
+            },
+            "update-mismatch",
+        ),
+        ({"Q[s].argmax()": "Q[s].argmin()"}, None),
+    ],
+)
+def test_wrong_monte_carlo_does_not_pass(tmp_path, changes, fault):
+    report = checked(tmp_path, EPISODES, changes)
+    expected = ("fail", [fault]) if fault else ("inconclusive", [])
+    assert (report.verdict, report.faults) == expected, str(report)
+
+
+def test_importance_sampling_is_no_fault(tmp_path):
+    report = checked(tmp_path, EPISODES, {"gamma * G + r": "(gamma * G + r) * (0.5, 1.5)[a]"})
+    assert (report.verdict, report.faults) == ("inconclusive", [])
+
+
+N_STEP = (
+    WORLD
+    + """
+Q, n = np.zeros((6, 2)), 3
+for _ in range(150):
+    states, actions, rewards = [START], [choose(START)], [0]
+    t, T = 0, 10**9
+    while t - n < T - 1:
+        if t < T:
+            s, r, done = step(states[t], actions[t])
+            states.append(s)
+            rewards.append(r)
+            if done:
+                T = t + 1
+            else:
+                actions.append(choose(s))
+        tau = t - n + 1
+        if tau >= 0:
+            G = sum(gamma ** (i - tau - 1) * rewards[i] for i in range(tau + 1, min(tau + n, T) + 1))
+            if tau + n < T:
+                G += gamma**n * Q[states[tau + n], actions[tau + n]]
+            Q[states[tau], actions[tau]] += alpha * (G - Q[states[tau], actions[tau]])
+        t += 1
+"""
+)
+
+
+def test_right_n_step_sarsa_passes_and_its_n_is_read(tmp_path):
+    report = checked(tmp_path, N_STEP, {})
+    assert (report.verdict, report.algorithm) == ("pass", "n-step-sarsa"), str(report)
+    assert "The discount is 0.9, and n is 3." in report.facts
+    assert checked(tmp_path, N_STEP, {}, algorithm="sarsa").faults == ["wrong-algorithm"]
+
+
+@pytest.mark.parametrize(
+    ("changes", "fault"),
+    [
+        ({"gamma**n *": "gamma *"}, "return-discount-wrong"),
+        ({"(i - tau - 1)": "(i - tau)"}, "return-discount-wrong"),
+        ({"t - n < T - 1": "t < T"}, "episode-tail-dropped"),
+        ({"Q[states[tau + n],": "Q[states[tau + n - 1],"}, "bootstraps-from-wrong-state"),
+    ],
+)
+def test_wrong_n_step_sarsa_fails(tmp_path, changes, fault):
+    report = checked(tmp_path, N_STEP, changes)
+    assert report.faults == [fault], str(report)
