@@ -95,7 +95,12 @@ RIGHT = [
     ("backwards sarsa schedule=episode", LOOPS),
     ("old-api", (as_function,)),
     ("evaluates", LOOPS),
-    ("first-tie", ACTORS, "ties-favour-first-action"),
+    # A script's small world has too few ties to tell.
+    (
+        "first-tie",
+        [shape for shape in ACTORS if shape is not as_script],
+        "ties-favour-first-action",
+    ),
     ("no-mask", LOOPS, "relies-on-zero-terminal-rows"),
     ("sarsa sarsa-resamples-action schedule=episode", ACTORS, "sarsa-resamples-action"),
     ("acts-before-updating", LOOPS, "acts-before-updating"),

@@ -9,10 +9,7 @@ import pytest
 import refq
 from refq.checker.catalogue import CATALOGUE, LEARNER_CHECKS
 from tests.checker.cases import FAULTY, RIGHT, algorithm_of, expanded
-from tests.checker.learner import SHAPES, as_script
-
-#: In a world of its own, these leave a row unread that the worked example needs.
-NO_EXAMPLE = {"aliased-rows", "last-transition-dropped", "missing-bootstrap", "skips-losses"}
+from tests.checker.learner import SHAPES
 
 
 @pytest.fixture(autouse=True)
@@ -39,8 +36,6 @@ def test_each_fault_is_named_and_no_other(shape, quirks, stated):
         # A carried action is a wrong choice, and each update is right for it.
         if finding.severity == "fault" and is_update and "carries-the-action" not in quirks:
             example = finding.counterexample
-            if example is None and shape is as_script and quirks & NO_EXAMPLE:
-                pytest.xfail("The fault is named, but has no worked example.")
             assert example.expected != pytest.approx(example.observed, rel=1e-6)
             assert 1 <= len(example.transitions) <= 6
 

@@ -106,7 +106,8 @@ for _ in range(150):
                 actions.append(choose(s))
         tau = t - n + 1
         if tau >= 0:
-            G = sum(gamma ** (i - tau - 1) * rewards[i] for i in range(tau + 1, min(tau + n, T) + 1))
+            end = min(tau + n, T)
+            G = sum(gamma ** (i - tau - 1) * rewards[i] for i in range(tau + 1, end + 1))
             if tau + n < T:
                 G += gamma**n * Q[states[tau + n], actions[tau + n]]
             Q[states[tau], actions[tau]] += alpha * (G - Q[states[tau], actions[tau]])

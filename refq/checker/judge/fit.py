@@ -46,6 +46,8 @@ def report_fit(assessment: Assessment, form: Form, rule: NextValue) -> None:
     elif rule.finding == "missing-bootstrap" and history.learns_late:
         detail = "Each step is credited with its own reward alone, and not with those that follow."
         assessment.find_in("return-discount-wrong", inner, detail)
+    elif rule.finding == "missing-bootstrap" and (meant := history.settings.get("gamma")):
+        assessment.find_in(rule.finding, inner, right={"gamma": meant.value})
     elif rule.finding:
         assessment.find_in(rule.finding, inner)
     if rule is Q_LEARNING:

@@ -33,8 +33,8 @@ def check_greedy(assessment: Assessment) -> None:
     took_best = [ranked.took_best for ranked in steps]
     ceiling = _ceiling(assessment, every)
     if _chooses_by_the_last_state(every):
-        detail = "It compares the values of the state that it has just left, and not this one's."
-        assessment.find("greedy-choice-wrong", detail, location=every[-1].choice.place)
+        stale = "It compares the values of the state that it has just left, and not this one's."
+        assessment.find("greedy-choice-wrong", stale, location=every[-1].choice.place)
     elif detail := next(_faults(assessment, steps, ceiling), None):
         _report(assessment, steps, detail)
     elif len(steps) >= MIN_PATTERN and (

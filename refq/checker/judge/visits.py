@@ -54,15 +54,16 @@ def check_visits(assessment: Assessment, matches: Matches) -> None:
 
 
 def _finished(updates: Sequence[Return], matches: Matches) -> list[list[Return]]:
-    """The updates of each episode that was seen whole, as were those of the next."""
+    """The updates of each episode that lies between two others whose updates were seen."""
     by_episode: dict[int, list[Return]] = {}
     for update in updates:
         by_episode.setdefault(id(update.episode), []).append(update)
     followed = {found[0].episode[0].previous for found in by_episode.values()}
+    endings = {found[0].episode[-1] for found in by_episode.values()}
     return [
         found
         for found in by_episode.values()
-        if found[0].episode[0].first and found[0].episode[-1] in followed
+        if found[0].episode[0].previous in endings and found[0].episode[-1] in followed
         if all(update in matches for update in found)
         if all(step.state is not None for step in found[0].episode)
     ]

@@ -38,7 +38,7 @@ def groups(rules: Rules) -> list[set[Table]]:
 
 
 def phases(rules: Rules, tables: set[Table]) -> list[Rules]:
-    """These tables' updates, split where one set of lines leaves off for good and another begins."""
+    """These tables' updates, split where some lines leave off for good and others begin."""
     own = [(s, rule) for s, found in rules.items() for rule in found if rule.table in tables]
     last_at = {rule.write.site: at for at, (_, rule) in enumerate(own)}
     split: list[Rules] = [{}]

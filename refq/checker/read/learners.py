@@ -237,6 +237,8 @@ def _averaging_learner(
 
 def _holds_values(layout: Layout, rules: Sequence[Rule], has_world: bool) -> bool:
     """Smoothed curves, sums of rewards and a world's own physics are written much like updates."""
+    if all(map(_marks_a_trace, rules)):
+        return False
     if layout.has_actions:
         return len(rules[0].write.cell.path) > 1
     if any(isinstance(term.node, Reduction) for rule in rules for term in rule.expansion.values):
@@ -257,6 +259,13 @@ def _holds_values(layout: Layout, rules: Sequence[Rule], has_world: bool) -> boo
     is_paid = has_world and any(True for rule in rules for _ in rule.rewards())
     is_paid |= any(holds_a_return(*(t.node for t in rule.expansion.addends)) for rule in rules)
     return is_chained or is_paid or all(r.is_well_formed and 0 < r.kept < 1 for r in rules)
+
+
+def _marks_a_trace(rule: Rule) -> bool:
+    """As `z = decay * z + 1` does."""
+    paths = {getattr(term.node, "path", None) for term in rule.expansion.values}
+    added = [term.weight * term.node.value for term in rule.expansion.addends]
+    return paths == {rule.write.cell.path} and added == [1] and not any(rule.rewards())
 
 
 def _faults_of_tables(recording: Recording, layout: Layout, place: str) -> Iterator[Finding]:
