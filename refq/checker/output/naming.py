@@ -15,6 +15,7 @@ _NAMES = {
     r"\bsarsa\b(?! max)": ("sarsa", "expected-sarsa"),
 }
 _KNOWN = {algorithm for family in _NAMES.values() for algorithm in family}
+_MULTI_STEP = re.compile(r"lambda|trace|\bn ?step")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _CALL = re.compile(r"Called as ([\w.]+)\(")
 
@@ -49,7 +50,7 @@ def mismatch(report: ReportFields) -> Mismatch | None:
     if len(said) != 1:
         return None
     [(family, name)] = said.items()
-    if report.algorithm in family:
+    if report.algorithm in family or _MULTI_STEP.search(words[name]):
         return None
     is_variant = re.search("double|expected", words[name]) is not None
     return Mismatch(name, family[is_variant], report.algorithm)

@@ -110,6 +110,7 @@ def test_a_finding_with_only_a_place_shows_the_line_there(tmp_path, render):
         ("QLearner", "sarsa", "q-learning"),
         ("sarsa", "sarsa", None),
         ("sarsa", "expected-sarsa", None),
+        ("n_step_sarsa", "q-learning", None),
         ("sarsamax", "q-learning", None),
         ("sarsa_max", "q-learning", None),
         ("sarsa_or_q_learning", "q-learning", None),
