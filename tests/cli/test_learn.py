@@ -94,7 +94,7 @@ def test_sarsa_is_held_to_the_rate_that_it_ends_up_exploring_at():
 
 def test_rows_that_no_episode_acts_in_do_not_count():
     result = json.loads(
-        output("learn gym:CliffWalking-v1 --alpha 1 --epsilon 1 --json --steps 1e6")
+        output("learn gym:CliffWalking --alpha 1 --epsilon 1 --json --steps 1e6")
     )
     assert sum(result["counted"]) == 37 and result["error"][0] < 1e-5
 
@@ -131,7 +131,7 @@ def test_tiny_rewards_are_not_rounded_away():
 
 
 def test_a_large_table_is_summarised():
-    assert len(output("learn gym:Taxi-v4 --steps 100").splitlines()) < 40
+    assert len(output("learn gym:Taxi --steps 100").splitlines()) < 40
 
 
 @pytest.mark.parametrize("line", ["line --seeds 5 --episodes 50", "forest --steps 50"])

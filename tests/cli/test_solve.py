@@ -44,7 +44,7 @@ def test_the_lines_formula(refq):
 @pytest.mark.parametrize(
     ("arguments", "value"),
     [
-        ("gym:CliffWalking-v1 --gamma 0.99", -12.248),
+        ("gym:CliffWalking --gamma 0.99", -12.248),
         ("gym:FrozenLake-v1 --gamma 0.99", 0.542),
         ("line --gamma 0.9 --epsilon 0.2", 0.9 * 3.62791 + 0.1 * 2.13034),
         ("line --gamma 1 --horizon 3", -3),

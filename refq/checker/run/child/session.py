@@ -233,7 +233,10 @@ class Session:
     def _prepare(self) -> None:
         job, scratch = self._job, self.scratch
         self._channel.write("started")
-        faulthandler.enable()
+        if sys.version_info >= (3, 14):
+            faulthandler.enable(c_stack=False)  # It would crowd out the subject's own lines.
+        else:
+            faulthandler.enable()
         if sys.platform != "win32":
             import resource
 
