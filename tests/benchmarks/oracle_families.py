@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 
-def _arrays(successors, probability, reward):
+def to_arrays(successors, probability, reward):
     """Arrays from (S, A, K) successors and their probabilities. Repeats are merged."""
     n, m, k = successors.shape
     data = np.broadcast_to(probability, successors.shape).flatten()
@@ -38,13 +38,13 @@ def grid(side, rng):
     successors[-1] = len(successors) - 1
     reward = np.full((len(successors), 1), -1.0)
     reward[-1] = 0
-    return _arrays(successors, [0.8, 0.1, 0.1], reward)
+    return to_arrays(successors, [0.8, 0.1, 0.1], reward)
 
 
 def goalless_grid(side, rng):
     """The same moves, a random reward in each cell, and no end."""
     successors = _moves(floor(side, rng))
-    return _arrays(successors, [0.8, 0.1, 0.1], rng.random((len(successors), 1)))
+    return to_arrays(successors, [0.8, 0.1, 0.1], rng.random((len(successors), 1)))
 
 
 def lake(side, rng):
@@ -55,19 +55,19 @@ def lake(side, rng):
     ends = np.flatnonzero(goal | (rng.random(n) < 0.02))
     reward = goal[successors].mean(2)
     successors[ends], reward[ends] = ends[:, None, None], 0
-    return _arrays(successors, [1 / 3] * 3, reward)
+    return to_arrays(successors, [1 / 3] * 3, reward)
 
 
 def garnet(n, rng):
     """10 actions, each with 10 random successors."""
     probability = rng.dirichlet(np.ones(10), (n, 10))
-    return _arrays(rng.integers(n, size=(n, 10, 10)), probability, rng.random((n, 10)))
+    return to_arrays(rng.integers(n, size=(n, 10, 10)), probability, rng.random((n, 10)))
 
 
 def dense(n, rng):
     """10 actions, each of which may lead anywhere."""
     successors = np.broadcast_to(np.arange(n), (n, 10, n))
-    return _arrays(successors, rng.dirichlet(np.ones(n), (n, 10)), rng.random((n, 10)))
+    return to_arrays(successors, rng.dirichlet(np.ones(n), (n, 10)), rng.random((n, 10)))
 
 
 def queue(n, rng):
@@ -75,7 +75,7 @@ def queue(n, rng):
     length, service = np.arange(n)[:, None, None], np.linspace(0.2, 0.6, 5)[:, None]
     successors = np.broadcast_to(np.clip(length + np.arange(-1, 2), 0, n - 1), (n, 5, 3))
     probability = np.hstack([service, 0.65 - service, np.full((5, 1), 0.35)])
-    return _arrays(successors, probability, -np.sqrt(length[:, 0]) / 10 - 5 * service.T**2)
+    return to_arrays(successors, probability, -np.sqrt(length[:, 0]) / 10 - 5 * service.T**2)
 
 
 def tandem(side, rng):
@@ -86,7 +86,7 @@ def tandem(side, rng):
     second = a * side + np.maximum(b - 1, 0)
     successors = np.stack([np.stack([arrive, first, second], 1)] * 3, 1)
     probability = [[0.25, 0.6, 0.15], [0.25, 0.375, 0.375], [0.25, 0.15, 0.6]]
-    return _arrays(successors, probability, -(a + 2 * b)[:, None] / side)
+    return to_arrays(successors, probability, -(a + 2 * b)[:, None] / side)
 
 
 def inventory(n, rng):
@@ -98,7 +98,7 @@ def inventory(n, rng):
     stock = np.minimum(np.arange(n)[:, None] + order, n - 1)
     left = np.maximum(stock[:, :, None] - demand, 0)
     sold = stock - left @ chance
-    return _arrays(left, chance, 2 * sold - order - 3 * (order > 0) - 0.01 * stock)
+    return to_arrays(left, chance, 2 * sold - order - 3 * (order > 0) - 0.01 * stock)
 
 
 def replacement(n, rng):
@@ -106,7 +106,7 @@ def replacement(n, rng):
     wear = np.arange(n)[:, None]
     before = np.hstack([wear, np.maximum(wear - 20, 0), 0 * wear])
     successors = np.minimum(before[:, :, None] + np.arange(5), n - 1)
-    return _arrays(successors, [0.3, 0.3, 0.2, 0.1, 0.1], -np.log1p(before) - [0, 3, 300])
+    return to_arrays(successors, [0.3, 0.3, 0.2, 0.1, 0.1], -np.log1p(before) - [0, 3, 300])
 
 
 def torus(side, rng):
@@ -114,7 +114,7 @@ def torus(side, rng):
     index = np.arange(side**3).reshape(side, side, side)
     there = np.stack([np.roll(index, by, axis).ravel() for axis in range(3) for by in (1, -1)], 1)
     prizes = rng.random((side**3, 1)) * (rng.random((side**3, 1)) < 0.001)
-    return _arrays(np.repeat(there[:, None], 6, 1), 0.05 + 0.7 * np.eye(6), prizes)
+    return to_arrays(np.repeat(there[:, None], 6, 1), 0.05 + 0.7 * np.eye(6), prizes)
 
 
 def renumbered(P, R, old):

@@ -11,7 +11,7 @@ import refq
 from refq import MDP, RefusalError, worlds
 from refq.oracle import bellman, compiled, horizon
 from refq.oracle.bellman import BellmanEquation
-from refq.oracle.fast import direct, methods
+from refq.oracle.fast import banded, direct, methods
 from tests.benchmarks import oracle_families as families
 from tests.oracle.brute_force import loopy_model
 from tests.oracle.helpers import assert_bounded, maze
@@ -67,6 +67,21 @@ def test_each_method_settles_the_models_that_it_is_for(monkeypatch, family, size
         monkeypatch.setattr(methods, name, spy)
     refq.solve(MDP.from_arrays(*arrays(family, size)), 0.99)
     assert (used[-1], used.count(method)) == (method, 1)
+
+
+@pytest.mark.parametrize(("below", "above"), [(1, 1), (0, 3), (4, 0), (2, 7)])
+def test_a_narrow_band_is_settled_by_elimination_alone(monkeypatch, below, above):
+    rng, n = np.random.default_rng(0), 2000
+    steps = rng.integers(-below, above + 1, (n, 3, 4))
+    successors = np.clip(np.arange(n)[:, None, None] + steps, 0, n - 1)
+    P, R = families.to_arrays(successors, rng.dirichlet(np.ones(4), (n, 3)), rng.random((n, 3)))
+    mdp = MDP.from_arrays(P, R)
+    with monkeypatch.context() as patch:
+        patch.setattr(banded, "solve", lambda *_: None)
+        swept = refq.solve(mdp, 0.9)
+    monkeypatch.setattr(methods, "_jacobi", lambda *_: pytest.fail("elimination did not settle it"))
+    found = refq.solve(mdp, 0.9)
+    assert np.abs(found.q - swept.q).max() <= found.error_bound + swept.error_bound < 1e-9
 
 
 @pytest.mark.parametrize("gamma", [0, "9/10", 1])

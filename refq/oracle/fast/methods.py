@@ -1,8 +1,8 @@
-"""Candidate values for large equations. Three methods are tried, the cheapest first.
+"""Candidate values for large equations. Several methods are tried, the cheapest first.
 
-All are modified policy iteration, and differ in how they evaluate a policy: by Jacobi sweeps where
-the chain mixes quickly, by Gauss-Seidel sweeps outwards from the goal where it drifts towards one,
-and otherwise by a direct linear solve.
+All are policy iteration, and differ in how they evaluate a policy: by elimination where its
+equations form a narrow band, by Jacobi sweeps where the chain mixes quickly, by Gauss-Seidel sweeps
+outwards from the goal where it drifts towards one, and otherwise by a general linear solve.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ import numpy as np
 
 from refq.oracle import compiled
 from refq.oracle.bellman import Array, BellmanEquation
-from refq.oracle.fast import direct
+from refq.oracle.fast import banded, direct
 from refq.oracle.fast.stopping import LONGEST, Stopping
 from refq.oracle.fast.sweeps import RowSummary, Sweeper
 from refq.oracle.graphs import Graph
@@ -36,8 +36,9 @@ def candidates(equation: BellmanEquation, target: float) -> Iterator[Array]:
         yield summary.best_reward  # The verifier will reject rewards this large.
         return
     continuing = equation.gamma < 1 and not equation.terminated.any()
-    if continuing and (v := _jacobi(summary, target)) is not None:
-        yield v
+    for method in (banded.solve, _jacobi) if continuing else ():
+        if (v := method(summary, target)) is not None:
+            yield v
     floor = _lower_bound(summary)
     order, width = _sweep_order(summary, floor)
     position = np.empty_like(order)

@@ -76,7 +76,8 @@ class Sweeper:
         size = int(offsets[-1])
         #: The row of each state's chosen action.
         self.chosen = offsets, np.empty(size), np.empty(size, np.uint32), np.empty(len(longest))
-        self._action = np.full(len(longest), -1, np.int32)
+        #: Each state's chosen action.
+        self.action = np.full(len(longest), -1, np.int32)
 
     def improve(
         self,
@@ -92,7 +93,7 @@ class Sweeper:
         Each action's `ceiling` becomes its value less the `drift`. Given a `bar` for each state,
         actions whose ceiling is below it are skipped.
         """
-        arguments = *self.rows, self._action, ceiling, bar, drift
+        arguments = *self.rows, self.action, ceiling, bar, drift
         return self._sweep(_improve, len(self.rows.weight), v, new, span, *arguments)
 
     def follow(self, v: Array, new: Array, span: range) -> Change:
@@ -104,7 +105,7 @@ class Sweeper:
     ) -> Change:
         first, last = span.start - self.base, span.stop - self.base
         arguments = v, v[self.base :], new[self.base :], *self.chosen, *more
-        work = work * len(span) // len(self._action)
+        work = work * len(span) // len(self.action)
         if v is new:
             return compiled.run(loop, work, first, last, *arguments)
         least, greatest = zip(*compiled.in_parts(loop, first, last, work, *arguments), strict=True)
