@@ -93,9 +93,7 @@ def test_sarsa_is_held_to_the_rate_that_it_ends_up_exploring_at():
 
 
 def test_rows_that_no_episode_acts_in_do_not_count():
-    result = json.loads(
-        output("learn gym:CliffWalking --alpha 1 --epsilon 1 --json --steps 1e6")
-    )
+    result = json.loads(output("learn gym:CliffWalking --alpha 1 --epsilon 1 --json --steps 1e6"))
     assert sum(result["counted"]) == 37 and result["error"][0] < 1e-5
 
 

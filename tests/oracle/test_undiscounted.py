@@ -91,7 +91,7 @@ def test_a_slower_way_to_the_same_total_is_optimal_too(exact):
         "gym:CliffWalking-v1",
         "gym:CliffWalkingSlippery-v1",
         "gym:FrozenLake8x8-v1",
-        "gym:Taxi",
+        "gym:Taxi-v4",
     ],
 )
 def test_floats_prove_the_usual_worlds(name, floats_alone):
