@@ -40,7 +40,7 @@ _OTHERS: tuple[Any, ...] = (
 LEARNERS = {each.name: each for each in map(declaration, _ONE_STEP + _OTHERS)}
 #: The names of the one-step learners of action values.
 VALUE_LEARNERS = tuple(declaration(step).name for step in _ONE_STEP)
-#: The names that `refq check` can judge.
+#: Those, and REINFORCE.
 ALGORITHMS = (*VALUE_LEARNERS, declaration(reinforce).name)
 
 

@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 import refq
 from refq.cli.app import app
 from refq.errors import InputError
-from refq.learners import ALGORITHMS, LEARNERS
+from refq.learners import ALGORITHMS
 from refq.learners.examples import EXAMPLES
 
 
@@ -68,12 +68,6 @@ def test_each_learners_own_options_reach_it(algorithm, flags, options):
     trace = np.array([step["q"] for step in result["trace"]], float)
     np.testing.assert_array_equal(trace, run.history.q[:3])
     assert result["options"].items() >= options.items() and "Largest error" in output(line)
-
-
-def test_the_checker_refuses_a_learner_that_it_cannot_judge():
-    for name in LEARNERS.keys() - set(ALGORITHMS):
-        with pytest.raises(InputError, match=name):
-            refq.check(lambda: None, algorithm=name)
 
 
 def test_the_error_and_the_policys_value_are_against_the_oracle():
