@@ -1,14 +1,13 @@
 """Check many targets at once."""
 
 import contextlib
+import multiprocessing
 import os
-import queue
-import threading
 import time
 import traceback
-from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 import psutil
@@ -124,37 +123,34 @@ def _in_parallel(
     targets: list[str], options: Options, jobs: int, progress: Progress
 ) -> dict[str, Report]:
     """Threads are enough, since each only waits for the process that runs its target."""
-    waiting = deque(targets)
-    finished: queue.SimpleQueue[tuple[str, Report]] = queue.SimpleQueue()
+    running: set[str] = set()
 
-    def work() -> None:
-        with contextlib.suppress(IndexError):
-            while True:
-                target = waiting.popleft()
-                finished.put((target, _check(target, options)))
+    def check(target: str) -> tuple[str, Report]:
+        running.add(target)
+        report = _check(target, options)
+        running.remove(target)
+        return target, report
 
     others = psutil.Process().children()
-    # Daemons, unlike an executor's threads, let Ctrl-C end the program in the middle of a long log.
-    workers = [threading.Thread(target=work, daemon=True) for _ in targets[:jobs]]
     reports: dict[str, Report] = {}
     try:
-        for worker in workers:
-            worker.start()
-        while len(reports) < len(targets):
-            progress(len(reports), len(targets))
-            with contextlib.suppress(queue.Empty):
-                reports.update([finished.get(timeout=_POLL_SECONDS)])
-    except BaseException:
-        waiting.clear()
-        _stop(workers, others)
-        raise
+        # Its threads, unlike an executor's, let Ctrl-C end the program in the middle of a long log.
+        with ThreadPool(jobs) as pool:
+            finished = pool.imap_unordered(check, targets)
+            while len(reports) < len(targets):
+                progress(len(reports), len(targets))
+                # On Windows, Ctrl-C does not end a wait.
+                with contextlib.suppress(multiprocessing.TimeoutError):
+                    reports.update([finished.next(_POLL_SECONDS)])
+    finally:
+        _stop(running, others)
     return {target: reports[target] for target in targets}
 
 
-def _stop(workers: list[threading.Thread], spared: list[psutil.Process]) -> None:
-    """End the workers' processes. Each worker then clears up after its own, as after a crash."""
+def _stop(running: set[str], spared: list[psutil.Process]) -> None:
+    """End the checks' processes. Each check then clears up after its own, as after a crash."""
     deadline = time.monotonic() + _CLEAN_UP_SECONDS
-    while any(worker.is_alive() for worker in workers) and time.monotonic() < deadline:
+    while running and time.monotonic() < deadline:
         for child in set(psutil.Process().children()).difference(spared):
             with contextlib.suppress(psutil.Error):
                 for process in [*child.children(recursive=True), child]:

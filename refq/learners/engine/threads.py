@@ -2,9 +2,12 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from threading import Event
+
+import numpy as np
+
+_REPORT_SECONDS = 0.1
 
 
 def run_all(
@@ -16,52 +19,38 @@ def run_all(
 ) -> None:
     """Exhaust `task(0)` to `task(count - 1)`, each of which yields how far it has got.
 
-    The calling thread works too, and is the only one to call `progress`. The others join it once
-    `parallel()` is true.
+    The calling thread works alone until `parallel()` is true, and only it calls `progress`.
     """
-    waiting, stop = deque(range(count)), Event()
-    running: dict[int, float] = {}
+    done, stop = np.zeros(count), Event()
 
-    def slices() -> Iterator[None]:
-        while not stop.is_set():
-            try:
-                index = waiting.popleft()
-            except IndexError:
-                return
-            running[index] = 0.0
-            for fraction in task(index):
-                running[index] = fraction
-                yield
-                if stop.is_set():
-                    return
-            running.pop(index, None)
+    def slices(index: int) -> Iterator[bool]:
+        for fraction in task(index):
+            done[index] = fraction
+            yield True
+        done[index] = 1
 
-    def help_out() -> None:
-        try:
-            deque(slices(), maxlen=0)
-        except BaseException:
-            stop.set()
-            raise
+    def finish(shared: Iterator[Iterator[bool]]) -> None:
+        for run in shared:
+            while not stop.is_set() and next(run, False):
+                pass
 
     def report() -> None:
         if progress:
-            shares = list(running.values())
-            progress((count - len(waiting) - len(shares) + sum(shares)) / count)
+            progress(float(done.mean()))
 
-    with ThreadPoolExecutor(count) as pool:
-        helpers = None
+    runs = deque(map(slices, range(count)))
+    while runs and not (min(threads, len(runs)) > 1 and parallel()):
+        if not next(runs[0], False):
+            runs.popleft()
+        report()
+    with ThreadPoolExecutor(threads) as pool:
         try:
-            for _ in slices():
-                if helpers is None and waiting and parallel():
-                    others = min(threads - 1, len(waiting))
-                    helpers = [pool.submit(help_out) for _ in range(others)]
+            shared = iter(runs)
+            pending = {pool.submit(finish, shared) for _ in range(min(threads, len(runs)))}
+            while pending:
+                ended, pending = wait(pending, _REPORT_SECONDS, FIRST_EXCEPTION)
+                for future in ended:
+                    future.result()
                 report()
-            for helper in helpers or ():
-                while not helper.done():
-                    with suppress(TimeoutError):
-                        helper.result(timeout=0.1)
-                    report()
-                helper.result()
         finally:
             stop.set()
-    report()
