@@ -78,6 +78,9 @@ class Windows:
         self.on[site] = self.is_open
         return self.is_open
 
+    def has_run(self, site: int) -> bool:
+        return not self._unread[site]
+
     def open(self, updates: int = 0) -> None:
         """Read on for a moment, or for this many updates."""
         if self.is_shut:
