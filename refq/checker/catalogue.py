@@ -280,7 +280,7 @@ CATALOGUE: dict[str, Entry] = {
     ),
     "solver-does-not-stop": Entry(
         "solver",
-        "The solver never returns on a small model.",
+        "The solver never returns.",
         "Change an action only for a strictly better one, and bound each policy's evaluation.",
         algorithms=(),
     ),
