@@ -40,6 +40,8 @@ class Program:
         #: None where the outcome is not asked for.
         self.gatherer: Gatherer | None = Gatherer(self.reader.recording)
         self._judged: list[Learner] = []
+        #: Called with all that may be learners, each time that they are looked for.
+        self.on_learners: Callable[[list[Learner]], None] | None = None
 
     def run(self, action: Callable[[], object]) -> tuple[list[Judged], BaseException | None]:
         """Send the report and end, if it trains a learner. Else return what it did do.
@@ -67,9 +69,12 @@ class Program:
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                return learners_in(self.reader.recording, self.stated)
+                learners = learners_in(self.reader.recording, self.stated)
         finally:
             gc.enable()
+        if self.on_learners:
+            self.on_learners(learners)
+        return learners
 
     def _report(self, learners: list[Learner]) -> Report:
         self._judged = [learner for learner in learners if not learner.is_marginal]

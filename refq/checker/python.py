@@ -8,24 +8,53 @@ from typing import Any
 from refq.checker.options import Options
 from refq.checker.report import WORST_FIRST, Outcome, Report
 from refq.checker.run import Subject, run
+from refq.checker.solvers.backups.checking import Solved, cannot_learn, check_backups
 
 _LOWERED = "No episode that refq saw met the time limit, so it ran again with a short one."
 
 
 def check_python(subject: Subject, options: Options) -> Report:
     is_file = subject.path is not None and subject.name is None and subject.pickled is None
+    solved = check_backups(subject, options) if is_file and cannot_learn(subject) else None
+    if solved and solved.report is not None and not solved.has_parts:
+        return solved.report
     task = "check_file" if is_file else "check_part"
     arguments = {"algorithm": options.algorithm, "stated": options.stated}
     ending = run(f"refq.checker.tasks:{task}", subject, arguments, options.timeout)
-    if not ending.messages:
+    # What was learned comes in a message of its own, which a world that hangs may prevent.
+    answer = {key: value for message in ending.messages for key, value in message.items()}
+    if not answer.keys() & {"report", "solvers"}:
         from refq.checker.program import ended_by
 
         return replace(ended_by(asdict(ending)), facts=ending.stand_ins)
-    # What was learned comes in a message of its own, which a world that hangs may prevent.
-    answer = {key: value for message in ending.messages for key, value in message.items()}
     if "solvers" in answer:
-        return _check_solvers(subject, options, answer)
-    report = Report.from_dict(answer["report"])
+        report = _check_solvers(subject, options, answer)
+    else:
+        report = _complete(Report.from_dict(answer["report"]), answer, subject, task, options)
+        report = replace(report, facts=[*report.facts, *ending.stand_ins])
+    if (updates := answer.get("may_sweep")) is None:
+        return report
+    return _with_backups(report, solved or check_backups(subject, options), updates)
+
+
+def _with_backups(report: Report, solved: Solved, updates: list[str]) -> Report:
+    """`updates` are the places of what was taken for learners, which may be a solver's backups."""
+    if solved.report is None or not solved.places.issuperset(updates):
+        return report
+    if not solved.has_parts or report.verdict in ("inconclusive", "error"):
+        return solved.report
+    if solved.rests_at_ends and report.faults == ["solver-ignores-terminated"]:
+        from refq.checker.solvers import excuse_termination
+
+        notes = excuse_termination(report).findings
+        return replace(solved.report, findings=[*solved.report.findings, *notes])
+    # A part that is right on refq's models may still be used wrongly by its script.
+    return solved.report if solved.report.faults and report.verdict == "pass" else report
+
+
+def _complete(
+    report: Report, answer: dict[str, Any], subject: Subject, task: str, options: Options
+) -> Report:
     if answer["has_limit"] and _needs_a_time_limit(report):
         report = _with_time_limit(report, subject, task, options)
     if "evidence" in answer:
@@ -34,7 +63,7 @@ def check_python(subject: Subject, options: Options) -> Report:
         report = explain(report, answer["evidence"])
     elif answer.get("unknown"):
         report = replace(report, outcome=Outcome.unknown(answer["unknown"]))
-    return replace(report, facts=[*report.facts, *ending.stand_ins])
+    return report
 
 
 def _needs_a_time_limit(report: Report) -> bool:

@@ -1,4 +1,4 @@
-"""What the child is asked to do. Each task sends one message, with a report or solvers' names."""
+"""What the child is asked to do. Each task sends a report or solvers' names."""
 
 from __future__ import annotations
 
@@ -25,8 +25,12 @@ def check_file(session: Session, algorithm: str | None, stated: dict[str, float]
     from refq.checker import parts
 
     program = Program(session, algorithm, stated)
+    program.on_learners = lambda learners: session.send(
+        {"may_sweep": [each.place for each in learners] if program.reader.may_sweep() else None}
+    )
     parts.watch_worlds(session)
     marginal, error = program.run(session.execute)
+    program.on_learners = None
     if error is not None:
         report = ended_by(session.describe(error))
         hint = parts.hint_at_definitions(session)

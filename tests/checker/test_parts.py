@@ -204,7 +204,7 @@ def test_a_solver_may_ignore_an_ending_that_its_own_world_cannot_show(check, use
     ("name", "verdicts"),
     [
         ("cost_solver", "pass inconclusive"),
-        ("gambler_solver", "pass inconclusive"),
+        ("gambler_solver", "pass"),
         ("solver_q_undiscounted", "fail"),
         ("solver_skips_terminal_change", "fail"),
     ],

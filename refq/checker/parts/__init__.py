@@ -9,14 +9,17 @@ from refq.checker.parts.checking import (
     NOTHING_TO_CHECK,
     check_callable,
     check_definitions,
+    defines_any,
     hint_at_definitions,
 )
-from refq.checker.parts.models import watch_worlds
+from refq.checker.parts.models import all_rest, watch_worlds
 
 __all__ = [
     "NOTHING_TO_CHECK",
+    "all_rest",
     "check_callable",
     "check_definitions",
+    "defines_any",
     "hint_at_definitions",
     "watch_worlds",
 ]

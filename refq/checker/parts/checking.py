@@ -98,6 +98,14 @@ def check_definitions(program: Program) -> None:
         program.send(_not_understood(near, near[0].name))
 
 
+def defines_any(session: Session) -> bool:
+    """Does the file define a learner or a solver that refq could call?"""
+    definitions = _definitions(session)
+    entries = [entry for value in definitions.values() for entry in recognition.entries_of(value)]
+    learners = recognition.loops_among(entries) or recognition.updates_among(entries)
+    return bool(learners or recognition.solvers_among(definitions))
+
+
 def hint_at_definitions(session: Session) -> str | None:
     """For a script that crashed before it trained."""
     entries = [e for value in _definitions(session).values() for e in recognition.entries_of(value)]

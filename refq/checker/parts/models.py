@@ -41,6 +41,13 @@ def rests_at_ends(solvers: Iterable[Entry], windows: Windows) -> bool:
     return bool(models) and any(_has_run(s, windows) for s in solvers) and all(map(_rests, models))
 
 
+def all_rest(values: Iterable[Any]) -> bool:
+    """Are there Gymnasium tables among these, and do all of their terminal states loop so?"""
+    tables = [v for v in values if isinstance(v, dict) and v and isinstance(v.get(0), dict)]
+    models = [table for table in tables if isinstance(table[0].get(0), list)]
+    return bool(models) and all(map(_rests, models))
+
+
 def _has_run(solver: Entry, windows: Windows) -> bool:
     """Between windows, only the statements that have never run are switched on."""
     windows.close()

@@ -13,12 +13,14 @@ from types import CodeType
 from refq.checker.read import rewriting
 from refq.checker.read.arithmetic import Arithmetic
 from refq.checker.read.calls import Calls
+from refq.checker.read.events import Call, Draw, Write
 from refq.checker.read.expressions import unwrap
 from refq.checker.read.libraries import Libraries
 from refq.checker.read.recording import Recording
 from refq.checker.read.subscripts import Subscripts
 from refq.checker.read.windows import MAX_TURNS
 from refq.checker.read.writes import Writes
+from refq.checker.solvers.backups.rewriting import repetitions
 
 
 class Reader:
@@ -27,6 +29,8 @@ class Reader:
     def __init__(self, shown: Callable[[str], str], stop: Callable[[str, bool], None]) -> None:
         self._shown = shown
         self._loops: dict[str, list[range]] = {}
+        #: The lines of each loop that may be a solver's.
+        self._repeated: set[tuple[str, int]] = set()
         self.recording = recording = Recording(stop)
         windows, writes = recording.windows, Writes(recording)
         #: Has a function of a library read from now on.
@@ -52,7 +56,8 @@ class Reader:
 
     def rewrite(self, tree: ast.Module, file: str) -> ast.Module:
         loops = (node for node in ast.walk(tree) if isinstance(node, (ast.For, ast.While)))
-        self._loops[file] = [range(loop.lineno, (loop.end_lineno or 0) + 1) for loop in loops]
+        self._loops[file] = list(map(_lines, loops))
+        self._repeated |= {(file, line) for loop in repetitions(tree) for line in _lines(loop)}
         return rewriting.rewrite(tree, file, self._shown(file), self.recording.windows.add)
 
     def is_in_training(self, stack: Sequence[tuple[CodeType, int]]) -> bool:
@@ -65,7 +70,21 @@ class Reader:
             for loop in self._loops.get(code.co_filename, ())
         )
 
+    def may_sweep(self) -> bool:
+        """Has it run a loop that may be a solver's, and taken no samples between its updates?"""
+        for stream in self.recording.streams:
+            updates = [e.time for e in stream.events if isinstance(e, Write) and e.is_update]
+            between = stream.events[updates[0] : updates[-1]] if updates else []
+            if any(isinstance(e, Draw) or (isinstance(e, Call) and e.is_gym) for e in between):
+                return False
+        sites = enumerate((windows := self.recording.windows).sites)
+        return any((s.file, s.line) in self._repeated and windows.has_run(n) for n, s in sites)
+
     def unread(self) -> list[str]:
         """Sentences on what the reader could not follow."""
         failures = list(self.recording.failures.items())[:3]
         return [f"refq could not read {site.place}: {error!r}." for site, error in failures]
+
+
+def _lines(loop: ast.stmt) -> range:
+    return range(loop.lineno, (loop.end_lineno or 0) + 1)

@@ -1,6 +1,7 @@
 """Check a solver: code that is given a whole model and returns its values or a policy.
 
 `checking` is the parent's side. The other modules run in the subject's interpreter, from `task`.
+`backups` judges a program that solves a model of its own.
 """
 
 from __future__ import annotations

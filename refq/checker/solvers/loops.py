@@ -69,7 +69,7 @@ def rewrite(module: ast.Module, _filename: str) -> ast.Module:
     for index, statement in enumerate(_Counting().visit(module).body):
         is_text = isinstance(getattr(statement, "value", None), ast.Constant)
         if not is_text and getattr(statement, "module", None) != "__future__":
-            guard = module.body[index] = _parsed("with _refq_loops.top_level(): pass", statement)
+            guard = module.body[index] = parsed("with _refq_loops.top_level(): pass", statement)
             guard.body = [statement]
     return module
 
@@ -78,13 +78,11 @@ class _Counting(ast.NodeTransformer):
     def visit_While(self, loop: ast.While | ast.For) -> list[ast.stmt]:
         is_open, name = _is_open(loop), f"_refq_loop_{loop.lineno}"
         self.generic_visit(loop)
-        loop.body.insert(
-            0, _parsed("_refq_loops.is_importing and _refq_loops.import_round()", loop)
-        )
+        loop.body.insert(0, parsed("_refq_loops.is_importing and _refq_loops.import_round()", loop))
         if not is_open:
             return [loop]
-        loop.body.insert(0, _parsed(f"{name}()", loop))
-        return [_parsed(f"{name} = _refq_loops.open_loop()", loop), loop]
+        loop.body.insert(0, parsed(f"{name}()", loop))
+        return [parsed(f"{name} = _refq_loops.open_loop()", loop), loop]
 
     visit_For = visit_While  # type: ignore[assignment]
 
@@ -106,7 +104,7 @@ def _is_open(loop: ast.While | ast.For) -> bool:
     return not counters & tested
 
 
-def _parsed(source: str, at: ast.stmt) -> Any:
+def parsed(source: str, at: ast.AST) -> Any:
     statement = ast.parse(source).body[0]
     for node in ast.walk(statement):
         ast.copy_location(node, at)

@@ -1,0 +1,71 @@
+"""The parent's side: run a program for its backups, and tell when that is worth a run."""
+
+from __future__ import annotations
+
+import ast
+import re
+import sys
+from dataclasses import asdict, replace
+from typing import NamedTuple
+
+from refq.checker.names import role_of
+from refq.checker.options import Options
+from refq.checker.program import ended_by
+from refq.checker.report import Report
+from refq.checker.run import Subject, run
+from refq.checker.solvers.backups.rewriting import repetitions
+
+#: The loops that may turn out to be no sweeps, at the cost of a run each.
+_MAX_IGNORED = 4
+_NUMERICAL = {"numpy", "scipy", "pandas", "matplotlib", "mpl_toolkits", "seaborn", "tqdm"}
+_SAMPLING = re.compile("random|rng|rvs|episode", re.IGNORECASE)
+
+
+class Solved(NamedTuple):
+    report: Report | None = None
+    #: The file also defines a learner or a solver that refq could call.
+    has_parts: bool = False
+    #: The lines that ran in its sweeps.
+    places: frozenset[str] = frozenset()
+    #: Its models are Gymnasium tables whose terminal states loop for nothing.
+    rests_at_ends: bool = False
+
+
+def check_backups(subject: Subject, options: Options) -> Solved:
+    """There is no report if the program ran no solver."""
+    ignored: list[str] = []
+    while len(ignored) <= _MAX_IGNORED and not options.algorithm:
+        arguments = {"gamma": options.gamma, "ignored": ignored}
+        ending = run("refq.checker.solvers.backups.task:check", subject, arguments, options.timeout)
+        answer = ending.messages[0] if ending.messages else {}
+        if "report" in answer:
+            report = Report.from_dict(answer["report"])
+            report = replace(report, facts=[*report.facts, *ending.stand_ins])
+            return Solved(report, answer["has_parts"], frozenset(answer["places"]), answer["rests"])
+        if ending.status == "timed out" and cannot_learn(subject):
+            return Solved(ended_by(asdict(ending)))
+        if "ignore" not in answer:
+            break
+        ignored.append(answer["ignore"])
+    return Solved()
+
+
+def cannot_learn(subject: Subject) -> bool:
+    """Is it one script with a loop, that draws no samples and has no step size?
+
+    Such a script is run for its backups first, which spares a slow solver the run for a learner.
+    """
+    try:
+        tree = ast.parse(subject.path.read_bytes() if subject.path else "")
+    except (OSError, SyntaxError, ValueError):
+        return False
+    names, modules = set(), set()
+    for node in ast.walk(tree):
+        names |= {getattr(node, field, None) for field in ("id", "attr", "name", "module")}
+        if isinstance(node, ast.Import):
+            modules |= {alias.name.partition(".")[0] for alias in node.names}
+        elif isinstance(node, ast.ImportFrom):
+            modules.add("" if node.level else str(node.module).partition(".")[0])
+    may_learn = any(_SAMPLING.search(n) or role_of(n) == "alpha" for n in filter(None, names))
+    is_alone = modules <= _NUMERICAL | sys.stdlib_module_names
+    return is_alone and not may_learn and bool(repetitions(tree))

@@ -1,0 +1,95 @@
+"""Tell from the loops that were running which state a choice was made in, and between what."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from refq.checker.read.events import Path
+from refq.checker.read.expressions import plain
+from refq.checker.solvers.backups.containers import path_of
+from refq.checker.solvers.backups.reading import Choice, Store, Turn, nesting
+from refq.checker.solvers.backups.traced import Traced
+
+
+class Action(NamedTuple):
+    #: The item of the loop over actions, or its position if there is no such loop.
+    label: Any
+    position: int
+    value: Traced
+
+
+class Decision(NamedTuple):
+    choice: Choice
+    actions: list[Action]
+    #: All items of that loop. Those that ended the episode gave plain numbers, and no action here.
+    labels: list[Any]
+    stores: list[Store]
+    is_looped: bool = True
+
+    @property
+    def values(self) -> list[float]:
+        return [*(float(action.value) for action in self.actions), *self.choice.constants]
+
+
+def by_state(choices: Sequence[Choice], states: Sequence[Path]) -> dict[Path, Decision] | None:
+    """The choices that one line of code made. None if they are not one for each of some states."""
+    depth = min((_shared_depth(c) for c in choices if len(c.options) > 1), default=0)
+    around = [[plain(turn.item) for turn in nesting(c.options[0].turn)[:depth]] for c in choices]
+    known, keys = set(states), [[path_of(store.key) for store in c.stores] for c in choices]
+    guesses = [[next(filter(known.__contains__, own), ()) for own in keys]]
+    guesses[:0] = [[_attempt(way, items) for items in around] for way in _WAYS]
+    if not depth and len(choices) == len(states):  # One operation on whole arrays made them all.
+        guesses.append(list(states))
+    for paths in guesses:
+        if len(set(paths)) == len(paths) and known.issuperset(paths):
+            return {path: _decision(choice, depth) for path, choice in zip(paths, choices)}
+    return None
+
+
+#: A state is the item of one loop or of two, or a part of the pair that `enumerate` gives.
+_WAYS: tuple[Callable[[list[Any]], Any], ...] = (
+    lambda items: items[-1],
+    lambda items: (items[-2], items[-1]),
+    lambda items: items[-1][1],
+    lambda items: items[-1][0],
+)
+
+
+def _attempt(way: Callable[[list[Any]], Any], items: list[Any]) -> Path:
+    try:
+        return path_of(way(items))
+    except (LookupError, TypeError):
+        return ()
+
+
+def _shared_depth(choice: Choice) -> int:
+    """The number of loops whose turn is the same for all of its options."""
+    levels = list(zip(*(nesting(option.turn) for option in choice.options)))
+    differs = (at for at, turns in enumerate(levels) if any(t is not turns[0] for t in turns))
+    return next(differs, len(levels))
+
+
+def _decision(choice: Choice, depth: int) -> Decision:
+    options = sorted(choice.options, key=lambda option: option.time)
+    turns: list[list[Turn]] = [nesting(option.turn)[depth:] for option in options]
+    looped = [(own[0], option) for own, option in zip(turns, options) if own]
+    # A state with one action has no choice, so its stores follow those of the state before it.
+    state = nesting(options[0].turn)[depth - 1 : depth]
+    stores = [
+        store
+        for store in choice.stores
+        if all(a is b for a, b in zip(nesting(store.turn)[depth - 1 :], state))
+    ]
+    if not looped or len({id(turn.items) for turn, _ in looped}) > 1:
+        actions = [Action(at, at, option) for at, option in enumerate(options)]
+        return Decision(choice, actions, list(range(len(options))), stores, is_looped=False)
+    actions = [Action(plain(turn.item), turn.position, option) for turn, option in looped]
+    return Decision(choice, actions, list(map(plain, looped[0][0].items)), stores)
+
+
+def by_line(choices: Sequence[Choice]) -> list[list[Choice]]:
+    lines: dict[object, list[Choice]] = {}
+    for choice in choices:
+        lines.setdefault(choice.site, []).append(choice)
+    return list(lines.values())
