@@ -14,6 +14,7 @@ from refq.checker.solvers.backups.choices import by_line, by_state
 from refq.checker.solvers.backups.loops import Loops
 from refq.checker.solvers.backups.reading import Reading
 from refq.checker.solvers.backups.sweep import Doubt, Fault, Sweep, is_named_as_values
+from refq.checker.solvers.backups.traced import Traced
 
 _OWN_MODEL = (
     "The model is the program's own, and was not checked: refq cannot tell if its states, actions, "
@@ -74,7 +75,12 @@ def _may_hold_values(reading: Reading) -> bool:
     if reading.table is None:
         return any(map(is_named_as_values, reading.names)) and bool(reading.choices)
     is_chosen = any(len(choice.options) > 1 and choice.kept for choice in reading.choices)
-    return is_named_as_values(reading.table.name) or (is_chosen and not reading.has_drawn)
+    # A counter is a reward plus its own cell, and nothing more.
+    is_rewarded = any(
+        isinstance(backup, Traced) and backup.reward and backup.cells.bit_length() != at
+        for at, backup in enumerate(map(reading.backups.get, reading.table.values), 1)
+    )
+    return is_named_as_values(reading.table.name) or is_chosen or is_rewarded
 
 
 def _report(readings: Sequence[Reading], gamma: float | None, others: Sequence[str]) -> Report:
@@ -135,10 +141,12 @@ def _judge(reading: Reading, gamma: float | None, readings: Sequence[Reading]) -
 
 
 def _check_form(sweep: Sweep, readings: Sequence[Reading]) -> int:
-    """A discount that another solver of the program applies may be meant for that one alone."""
     try:
         return values.check_form(sweep)
     except Fault as fault:
+        if not (sweep.maxima or is_named_as_values(sweep.table.name)):
+            raise Doubt(f"{fault.detail} But `{sweep.table.name}` may hold no values.") from None
+        # A discount that another solver of the program applies may be meant for that one alone.
         others = (reading for reading in readings if reading.place != sweep.reading.place)
         if fault.finding.id == "missing-discount" and any(other.factors for other in others):
             raise Doubt(fault.detail) from None
