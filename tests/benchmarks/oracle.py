@@ -5,9 +5,11 @@
     python -m tests.benchmarks.oracle --memory                         Linux only
 
 Each figure is the best of several runs, without building the model or compiling.
+With NUMBA_NUM_THREADS=1 and OPENBLAS_NUM_THREADS=1 it is processor time, on one core.
 """
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -22,6 +24,7 @@ import refq
 from tests.benchmarks import oracle_families as families
 from tests.benchmarks import oracle_peers as peers
 
+CLOCK = time.process_time if os.environ.get("NUMBA_NUM_THREADS") == "1" else time.perf_counter
 SLOW = {"quantecon": [50], "mdpsolver": ["gs"], "storm": ["sound"]}
 FAST = {"quantecon": [5], "mdpsolver": ["standard"], "storm": ["sound"]}
 OTHER = {"quantecon": [50, 200], "mdpsolver": ["gs", "standard"], "storm": ["sound"]}
@@ -53,9 +56,9 @@ def best_time(prepare, seconds=2.0):
     times = []
     while len(times) < 200 and sum(times) < seconds:
         call = prepare()
-        start = time.perf_counter()
+        start = CLOCK()
         result = call()
-        times.append(time.perf_counter() - start)
+        times.append(CLOCK() - start)
     return min(times), np.array(result() if callable(result) else result, float)
 
 

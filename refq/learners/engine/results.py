@@ -21,6 +21,8 @@ Measure = Callable[[NDArray[np.float64]], float]
 MAX_CHECKPOINTS = 10**6
 # Four seeds keep a core busiest. Short runs go in larger teams, to share the cost of a call.
 _TEAM, _LARGEST_TEAM = 4, 256
+#: Seeds with more numbers than this between them are faster one after another.
+_TEAM_NUMBERS = 2**20
 
 
 class Plan:
@@ -51,12 +53,11 @@ class Plan:
         ]
 
 
-def spread(mdp: MDP, entries: NDArray[np.float64]) -> NDArray[np.float64]:
-    """(..., states, actions) tables that hold these entries for the available pairs."""
-    leading, available = entries.shape[:-1], mdp.available
-    tables = np.full((*leading, *available.shape), np.nan)
-    tables[np.broadcast_to(available, tables.shape)] = entries.ravel()
-    return tables
+def _fill(tables: NDArray[np.float64], entries: NDArray[np.float64], mdp: MDP) -> None:
+    """Give each (states, actions) table its row of entries, which are for the available pairs."""
+    tables[:] = np.nan
+    for table, row in zip(tables, entries, strict=True):
+        table[mdp.available] = row
 
 
 class Results:
@@ -67,6 +68,7 @@ class Results:
         count, shape = len(seeds), self.mdp.available.shape
         effort = plan.least_steps // len(plan.stops) + job.size
         size = min(max(2**16 // effort, _TEAM), _LARGEST_TEAM, -(-count // threads))
+        size = min(size, max(_TEAM_NUMBERS // job.size, 1))
         self.teams = [slice(first, first + size) for first in range(0, count, size)]
         self.learned = np.empty((count, *shape[: 1 if job.settings.learns_states else 2]))
         self.tables = np.empty((count, 2, *shape)) if job.algorithm.keeps(TwoTables) else None
@@ -87,21 +89,26 @@ class Results:
                 )
             self.episodes[rows, point], self.totals[rows, point] = clock["episodes"], clock["total"]
             if plan.measure:
-                self.measured[rows, point] = list(map(plan.measure, self._learned(team)))
+                self._read(team, rows)
+                self.measured[rows, point] = list(map(plan.measure, self.learned[rows].copy()))
         self._keep(team, rows)
 
-    def _learned(self, team: Team) -> NDArray[np.float64]:
+    def _read(self, team: Team, rows: slice) -> None:
         entries = team.arrays.numbers[:, self.job.learned]
-        return entries.copy() if self.job.settings.learns_states else spread(self.mdp, entries)
+        if self.job.settings.learns_states:
+            self.learned[rows] = entries
+        else:
+            _fill(self.learned[rows], entries, self.mdp)
 
     def _keep(self, team: Team, rows: slice) -> None:
         arrays, pairs = team.arrays, self.job.world.n_pairs
         if not np.isfinite(arrays.numbers[:, self.job.learned]).all():
             raise RefusalError("the table overflowed: scale the rewards or alpha down")
-        self.learned[rows], self.steps[rows] = self._learned(team), arrays.clock["steps"]
+        self._read(team, rows)
+        self.steps[rows] = arrays.clock["steps"]
         if self.tables is not None:
-            both = arrays.numbers[:, pairs : 3 * pairs]
-            self.tables[rows] = spread(self.mdp, both.reshape(-1, 2, pairs))
+            for tables, numbers in zip(self.tables[rows], arrays.numbers, strict=True):
+                _fill(tables, numbers[pairs : 3 * pairs].reshape(2, pairs), self.mdp)
         if self.job.settings.history:
             self.histories[rows] = [
                 (history if steps == len(history) else history[:steps].copy()).view(np.recarray)
