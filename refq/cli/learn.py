@@ -50,7 +50,7 @@ def command(
     ] = None,
     episodes: Annotated[str | None, option("Episodes for each seed.", "N")] = None,
     max_episode_steps: Annotated[
-        str | None, option("Cut episodes at this length, or 'inf' (the model's own limit).", "N")
+        str | None, option("Truncate episodes here, or 'inf' (the model's own limit).", "N")
     ] = None,
     seed: Annotated[int, option("The first seed.", "N", min=0)] = 0,
     seeds: Annotated[int, option("How many seeds to run.", "N", min=1)] = 1,

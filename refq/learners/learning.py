@@ -7,7 +7,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from refq.errors import InputError, RefusalError
-from refq.learners.engine import team
+from refq.learners.engine import batches
 from refq.learners.engine.job import Job
 from refq.learners.engine.results import Measure, Plan, Results
 from refq.learners.engine.threads import run_all
@@ -65,7 +65,7 @@ def learn(
         gamma: The discount.
         steps: Stop each seed after this many steps.
         episodes: Stop each seed after this many episodes. With both, the first to be reached.
-        max_episode_steps: Cut episodes at this length, which is no termination. By default the
+        max_episode_steps: Truncate episodes at this length. By default the
             model's own limit; `math.inf` for none.
         alpha: The step size.
         alpha_power: With w here, a pair's n-th update has step size alpha / n^w. For REINFORCE,
@@ -107,10 +107,10 @@ def learn(
     if source and compiled:
         raise InputError("a run with its own source is interpreted: leave out compiled=True")
     threads = cores() if threads is None else read_count("threads", threads, 1)
-    history_room = min(team.MAX_HISTORY_STEPS // len(listed), plan.steps)
+    history_room = min(batches.MAX_HISTORY_STEPS // len(listed), plan.steps)
     job = Job(request, source, compiled, len(listed) * plan.least_steps, history_room)
     results = Results(Goal.of(request), job, plan, listed, threads)
-    run_all(results.train, len(results.teams), threads, progress, lambda: job.is_compiled)
+    run_all(results.train, len(results.batches), threads, progress, lambda: job.is_compiled)
     return results.run(slice(None) if seeds is not None else 0)
 
 
@@ -141,5 +141,5 @@ def check_feasible(request: Request, plan: Plan, seeds: int) -> None:
             f"the result would hold {entries:,} numbers, and the limit is {MAX_RESULT_ENTRIES:,}: "
             "split the seeds over several calls"
         )
-    if settings.history and seeds * plan.least_steps > team.MAX_HISTORY_STEPS:
-        raise team.history_refusal()
+    if settings.history and seeds * plan.least_steps > batches.MAX_HISTORY_STEPS:
+        raise batches.history_refusal()

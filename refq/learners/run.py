@@ -68,7 +68,7 @@ class Run(Displayed):
         seeds: The seeds, in order.
         learned: The table that was learned: `q`, or for a learner of state values `v`.
         steps: Steps taken.
-        episodes: Episodes finished, whether ended or cut.
+        episodes: Episodes finished, whether terminated or truncated.
         mean_return: Their mean undiscounted return, or NaN if there were none.
         tables: Double Q's two tables, shaped (2, states, actions).
         curves: The checkpoints, if any were asked for.

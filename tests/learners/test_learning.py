@@ -7,7 +7,7 @@ import pytest
 
 import refq
 from refq.errors import InputError, RefusalError
-from refq.learners.engine import team
+from refq.learners.engine import batches
 from tests.learners.helpers import fork, ragged, trap
 
 LINE = refq.worlds.line()
@@ -111,7 +111,7 @@ def test_a_world_without_an_end_needs_a_limit(options):
 
 @pytest.mark.parametrize("algorithm", ["q-learning", "reinforce"])
 def test_an_episode_that_does_not_end_is_reported(algorithm, monkeypatch):
-    monkeypatch.setattr(team, "MAX_EPISODE_LENGTH", 100_000)
+    monkeypatch.setattr(batches, "MAX_EPISODE_LENGTH", 100_000)
     with pytest.raises(RefusalError, match="has not ended after 100,000 steps"):
         refq.learn(trap(), algorithm, gamma=0.9, episodes=100, seeds=range(9), compiled=True)
 
@@ -129,7 +129,7 @@ def test_jobs_past_the_limits_are_refused(monkeypatch):
         refq.learn(LINE, gamma=0.9, steps=1, seeds=range(10**12))
     with pytest.raises(RefusalError, match="split the seeds"):
         refq.learn(LINE, gamma=0.9, steps=10**5, seeds=range(10**4), checkpoints=10**5)
-    monkeypatch.setattr(team, "MAX_HISTORY_STEPS", 1000)
+    monkeypatch.setattr(batches, "MAX_HISTORY_STEPS", 1000)
     with pytest.raises(RefusalError, match="history"):
         refq.learn(LINE, gamma=0.9, episodes=900, history=True)
 

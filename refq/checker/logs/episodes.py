@@ -21,17 +21,17 @@ def find_episodes(rows: Rows) -> Episodes:
     """An episode ends at a flag, a new episode number, or a row that starts somewhere else."""
     last = _declared_ends(rows) | _jumps(rows)
     is_start = np.isin(rows.state, rows.state[np.append(True, last[:-1])])
-    # Without these columns, a cut that leaves the agent on a start state cannot be seen.
-    may_hide_cut = np.append(is_start[1:], False) & (
+    # Without these columns, a truncation that leaves the agent on a start state cannot be seen.
+    may_hide_truncation = np.append(is_start[1:], False) & (
         rows.truncated is None and rows.episode is None
     )
-    if may_hide_cut.any():
-        last |= _hidden_cuts(last, rows.terminated, may_hide_cut)
+    if may_hide_truncation.any():
+        last |= _hidden_truncations(last, rows.terminated, may_hide_truncation)
     episode: Ints = np.cumsum(last) - last
     next_action = rows.next_action
     if next_action is None:
         next_action = np.append(
-            np.where((may_hide_cut | last)[:-1], UNSEEN, rows.action[1:]), UNSEEN
+            np.where((may_hide_truncation | last)[:-1], UNSEEN, rows.action[1:]), UNSEEN
         )
     truncated = last & ~rows.terminated if rows.truncated is None else rows.truncated
     return Episodes(episode, truncated, next_action)
@@ -75,13 +75,13 @@ def _jumps(rows: Rows) -> Flags:
     return np.append(rows.next_state[:-1] != rows.state[1:], False)
 
 
-def _hidden_cuts(last: Flags, terminated: Flags, may_hide_cut: Flags) -> Flags:
-    """The further cuts of the shortest time limit that the visible ones agree with."""
+def _hidden_truncations(last: Flags, terminated: Flags, may_hide_truncation: Flags) -> Flags:
+    """The further truncations of the shortest time limit that the visible ones agree with."""
     steps = np.arange(len(last))
     length = steps - np.maximum.accumulate(np.where(np.roll(last, 1), steps, 0)) + 1
     common = int(np.gcd.reduce(length[last & ~terminated]))
     for limit in (n for n in range(2, common + 1) if common % n == 0):
-        cuts = (length % limit == 0) & ~last & (steps < steps[-1])
-        if may_hide_cut[cuts].all():
-            return cuts
+        truncated = (length % limit == 0) & ~last & (steps < steps[-1])
+        if may_hide_truncation[truncated].all():
+            return truncated
     return np.zeros(len(last), bool)

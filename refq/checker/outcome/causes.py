@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from refq.checker.outcome.evidence import Evidence
-from refq.checker.outcome.standing import NEAR, Array, Standing, Yardstick
+from refq.checker.outcome.standing import NEAR, Array, SolvedModel, Standing
 from refq.checker.report import Finding
 
 _DISCOUNTS = (0.9, 0.95, 0.99, 0.999)
@@ -67,9 +67,9 @@ def never_ends(evidence: Evidence) -> Finding:
 _LONGER = "Allow more steps in an episode."
 
 
-def in_the_state(evidence: Evidence, yardstick: Yardstick, own: Standing) -> Finding | None:
+def in_the_state(evidence: Evidence, solved: SolvedModel, own: Standing) -> Finding | None:
     is_poor = own.shortfall > NEAR
-    if evidence.change and (is_poor or yardstick.is_flat or not own.finishes):
+    if evidence.change and (is_poor or solved.is_flat or not own.finishes):
         return Finding.of("state-not-markov", evidence.change, fix=_RESET)
     if evidence.aliasing and is_poor:
         fix = "Give each state a row of its own."
@@ -77,28 +77,28 @@ def in_the_state(evidence: Evidence, yardstick: Yardstick, own: Standing) -> Fin
     return None
 
 
-def in_the_world(evidence: Evidence, yardstick: Yardstick, own: Standing) -> Finding | None:
-    mdp = yardstick.mdp
-    reached = yardstick.reached(mdp.available)[yardstick.state]
+def in_the_world(evidence: Evidence, solved: SolvedModel, own: Standing) -> Finding | None:
+    mdp = solved.mdp
+    reached = solved.reached(mdp.available)[solved.state]
     rewards, has_ends = mdp.reward[reached], mdp.terminated[reached].any()
-    if not has_ends and evidence.tests_for_end and _is_meant_to_end(evidence, yardstick, reached):
+    if not has_ends and evidence.tests_for_end and _is_meant_to_end(evidence, solved, reached):
         return never_ends(evidence)
     if not rewards.any():
         return Finding.of("no-reward", "Every step that can be taken pays 0.")
-    if not has_ends or yardstick.soon_finishes(own.policy):
+    if not has_ends or solved.soon_finishes(own.policy):
         return None
-    if not yardstick.soon_finishes(_way_out(yardstick, yardstick.solution.optimal)):
-        return _looping(yardstick)
-    limit, needed = evidence.time_limit, _steps_to_a_goal(yardstick)
+    if not solved.soon_finishes(_way_out(solved, solved.solution.optimal)):
+        return _looping(solved)
+    limit, needed = evidence.time_limit, _steps_to_a_goal(solved)
     if limit and needed > limit and len(np.flatnonzero(mdp.start)) == 1:
         detail = f"They are cut after {limit:,} steps, and the goal is {needed:,} steps away."
         return Finding.of("episodes-never-end", detail, fix=_LONGER)
     return None
 
 
-def _is_meant_to_end(evidence: Evidence, yardstick: Yardstick, reached: Array) -> bool:
+def _is_meant_to_end(evidence: Evidence, solved: SolvedModel, reached: Array) -> bool:
     """A task that goes on for ever has something to gain by, and that is not one lone goal."""
-    rewards, entered = yardstick.mdp.reward[reached], yardstick.mdp.next_state[reached]
+    rewards, entered = solved.mdp.reward[reached], solved.mdp.next_state[reached]
     is_best = rewards == rewards.max()
     if is_best.all() or (is_best.mean() > 0.5 and rewards.max() < 0):
         return True
@@ -106,37 +106,37 @@ def _is_meant_to_end(evidence: Evidence, yardstick: Yardstick, reached: Array) -
     return not evidence.survey.time_limit and np.array_equal(is_goal, rewards > 0)
 
 
-def _steps_to_a_goal(yardstick: Yardstick) -> int:
+def _steps_to_a_goal(solved: SolvedModel) -> int:
     """The fewest steps from the start to an end that pays most."""
-    mdp, here = yardstick.mdp, yardstick.mdp.start > 0
+    mdp, here = solved.mdp, solved.mdp.start > 0
     is_goal = mdp.terminated & (mdp.reward == mdp.reward[mdp.terminated].max())
     for steps in range(1, mdp.n_states + 1):
-        if (is_goal & here[yardstick.state]).any():
+        if (is_goal & here[solved.state]).any():
             return steps
-        here[mdp.next_state[here[yardstick.state] & ~mdp.terminated]] = True
+        here[mdp.next_state[here[solved.state] & ~mdp.terminated]] = True
     return 0
 
 
-def _looping(yardstick: Yardstick) -> Finding | None:
+def _looping(solved: SolvedModel) -> Finding | None:
     """Where an end is a failure, and staying alive takes skill, not to finish is the task."""
-    mdp, near = yardstick.mdp, 4 * yardstick.tolerance
-    ends = mdp.terminated & yardstick.reached(mdp.available)[yardstick.state]
+    mdp, near = solved.mdp, 4 * solved.tolerance
+    ends = mdp.terminated & solved.reached(mdp.available)[solved.state]
     has_goal = mdp.reward[ends].max() > np.median(mdp.reward[~mdp.terminated])
     habits = (np.full(mdp.n_states, a) for a in np.flatnonzero(mdp.available.any(axis=0)))
-    usable = (np.where(mdp.available[:, h[0]], h, yardstick.solution.policy) for h in habits)
-    if not has_goal and all(yardstick.value(habit) < yardstick.best - near for habit in usable):
+    usable = (np.where(mdp.available[:, h[0]], h, solved.solution.policy) for h in habits)
+    if not has_goal and all(solved.value(habit) < solved.best - near for habit in usable):
         return None
-    direct = _way_out(yardstick, mdp.available)
-    if not yardstick.soon_finishes(direct) or yardstick.soon_finishes(yardstick.solution.policy):
+    direct = _way_out(solved, mdp.available)
+    if not solved.soon_finishes(direct) or solved.soon_finishes(solved.solution.policy):
         return None
-    loop, out = map(yardstick.exact_value, (yardstick.solution.policy, direct))
+    loop, out = map(solved.exact_value, (solved.solution.policy, direct))
     detail = f"Never ending is worth {show(loop)}, and the direct way to an end {show(out)}."
     return Finding.of("looping-beats-finishing", detail)
 
 
-def _way_out(yardstick: Yardstick, allowed: Array) -> Array:
+def _way_out(solved: SolvedModel, allowed: Array) -> Array:
     """A policy of these actions that heads for the end that pays most, by the likeliest moves."""
-    mdp, state, action = yardstick.mdp, yardstick.state, yardstick.action
+    mdp, state, action = solved.mdp, solved.state, solved.action
     likeliest = np.zeros(mdp.available.shape)
     np.maximum.at(likeliest, (state, action), mdp.probability)
     usable = allowed[state, action] & (mdp.probability > likeliest[state, action] / 2)
@@ -145,50 +145,50 @@ def _way_out(yardstick: Yardstick, allowed: Array) -> Array:
     q, done = np.full(mdp.available.shape, -np.inf), np.zeros(mdp.n_states, bool)
     while nearer.any():
         pairs = state[nearer], action[nearer]
-        q[pairs] = yardstick.solution.q[pairs]
+        q[pairs] = solved.solution.q[pairs]
         done[state[nearer]] = True
         nearer = usable & done[mdp.next_state] & ~done[state] & ~mdp.terminated
-    return np.where(done, q.argmax(axis=1), yardstick.solution.policy)
+    return np.where(done, q.argmax(axis=1), solved.solution.policy)
 
 
-def better_discounts(yardstick: Yardstick, own: Standing, q: Array) -> list[Yardstick]:
+def better_discounts(solved: SolvedModel, own: Standing, q: Array) -> list[SolvedModel]:
     """If the goal does not decide the policy at this discount, the usual ones at which it does."""
-    mdp, gamma = yardstick.mdp, yardstick.gamma
+    mdp, gamma = solved.mdp, solved.gamma
     if not mdp.terminated.any():
         return []
-    is_stuck = own.finishes < 1 - NEAR / 2 or not yardstick.soon_finishes(own.policy)
-    is_blind = gamma <= _MYOPIC or (yardstick.is_flat and gamma < 1)
-    if not (is_blind or (is_stuck and not _pays_to_finish(yardstick))):
+    is_stuck = own.finishes < 1 - NEAR / 2 or not solved.soon_finishes(own.policy)
+    is_blind = gamma <= _MYOPIC or (solved.is_flat and gamma < 1)
+    if not (is_blind or (is_stuck and not _pays_to_finish(solved))):
         return []
-    others = (Yardstick(mdp, other) for other in _DISCOUNTS if other > gamma or gamma == 1)
+    others = (SolvedModel(mdp, other) for other in _DISCOUNTS if other > gamma or gamma == 1)
     return [o for o in others if o.of(q).shortfall > NEAR and _pays_to_finish(o)]
 
 
-def _pays_to_finish(yardstick: Yardstick) -> bool:
+def _pays_to_finish(solved: SolvedModel) -> bool:
     """Does every policy finish that is optimal to within a thousandth of a step's reward?"""
-    mdp, solution = yardstick.mdp, yardstick.solution
+    mdp, solution = solved.mdp, solved.solution
     rewards = np.abs(mdp.reward[~mdp.terminated])
-    margin = 4 * yardstick.tolerance + 1e-3 * (np.median(rewards) if len(rewards) else 0)
+    margin = 4 * solved.tolerance + 1e-3 * (np.median(rewards) if len(rewards) else 0)
     safe = np.nan_to_num(solution.q, nan=-np.inf) >= solution.v[:, None] - margin
     going_on: Array = np.ones(mdp.n_states, bool)
     while True:
         leaves = mdp.terminated | ~going_on[mdp.next_state]
-        safe[yardstick.state[leaves], yardstick.action[leaves]] = False
+        safe[solved.state[leaves], solved.action[leaves]] = False
         if (safe.any(axis=1) == going_on).all():
-            return not going_on[mdp.start > 0].any() and yardstick.soon_finishes(solution.policy)
+            return not going_on[mdp.start > 0].any() and solved.soon_finishes(solution.policy)
         going_on = np.any(safe, axis=1).ravel()
 
 
-def differing(yardstick: Yardstick, own: Standing) -> Array:
+def differing(solved: SolvedModel, own: Standing) -> Array:
     """The states that the policy reaches and is not optimal in, the costliest first."""
-    solution, rows = yardstick.solution, np.arange(yardstick.mdp.n_states)
-    is_wrong = yardstick.mdp.available.any(axis=1) & ~solution.optimal[rows, own.policy]
-    states = np.flatnonzero(is_wrong & yardstick.reached(yardstick.only(own.policy)))
+    solution, rows = solved.solution, np.arange(solved.mdp.n_states)
+    is_wrong = solved.mdp.available.any(axis=1) & ~solution.optimal[rows, own.policy]
+    states = np.flatnonzero(is_wrong & solved.reached(solved.only(own.policy)))
     return states[np.argsort(solution.q[states, own.policy[states]] - solution.v[states])]
 
 
-def not_optimal(yardstick: Yardstick, own: Standing, more: str = "") -> Finding:
-    mdp, solution, states = yardstick.mdp, yardstick.solution, differing(yardstick, own)
+def not_optimal(solved: SolvedModel, own: Standing, more: str = "") -> Finding:
+    mdp, solution, states = solved.mdp, solved.solution, differing(solved, own)
     slips = [
         f"In {mdp.states[s]!r} it takes {mdp.actions[own.policy[s]]!r} for "
         f"{mdp.actions[solution.policy[s]]!r}, which costs "

@@ -31,7 +31,7 @@ class Evidence:
     #: The values that cells had before their first update.
     initial: list[float]
     breaks_ties_at_random: bool
-    #: The steps after which the program or the world cuts an episode.
+    #: The steps after which the program or the world truncates an episode.
     time_limit: int | None
     #: The world has a flag for an episode's end, and the code reads it.
     tests_for_end: bool

@@ -10,7 +10,7 @@ from refq.checker.outcome import causes
 from refq.checker.outcome.causes import show
 from refq.checker.outcome.evidence import Evidence
 from refq.checker.outcome.picture import picture_of
-from refq.checker.outcome.standing import NEAR, Standing, Yardstick, as_array
+from refq.checker.outcome.standing import NEAR, SolvedModel, Standing, as_array
 from refq.checker.report import Finding, Outcome, Report
 from refq.errors import RefqError
 from refq.learners.algorithms import VALUE_LEARNERS
@@ -46,28 +46,28 @@ def _outcome(report: Report, evidence: Evidence) -> tuple[Outcome, list[Finding]
         is_cut_short = is_barren and survey.time_limit and evidence.tests_for_end
         return Outcome.unknown(why), [causes.never_ends(evidence)] if is_cut_short else []
     mdp = from_survey(survey)
-    yardstick = Yardstick(mdp, evidence.gamma)
+    solved = SolvedModel(mdp, evidence.gamma)
     q = as_array(mdp, evidence.rows)
-    own = yardstick.of(q)
+    own = solved.of(q)
     if own.shortfall > NEAR and report.algorithm in ("sarsa", "expected-sarsa"):
         # These learn the best policy that keeps exploring, and that is what they are held to.
         for epsilon in _epsilons(evidence) if own.finishes else ():
-            soft = Yardstick(mdp, evidence.gamma, epsilon).of(q).shortfall
+            soft = SolvedModel(mdp, evidence.gamma, epsilon).of(q).shortfall
             own = own._replace(shortfall=min(own.shortfall, max(soft, NEAR)))
-    is_estimate = bool(survey.steps) and yardstick.is_random
+    is_estimate = bool(survey.steps) and solved.is_random
     if is_estimate:
         counts = {s: {a: sum(n.values()) for a, n in r.items()} for s, r in survey.outcomes.items()}
-        error = yardstick.sampling_error(as_array(mdp, counts))
+        error = solved.sampling_error(as_array(mdp, counts))
         if own.shortfall > NEAR >= own.shortfall - 2 * error:
             return Outcome.unknown(f"{survey.steps:,} steps gave too rough a model to tell"), []
-    note = causes.in_the_state(evidence, yardstick, own)
+    note = causes.in_the_state(evidence, solved, own)
     if note and evidence.change:
         return Outcome.unknown("its world is no longer the one that training began in"), [note]
-    notes = [note] if note else _notes(report, evidence, yardstick, own)
+    notes = [note] if note else _notes(report, evidence, solved, own)
     if own.shortfall > NEAR and not evidence.is_finished and not notes:
         return Outcome.unknown("it was stopped before its training was done"), []
     is_optimal = not own.shortfall and not is_estimate
-    value, best = map(yardstick.exact_value, (own.policy, yardstick.solution.policy))
+    value, best = map(solved.exact_value, (own.policy, solved.solution.policy))
     summary = f"From the start its greedy policy earns {show(value)} of a possible {show(best)}"
     summary += " (both estimated)" * is_estimate
     is_endless = any(note.id == "episodes-never-end" for note in notes)
@@ -79,7 +79,7 @@ def _outcome(report: Report, evidence: Evidence) -> tuple[Outcome, list[Finding]
         value,
         best,
         "sampled" if survey.steps else "exact",
-        picture_of(evidence, yardstick, own),
+        picture_of(evidence, solved, own),
     )
     return outcome, notes
 
@@ -95,15 +95,13 @@ def _basis(evidence: Evidence) -> str:
     return f"The outcome is at discount {evidence.gamma:g}, on {model}."
 
 
-def _notes(
-    report: Report, evidence: Evidence, yardstick: Yardstick, own: Standing
-) -> list[Finding]:
+def _notes(report: Report, evidence: Evidence, solved: SolvedModel, own: Standing) -> list[Finding]:
     """The world comes first, since no setting makes up for it."""
-    found = causes.in_the_world(evidence, yardstick, own)
+    found = causes.in_the_world(evidence, solved, own)
     notes = [found] if found else []
     if report.verdict != "pass" or (found and found.id != "looping-beats-finishing"):
         return notes
-    others = causes.better_discounts(yardstick, own, as_array(yardstick.mdp, evidence.rows))
+    others = causes.better_discounts(solved, own, as_array(solved.mdp, evidence.rows))
     if not others and (found or own.shortfall <= NEAR or not evidence.is_finished):
         return notes
 
@@ -112,9 +110,9 @@ def _notes(
     from refq.checker.outcome.trials import Trials
 
     can_try = evidence.schedule and evidence.is_finished and report.algorithm in VALUE_LEARNERS
-    trials = Trials(evidence, yardstick, str(report.algorithm)) if can_try else None
+    trials = Trials(evidence, solved, str(report.algorithm)) if can_try else None
     if others:
-        return [settings.in_the_discount(yardstick, others, trials), *notes]
+        return [settings.in_the_discount(solved, others, trials), *notes]
     if trials is None:
-        return [causes.not_optimal(yardstick, own)]
-    return [settings.in_the_settings(evidence, yardstick, own, trials)]
+        return [causes.not_optimal(solved, own)]
+    return [settings.in_the_settings(evidence, solved, own, trials)]

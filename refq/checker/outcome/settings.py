@@ -9,7 +9,7 @@ import numpy as np
 
 from refq.checker.outcome.causes import not_optimal, show
 from refq.checker.outcome.evidence import Evidence
-from refq.checker.outcome.standing import Standing, Yardstick, as_array
+from refq.checker.outcome.standing import SolvedModel, Standing, as_array
 from refq.checker.outcome.trials import MAX_STEPS, SEEDS, Phase, Trial, Trials
 from refq.checker.report import Finding
 
@@ -28,20 +28,20 @@ class Change(NamedTuple):
 
 
 def in_the_settings(
-    evidence: Evidence, yardstick: Yardstick, own: Standing, trials: Trials
+    evidence: Evidence, solved: SolvedModel, own: Standing, trials: Trials
 ) -> Finding:
     if trials.own.is_good:
         luck = f"With these settings the reference learner did well in {_runs(trials.own)}."
-        return not_optimal(yardstick, own, luck)
-    for change in _changes(evidence, yardstick, trials):
+        return not_optimal(solved, own, luck)
+    for change in _changes(evidence, solved, trials):
         trial = trials.run(change.phases)
         if trial.improves_on(trials.own):
             fix = f"{change.advice} {_tried(trial)} With yours it earned {show(trials.own.value)}."
             return Finding.of(change.id, change.evidence, fix=fix)
-    return not_optimal(yardstick, own, "No change of settings that refq tried was enough.")
+    return not_optimal(solved, own, "No change of settings that refq tried was enough.")
 
 
-def in_the_discount(own: Yardstick, others: list[Yardstick], trials: Trials | None) -> Finding:
+def in_the_discount(own: SolvedModel, others: list[SolvedModel], trials: Trials | None) -> Finding:
     id = "discount-too-short" if own.gamma < 1 else "discount-missing"
     detail = (
         f"At {own.gamma:g} there is next to nothing to gain by heading for the goal. "
@@ -68,9 +68,9 @@ def _runs(trial: Trial) -> str:
     return f"{trial.successes} of {SEEDS} runs"
 
 
-def _changes(evidence: Evidence, yardstick: Yardstick, trials: Trials) -> Iterator[Change]:
+def _changes(evidence: Evidence, solved: SolvedModel, trials: Trials) -> Iterator[Change]:
     """First the settings that are suspect in themselves, and then more training."""
-    untouched, values = _untouched(evidence, yardstick)
+    untouched, values = _untouched(evidence, solved)
     detail = f"{untouched:,} of its {values:,} values are still as they began." * bool(untouched)
     advice = "Let epsilon fall in a straight line from 1 to 0.1 over the whole run."
     phases = _with(trials, "epsilon", lambda share: 1 - 0.9 * share)
@@ -79,7 +79,7 @@ def _changes(evidence: Evidence, yardstick: Yardstick, trials: Trials) -> Iterat
         exploring = exploring._replace(id="exploration-died", evidence=f"{death} {detail}".strip())
     # No step size is to blame for a table that has had nothing to learn from.
     is_starved = untouched > 0.8 * values
-    step_sizes = [] if is_starved else list(_step_sizes(evidence, yardstick, trials))
+    step_sizes = [] if is_starved else list(_step_sizes(evidence, solved, trials))
     first = [exploring] if death or is_starved else []
     yield from [*first, *step_sizes]
     same = Change("too-few-episodes", f"It made {evidence.updates:,} updates.", "", trials.phases)
@@ -124,23 +124,23 @@ def _death(evidence: Evidence, trials: Trials) -> str | None:
     return f"Epsilon was {show(epsilon)} {when}, in a run of {evidence.updates:,} steps."
 
 
-def _untouched(evidence: Evidence, yardstick: Yardstick) -> tuple[int, int]:
+def _untouched(evidence: Evidence, solved: SolvedModel) -> tuple[int, int]:
     """The values that are still the initial one, and all of them."""
-    mdp = yardstick.mdp
-    values = as_array(mdp, evidence.rows)[mdp.available & yardstick.reached(mdp.available)[:, None]]
+    mdp = solved.mdp
+    values = as_array(mdp, evidence.rows)[mdp.available & solved.reached(mdp.available)[:, None]]
     is_uniform = len(set(evidence.initial)) == 1
     return is_uniform * int((values == evidence.initial[0]).sum()), len(values)
 
 
-def _step_sizes(evidence: Evidence, yardstick: Yardstick, trials: Trials) -> Iterator[Change]:
+def _step_sizes(evidence: Evidence, solved: SolvedModel, trials: Trials) -> Iterator[Change]:
     alpha = evidence.schedule[-1][2]
     small = sum(phase.episodes for phase in trials.phases if phase.alpha <= _SMALL)
     if small > 0.8 * trials.episodes:
-        for larger in (0.1,) if yardstick.is_random else (0.1, 0.5):
+        for larger in (0.1,) if solved.is_random else (0.1, 0.5):
             detail, advice = f"It ended at {show(alpha)}.", f"Use a step size of {larger}."
             phases = [phase._replace(alpha=larger) for phase in trials.phases]
             yield Change("step-size-too-small", detail, advice, phases)
-    noise, gap = _noise_and_gap(yardstick, alpha)
+    noise, gap = _noise_and_gap(solved, alpha)
     if alpha >= _LARGE and noise > gap / 2:
         detail = (
             f"A step size of {show(alpha)} leaves noise of about {show(noise)} in a value, and the "
@@ -156,24 +156,24 @@ def _step_sizes(evidence: Evidence, yardstick: Yardstick, trials: Trials) -> Ite
         yield Change("step-size-too-large", detail, advice, phases)
 
 
-def _noise_and_gap(yardstick: Yardstick, alpha: float) -> tuple[float, float]:
+def _noise_and_gap(solved: SolvedModel, alpha: float) -> tuple[float, float]:
     """Over the states of the optimal policy: a value's lasting deviation, and the best's lead.
 
     A constant step leaves alpha / (2 - alpha) of the variance of the target.
     """
     mdp, solution, state, action = (
-        yardstick.mdp,
-        yardstick.solution,
-        yardstick.state,
-        yardstick.action,
+        solved.mdp,
+        solved.solution,
+        solved.state,
+        solved.action,
     )
-    targets = mdp.reward + yardstick.gamma * np.where(mdp.terminated, 0, solution.v[mdp.next_state])
+    targets = mdp.reward + solved.gamma * np.where(mdp.terminated, 0, solution.v[mdp.next_state])
     variance = np.zeros(mdp.available.shape)
     np.add.at(
         variance, (state, action), mdp.probability * (targets - solution.q[state, action]) ** 2
     )
     worse = mdp.available & ~solution.optimal
-    states = yardstick.reached(yardstick.only(solution.policy)) & worse.any(axis=1)
+    states = solved.reached(solved.only(solution.policy)) & worse.any(axis=1)
     if not states.any():
         return 0.0, 0.0
     gaps = solution.v - np.where(worse, solution.q, -np.inf).max(axis=1)

@@ -34,7 +34,7 @@ class Standing(NamedTuple):
     shortfall: float
 
 
-class Yardstick:
+class SolvedModel:
     """A model, solved at one discount. With `epsilon`, for policies that keep exploring."""
 
     def __init__(self, mdp: MDP, gamma: float, epsilon: float = 0) -> None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from refq.checker.outcome.evidence import Evidence
-from refq.checker.outcome.standing import NEAR, Array, Yardstick
+from refq.checker.outcome.standing import NEAR, Array, SolvedModel
 from refq.learners import learn
 
 SEEDS = 9
@@ -51,8 +51,8 @@ class Trial(NamedTuple):
 class Trials:
     """`phases` is the program's own schedule, in episodes of the reference learner."""
 
-    def __init__(self, evidence: Evidence, yardstick: Yardstick, algorithm: str) -> None:
-        self._evidence, self._yardstick, self._algorithm = evidence, yardstick, algorithm
+    def __init__(self, evidence: Evidence, solved: SolvedModel, algorithm: str) -> None:
+        self._evidence, self._solved, self._algorithm = evidence, solved, algorithm
         # Episodes were not counted, so these are as many as fit into the program's steps.
         spans = _spans(evidence.schedule, evidence.updates)
         counts = np.zeros(len(spans))
@@ -67,24 +67,24 @@ class Trials:
         self.episodes = sum(phase.episodes for phase in self.phases)
         self.own = self.run(self.phases)
 
-    def run(self, phases: Sequence[Phase], yardstick: Yardstick | None = None) -> Trial:
-        """With `yardstick`, at its discount. A trial that is given up counts as failed."""
-        yardstick = yardstick or self._yardstick
+    def run(self, phases: Sequence[Phase], solved: SolvedModel | None = None) -> Trial:
+        """With `solved`, at its discount. A trial that is given up counts as failed."""
+        solved = solved or self._solved
         standings = []
         for seed in range(SEEDS):
             q, left = self._initial(seed), MAX_STEPS
             for phase in phases:
-                q, _, steps = self._learn(q, seed, phase, left, yardstick.gamma)
+                q, _, steps = self._learn(q, seed, phase, left, solved.gamma)
                 left -= steps
-            standings.append(yardstick.of(q))
+            standings.append(solved.of(q))
             is_hopeless = sum(standing.shortfall > NEAR for standing in standings) > SEEDS / 2
             if not left or (is_hopeless and phases is not self.phases):
                 return Trial([1.0] * SEEDS, math.nan)
         middle = sorted(standings, key=lambda standing: standing.value)[SEEDS // 2]
-        return Trial([s.shortfall for s in standings], yardstick.exact_value(middle.policy))
+        return Trial([s.shortfall for s in standings], solved.exact_value(middle.policy))
 
     def _initial(self, seed: int) -> Array:
-        shape = self._yardstick.mdp.available.shape
+        shape = self._solved.mdp.available.shape
         return np.random.default_rng(seed).choice(self._evidence.initial, shape)
 
     def _learn(
@@ -92,7 +92,7 @@ class Trials:
     ) -> tuple[Array, int, int]:
         evidence = self._evidence
         run = learn(
-            self._yardstick.mdp,
+            self._solved.mdp,
             self._algorithm,
             gamma=evidence.gamma if gamma is None else gamma,
             steps=steps,

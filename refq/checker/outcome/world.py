@@ -60,23 +60,23 @@ class LiveWorld:
     def _check_endings(self) -> None:
         """Episodes must end as the world says, or at a count of steps."""
         ages = self._episodes.ages
-        cuts = set()
+        truncations = set()
         for move, step in self.moves:
             is_done = any(step.flags[at] for at in self._episodes.ending_flags)
             if is_done and move.transition.last is False:
                 raise UnknownError("it goes on after the world has ended an episode")
-            is_cut = not is_done or (move.transition.truncated and len(step.flags) == 2)
-            if move in ages and move.transition.last and is_cut:
-                cuts.add(ages[move])
+            is_truncated = not is_done or (move.transition.truncated and len(step.flags) == 2)
+            if move in ages and move.transition.last and is_truncated:
+                truncations.add(ages[move])
         learned = [ages[move] for move, _ in self.moves if move in ages]
-        limit = min(cuts, default=0)
-        # With no reset, a cut in the first state looks like a step, and the count runs on.
-        is_count = cuts <= {max(learned, default=0)} or (
-            limit > 9 and not any(c % limit for c in cuts)
+        limit = min(truncations, default=0)
+        # With no reset, a truncation in the first state looks like a step, and the count runs on.
+        is_count = truncations <= {max(learned, default=0)} or (
+            limit > 9 and not any(c % limit for c in truncations)
         )
         if not is_count or (not self._episodes.ending_flags and self._has_ends()):
             raise UnknownError("it ends episodes by a rule of its own, which refq cannot call")
-        #: The steps after which an episode was cut.
+        #: The steps after which an episode was truncated.
         self.time_limit = limit or None
 
     def _has_ends(self) -> bool:

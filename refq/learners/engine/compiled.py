@@ -83,7 +83,7 @@ SHAPE = SWITCHES = ()
 
 
 def _advance(
-    model: Any, options: Any, given: Any, policy: Any, team: Any, steps: int, episodes: int
+    model: Any, options: Any, given: Any, policy: Any, batch: Any, steps: int, episodes: int
 ) -> None:
     """Step every seed until it has had this many steps or episodes in all.
 
@@ -93,21 +93,21 @@ def _advance(
     busy = True
     while busy:
         busy = False
-        for seat in range(len(team.clock)):
-            clock = team.clock[seat]
+        for index in range(len(batch.clock)):
+            clock = batch.clock[index]
             if clock.steps < steps and clock.episodes < episodes:
                 agent = Agent(
                     world,
                     settings,
                     clock,
-                    SplitMix64(line(team.counter, seat)),
-                    line(team.numbers, seat),
-                    line(team.indices, seat),
-                    line(team.updates, seat),
-                    line(team.visits, seat),
+                    SplitMix64(line(batch.counter, index)),
+                    line(batch.numbers, index),
+                    line(batch.indices, index),
+                    line(batch.updates, index),
+                    line(batch.visits, index),
                     line(policy, 0),
-                    line(team.moments, seat),
-                    line(team.history, seat),
+                    line(batch.moments, index),
+                    line(batch.history, index),
                 )
                 take_step(STEP, agent, BIND(agent, given))
                 busy = True

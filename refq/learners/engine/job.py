@@ -66,7 +66,7 @@ class Job:
             self.patience = math.inf
         elif compiled or least_steps > SMALL_JOB_STEPS or algorithm.step in _loaded:
             self.patience = 0
-        #: Steps in the next slice, over all of a team's seeds.
+        #: Steps in the next slice, over all of a batch's seeds.
         self.slice_steps = 16
         self._must_compile, self._tailored = compiled, least_steps >= LONG_JOB_STEPS
         self._advance: Callable[..., None] | None = None

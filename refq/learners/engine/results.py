@@ -1,4 +1,4 @@
-"""Training teams of seeds from checkpoint to checkpoint, and gathering what they learn."""
+"""Training batches of seeds from checkpoint to checkpoint, and gathering what they learn."""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from refq.errors import InputError, RefusalError
+from refq.learners.engine.batches import SeedBatch
 from refq.learners.engine.job import Job
-from refq.learners.engine.team import Team
 from refq.learners.fixed_point import Goal
 from refq.learners.interface import TwoTables
 from refq.learners.options import UNLIMITED, read_count, read_limit
@@ -19,10 +19,10 @@ Measure = Callable[[NDArray[np.float64]], float]
 
 #: Checkpoints in one run.
 MAX_CHECKPOINTS = 10**6
-# Four seeds keep a core busiest. Short runs go in larger teams, to share the cost of a call.
-_TEAM, _LARGEST_TEAM = 4, 256
+# Four seeds keep a core busiest. Short runs go in larger batches, to share the cost of a call.
+_BATCH, _LARGEST_BATCH = 4, 256
 #: Seeds with more numbers than this between them are faster one after another.
-_TEAM_NUMBERS = 2**20
+_BATCH_NUMBERS = 2**20
 
 
 class Plan:
@@ -61,15 +61,15 @@ def _fill(tables: NDArray[np.float64], entries: NDArray[np.float64], mdp: MDP) -
 
 
 class Results:
-    """The arrays of a `Run`, in which each team fills its own rows."""
+    """The arrays of a `Run`, in which each batch fills its own rows."""
 
     def __init__(self, goal: Goal, job: Job, plan: Plan, seeds: tuple[int, ...], threads: int):
         self.goal, self.mdp, self.job, self.plan, self.seeds = goal, goal.mdp, job, plan, seeds
         count, shape = len(seeds), self.mdp.available.shape
         effort = plan.least_steps // len(plan.stops) + job.size
-        size = min(max(2**16 // effort, _TEAM), _LARGEST_TEAM, -(-count // threads))
-        size = min(size, max(_TEAM_NUMBERS // job.size, 1))
-        self.teams = [slice(first, first + size) for first in range(0, count, size)]
+        size = min(max(2**16 // effort, _BATCH), _LARGEST_BATCH, -(-count // threads))
+        size = min(size, max(_BATCH_NUMBERS // job.size, 1))
+        self.batches = [slice(first, first + size) for first in range(0, count, size)]
         self.learned = np.empty((count, *shape[: 1 if job.settings.learns_states else 2]))
         self.tables = np.empty((count, 2, *shape)) if job.algorithm.keeps(TwoTables) else None
         self.steps = np.zeros(count, np.int64)
@@ -78,33 +78,33 @@ class Results:
         self.histories: list[Any] = [None] * count
 
     def train(self, index: int) -> Iterator[float]:
-        """Train one team, yielding the fraction that is done."""
-        plan, rows = self.plan, self.teams[index]
-        team = Team(self.job, self.seeds[rows])
-        clock = team.arrays.clock
+        """Train one batch, yielding the fraction that is done."""
+        plan, rows = self.plan, self.batches[index]
+        batch = SeedBatch(self.job, self.seeds[rows])
+        clock = batch.arrays.clock
         for point, stop in enumerate(plan.stops):
-            for _ in team.train(*stop):
+            for _ in batch.train(*stop):
                 yield max(
                     clock["steps"].min() / plan.steps, clock["episodes"].min() / plan.episodes
                 )
             self.episodes[rows, point], self.totals[rows, point] = clock["episodes"], clock["total"]
             if plan.measure:
-                self._read(team, rows)
+                self._read(batch, rows)
                 self.measured[rows, point] = list(map(plan.measure, self.learned[rows].copy()))
-        self._keep(team, rows)
+        self._keep(batch, rows)
 
-    def _read(self, team: Team, rows: slice) -> None:
-        entries = team.arrays.numbers[:, self.job.learned]
+    def _read(self, batch: SeedBatch, rows: slice) -> None:
+        entries = batch.arrays.numbers[:, self.job.learned]
         if self.job.settings.learns_states:
             self.learned[rows] = entries
         else:
             _fill(self.learned[rows], entries, self.mdp)
 
-    def _keep(self, team: Team, rows: slice) -> None:
-        arrays, pairs = team.arrays, self.job.world.n_pairs
+    def _keep(self, batch: SeedBatch, rows: slice) -> None:
+        arrays, pairs = batch.arrays, self.job.world.n_pairs
         if not np.isfinite(arrays.numbers[:, self.job.learned]).all():
             raise RefusalError("the table overflowed: scale the rewards or alpha down")
-        self._read(team, rows)
+        self._read(batch, rows)
         self.steps[rows] = arrays.clock["steps"]
         if self.tables is not None:
             for tables, numbers in zip(self.tables[rows], arrays.numbers, strict=True):

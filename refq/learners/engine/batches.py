@@ -39,7 +39,7 @@ class Arrays(NamedTuple):
     history: NDArray[Any]
 
 
-class Team:
+class SeedBatch:
     """Some seeds that are trained together."""
 
     def __init__(self, job: Job, seeds: Sequence[int]) -> None:
@@ -66,13 +66,13 @@ class Team:
     def _interpret(self, arrays: Arrays, steps: int, episodes: int) -> None:
         job = self.job
         world, classes = World._make(map(_viewed, job.world)), memory.classes(job.algorithm)
-        for seat, stored in enumerate(arrays.clock.tolist()):
+        for index, stored in enumerate(arrays.clock.tolist()):
             clock = SimpleNamespace(**dict(zip(CLOCK.names or (), stored, strict=True)))
-            counter, numbers, *others = (_viewed(array[seat]) for array in arrays[1:])
+            counter, numbers, *others = (_viewed(array[index]) for array in arrays[1:])
             if job.settings.checked:  # A user's code sees rows as arrays, as it does compiled.
-                numbers = arrays.numbers[seat]
+                numbers = arrays.numbers[index]
             indices, updates, visits, moments, history = others
-            source = self.sources[seat] if self.sources else SplitMix64(counter)
+            source = self.sources[index] if self.sources else SplitMix64(counter)
             tables = (numbers, indices, updates, visits, _viewed(job.policy[0]), moments, history)
             agent = Agent(world, job.settings, clock, source, *tables)
             arguments = tuple(
@@ -82,18 +82,18 @@ class Team:
             with np.errstate(all="ignore"):  # Overflow is reported once, at the end.
                 while clock.steps < steps and clock.episodes < episodes:
                     take_step(job.algorithm.step, agent, arguments)
-            arrays.clock[seat] = tuple(vars(clock).values())
+            arrays.clock[index] = tuple(vars(clock).values())
 
     def _episode_room(self, size: int, steps: int, active: NDArray[np.bool_]) -> int:
         """How many of `size` steps the current episodes may still take."""
         limit, clock = self.job.settings.max_episode_steps, self.arrays.clock
-        seat = (clock["age"] * active).argmax()
-        age = int(clock["age"][seat])
+        index = (clock["age"] * active).argmax()
+        age = int(clock["age"][index])
         if self.job.waits_for_the_end or steps == limit == UNLIMITED:
             if age >= MAX_EPISODE_LENGTH:
                 raise RefusalError(
-                    f"episode {clock['episodes'][seat] + 1} of seed {self.seeds[seat]} has not "
-                    f"ended after {age:,} steps, and may never: cut it sooner with "
+                    f"episode {clock['episodes'][index] + 1} of seed {self.seeds[index]} has not "
+                    f"ended after {age:,} steps, and may never: truncate it sooner with "
                     "max_episode_steps"
                 )
             if limit > MAX_EPISODE_LENGTH:
@@ -145,11 +145,11 @@ def _initial_arrays(job: Job, seeds: Sequence[int]) -> Arrays:
 
 def _grown(buffer: NDArray[Any], used: int, most: int, blank: NDArray[Any]) -> NDArray[Any]:
     """The buffer, or a longer copy once it is half full. Below `most`, it is a power of two."""
-    seats, length = buffer.shape
+    count, length = buffer.shape
     if 2 * used < length or length >= most:
         return buffer
-    least = 2**14 >> (seats - 1).bit_length()
-    longer = np.empty((seats, min(max(4 * length, least), most)), buffer.dtype)
+    least = 2**14 >> (count - 1).bit_length()
+    longer = np.empty((count, min(max(4 * length, least), most)), buffer.dtype)
     # As bytes, since numpy copies records field by field.
     whole = np.dtype((np.void, buffer.itemsize))
     longer.view(whole)[:, :length] = buffer.view(whole)
