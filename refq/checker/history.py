@@ -205,7 +205,7 @@ class History:
     #: `probe` is refq's. A `known` world says truly what its states and endings are, as Gymnasium
     #: and a log do. Of the subject's `own`, refq knows only what it could work out.
     world: Literal["probe", "known", "own"]
-    #: Under `alpha`, `gamma`, `epsilon` and `lambda`.
+    #: Under `alpha`, `gamma`, `epsilon`, `lambda` and `n`.
     settings: dict[str, Setting] = field(default_factory=dict)
     #: The world reports a time limit and a termination with the same flag.
     has_one_flag: bool = False
@@ -224,6 +224,8 @@ class History:
     #: Monte Carlo and n-step methods have these in place of `updates`, and the latter an `n`.
     returns: list[Return] = field(default_factory=list)
     n: int | None = None
+    #: All other steps that a probe's learner may remember. None if it may have met another world.
+    other_steps: Sequence[Transition] | None = None
 
     @cached_property
     def actions_taken(self) -> dict[Hashable, set[Hashable]]:

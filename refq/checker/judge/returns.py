@@ -85,6 +85,7 @@ def check_returns(assessment: Assessment) -> None:
         _report_misfit(assessment, reference, wrong)
         return
     _check_discount(assessment, reference, matches)
+    _check_n(assessment)
     _check_endings(assessment, reference, matches)
     check_visits(assessment, matches)
     if reshaped := [t for t in history.transitions if t.learned not in (None, t.reward)]:
@@ -181,6 +182,14 @@ def _check_discount(
         detail = f"Its returns are discounted by {show(gamma)}. {told(meant, 'gamma')}"
         id = "missing-discount" if is_left_out else "return-discount-wrong"
         _find(assessment, id, detail, right, update, matches[update][0])
+
+
+def _check_n(assessment: Assessment) -> None:
+    """An `n` that is far from the one seen may count something else."""
+    history = assessment.history
+    if history.n and (meant := history.settings.get("n")) and abs(history.n - meant.value) == 1:
+        detail = f"Its returns hold {history.n} rewards. {told(meant, 'n')}"
+        assessment.find("update-mismatch", detail, **located(history.returns[0]))
 
 
 def _check_endings(
