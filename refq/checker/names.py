@@ -83,6 +83,15 @@ _ARGUMENT_ROLES = {
     "switched_off": "(is)?(eval(uate|uation)?|test(ing)?|greedy|exploit|render|verbose)(mode)?",
     "grid_side": GRID_SIDE,
     "terminals": "(terminal|term|absorbing|end)states|terminals",
+    "n": "n|nstep",
+    "planning_steps": f"{_COUNT}?(plan|planning|simulated|model)(steps?|updates|iter(s|ations)?|n)"
+    f"|{_COUNT}(plan|planning)|planning",
+    "policy": "(target|behaviou?r|fixed)?(policy|pi)(fn|func|probs)?",
+    "state_values": "v(table|values|s)?|statevalues?|value(function|table|func)",
+    "traces": "(e|elig|eligibility)?traces?|elig(ibility|ibilities)?",
+    "model": "model",
+    "counts": "returns?counts?",
+    "sums": "(returns?)?sums?|sum(of)?returns",
 }
 _ARGUMENT_LETTERS = {"y": "gamma", "g": "gamma", "S": "n_states", "A": "n_actions", "N": "counts"}
 #: What names mean to a solver, where `eps` is a tolerance and `r` holds every reward.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import inspect
+import re
 from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass
 from inspect import Parameter
@@ -11,7 +12,7 @@ from numbers import Real
 from typing import Any
 
 from refq.checker.arguments.packing import PACKED, fields_of
-from refq.checker.names import argument_role_of, moment_of, role_of, solver_role_of
+from refq.checker.names import argument_role_of, moment_of, role_of, solver_role_of, squash
 
 #: The rank of names such as `next_state`.
 _NEXT = 3
@@ -21,8 +22,10 @@ FLAGS = ("terminated", "done", "continuing", "step_discount")
 _LEFT_ALONE = {
     *("min_epsilon", "min_alpha", "decay", "episode_steps", "rng", "seed", "info", "clock"),
     *("continuing", "trajectory", "env_name", "make_env", "config", "states", "actions", "value"),
-    *("grid_side", "switched_off"),
+    *("grid_side", "switched_off", "policy", "state_values", "traces", "model", "sums"),
 }
+#: In code of these names, `n_steps` is the n of its returns or its planning.
+_TAKES_N = re.compile("nstep|multistep|dyna(?!mic)")
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,7 @@ class Signature:
         names = [parameter.name for parameter in parameters]
         roles = {name: role for name in names if (role := argument_role_of(name))}
         roles |= _moments(names) if has_moments else {}
+        roles |= _by_company(_name(function), names, roles)
         roles = {name: roles[name] for name in names if name in roles}
         return cls(_name(function), parameters, roles, packed)
 
@@ -153,10 +157,29 @@ def _replaces_default(role: str, default: Any) -> bool:
         # None or a function asks for a schedule. A large `eps` counts episodes, and a tiny one
         # guards a division.
         return is_number and 0 <= default <= 1 and not (role == "epsilon" and 0 < default < 1e-4)
+    if role == "lambda":
+        # A small one may be the rate at which epsilon decays.
+        return is_number and (default == 0 or 0.1 <= default <= 1)
+    if role in ("n", "planning_steps"):
+        # An `n` may count anything, so it is replaced only where it would switch the method off.
+        return is_number and (role != "n" or default <= 1)
     if role in ("steps", "episodes"):
         # A small `n_steps` is the n of n-step returns.
         return is_number and (role == "episodes" or default >= 100)
     return role not in _LEFT_ALONE and not ("table" in role and is_number)
+
+
+def _by_company(function: str, names: list[str], roles: dict[str, str]) -> dict[str, str]:
+    """Names that take their meaning from the function, or from the arguments beside them."""
+    taken, found = set(roles.values()), {}
+    for name in names:
+        if name.lower() in ("e", "z") and "lambda" in taken:
+            found[name] = "traces"
+        elif name == "values" and "next_state" in taken and "action" not in taken:
+            found[name] = "state_values"
+        elif squash(name) in ("nsteps", "numsteps") and taken.isdisjoint(["n", "planning_steps"]):
+            found.update({name: "n"} if _TAKES_N.search(squash(function)) else {})
+    return found
 
 
 def _moments(names: list[str]) -> dict[str, str]:

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from refq.checker.arguments import Signature
 from refq.checker.conclusion import Judged, conclude
 from refq.checker.parts import models, recognition
-from refq.checker.parts.conventions import OF_OTHER_CALLS, UNDER_WAY, play_likeliest
+from refq.checker.parts.conventions import OF_OTHER_CALLS, ONE_STEP, UNDER_WAY, play_likeliest
 from refq.checker.parts.driver import OFFERED
 from refq.checker.parts.entry import Entry
 from refq.checker.parts.loading import load
@@ -78,7 +78,12 @@ def check_definitions(program: Program) -> None:
     entries = [entry for value in definitions.values() for entry in recognition.entries_of(value)]
     loops, updates = recognition.loops_among(entries), recognition.updates_among(entries)
     on_probe = [loop for loop in loops if loop.takes_env]
-    trials = _play(program, on_probe or updates, is_loop=bool(on_probe))
+    # A loop that takes a policy may only play it.
+    trials = [
+        trial
+        for trial in _play(program, on_probe, is_loop=True)
+        if trial.report.update or trial.error or not trial.convention.entry.needs("policy")
+    ] or _play(program, updates, is_loop=False)
     if not trials and (solvers := recognition.solvers_among(definitions)):
         ran = [e for name, _ in solvers for e in recognition.entries_of(definitions[name])]
         _send_solvers(program, solvers, models.rests_at_ends(ran, program.reader.recording.windows))
@@ -177,7 +182,7 @@ def _conclude(program: Program, trials: Sequence[Trial]) -> Report:
 def _report(program: Program, trial: Trial) -> Report:
     convention, report = trial.convention, trial.report
     facts = [*report.facts, *_assumptions(trial)]
-    if doubt := _doubt(trial):
+    if doubt := _doubt(trial, program.algorithm):
         checks = [Check("subject", "inconclusive", doubt)]
         report = Report("inconclusive", reason=doubt, checks=checks, update=report.update)
     if trial.error is not None:
@@ -186,7 +191,10 @@ def _report(program: Program, trial: Trial) -> Report:
             advice = f"Check a wrapper that supplies it, or the update alone. {_USE_A_LOG}"
             ending.update(reason=f"{trial.error}. {advice}", users_fault=False)
         report = ended_by(ending, report if trial.probe.steps >= UNDER_WAY else None)
-        if convention.entry.method and not convention.is_loop:
+        if convention.entry.needs("policy") and trial.probe.steps < UNDER_WAY:
+            advice = f"refq tried a function, an array and a dict as its policy. {_CHECK_THE_LOOP}"
+            report = replace(report, reason=f"{report.reason}\n{advice}")
+        elif convention.entry.method and not convention.is_loop:
             advice = f"refq made the calls listed below. Does it need others? {_CHECK_THE_LOOP}"
             report = replace(report, reason=f"{report.reason}\n{advice}")
     return replace(report, facts=facts)
@@ -198,6 +206,8 @@ def _assumptions(trial: Trial) -> list[str]:
         facts.append(f"Termination is passed as {role.replace('_', ' ')} {value!r}.")
     if (actions := list(convention.world.actions)) != [0, 1, 2, 3]:
         facts.append(f"It was played with the actions {actions}, which fit its code.")
+    if not convention.is_loop and convention.entry.signature.takes("traces"):
+        facts.append("Its traces are an argument, so refq passed new ones in each episode.")
     if convention.old_api:
         facts.append("It uses the old Gym API, so it was sent no time limits.")
     elif not convention.may_cut:
@@ -205,15 +215,23 @@ def _assumptions(trial: Trial) -> list[str]:
     return facts
 
 
-def _doubt(trial: Trial) -> str | None:
-    """Why a fault may come of the way in which refq called it."""
+def _doubt(trial: Trial, asked: str | None) -> str | None:
+    """Why a fault, or a pass, may come of the way in which refq called it."""
     entry, faults = trial.convention.entry, set(trial.report.faults)
     if faults == {"step-size-out-of-range"} and "alpha" in trial.chosen:
         return (
             "From the step size that refq passed, its own leaves 0 to 1. State yours with --alpha."
         )
+    unused = sorted(trial.chosen & {"lambda", "planning_steps"})
+    if unused and trial.report and trial.report.algorithm in ONE_STEP and not asked:
+        return (
+            f"It takes {unused[0].replace('_', ' ')}, and yet each step updates only its own pair, "
+            f"as {trial.report.algorithm} does. If that is meant, say so with --algorithm."
+        )
     if trial.convention.is_loop:
         return None
+    if entry.signature.takes("traces") and not entry.takes("lambda") and faults:
+        return f"It takes traces and no lambda, so its caller may keep them. {_CHECK_THE_LOOP}"
     acting, unknown = acting_method(entry), unsure_of(entry)
     suspects = faults & OF_OTHER_CALLS if unknown else set()
     if faults == {"never-explores"} and acting and not acting.uses_epsilon:

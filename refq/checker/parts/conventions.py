@@ -15,14 +15,18 @@ from typing import Any
 
 from refq.checker.names import is_table_name, role_of
 from refq.checker.parts.bytecode import looks_up_keys
+from refq.checker.parts.driver import STEP_FORMS
 from refq.checker.parts.entry import Entry
 from refq.checker.parts.methods import acting_method
+from refq.checker.parts.policies import POLICY_FORMS
 from refq.checker.parts.protocols import Protocol, glue_protocol, protocols_of
 from refq.checker.parts.results import PIECES
 from refq.checker.parts.supplies import (
     ACTION_ROLES,
     EPISODES,
+    SETTINGS,
     SPACE_FORMS,
+    STATE_TABLE_KINDS,
     STEPS,
     TABLE_KINDS,
     TABLES,
@@ -31,7 +35,9 @@ from refq.checker.parts.trial import Convention, Player, Trial
 from refq.checker.probe.spaces import library
 from refq.checker.probe.world import MAX_ACTIONS, World, own_worlds, sized_world
 from refq.checker.read.expressions import KINDS
+from refq.learners.algorithms import VALUE_LEARNERS
 
+ONE_STEP = (*VALUE_LEARNERS, "td")
 _SHORT_RUN = 100
 #: A part that got through this many steps has understood its arguments.
 UNDER_WAY = 60
@@ -46,6 +52,7 @@ OF_OTHER_CALLS = {
     *_UNEXPLAINED,
     *("episodes-leak", "state-not-advanced", "last-transition-dropped", "aliased-rows"),
     *("reward-off-by-one-step", "bootstraps-from-current-state", "bootstraps-past-terminal"),
+    *("trace-not-reset", "episode-tail-dropped"),
 }
 #: What a `decay` near 1 does to a step size from which it is subtracted.
 _OF_OTHER_DECAY = {*_UNEXPLAINED, "wrong-sign", "step-size-out-of-range"}
@@ -60,6 +67,8 @@ def play_likeliest(player: Player, entry: Entry, is_loop: bool) -> Trial:
     plain = Convention(
         entry, is_loop, next(own_worlds()), protocol=glue_protocol(entry) or Protocol()
     )
+    if player.program.algorithm in ONE_STEP:  # Its defaults may be what makes it that algorithm.
+        plain = replace(plain, kept=frozenset(["lambda", "n", "planning_steps"]))
     best = _first_that_runs(player, plain, _worlds(entry, player))
     if not is_loop:
         others = (replace(plain, protocol=protocol) for protocol in protocols_of(entry))
@@ -67,6 +76,8 @@ def play_likeliest(player: Player, entry: Entry, is_loop: bool) -> Trial:
             if _may_be_misread(best, OF_OTHER_CALLS):
                 best = _better(best, _first_that_runs(player, other, _worlds(entry, player)))
     best = _with_own_actions(player, best)
+    if is_loop and "n" in best.chosen and best.probe.episodes.count == SETTINGS["n"]:
+        best = _with_n_as_episodes(player, best)
     if entry.takes("decay", "config") and _may_be_misread(best, _OF_OTHER_DECAY):
         subtracted = replace(best.convention, values={"decay": _SMALL_DECAY})
         best = _better(best, player.play(subtracted, _SHORT_RUN))
@@ -76,9 +87,8 @@ def play_likeliest(player: Player, entry: Entry, is_loop: bool) -> Trial:
     trial = _play_in_full(player, best)
     if trial.error or "step-size-out-of-range" in trial.report.faults:
         # Its schedule, or its reports of progress, may be made for its own defaults.
-        own = player.play(
-            replace(trial.convention, kept=frozenset(["alpha", "episodes"])), _SHORT_RUN
-        )
+        kept = trial.convention.kept | {"alpha", "episodes"}
+        own = player.play(replace(trial.convention, kept=kept), _SHORT_RUN)
         trial = trial if own.error else _play_in_full(player, own)
     is_sarsa = trial.report.algorithm == "sarsa" and trial.report.verdict == "pass"
     if is_loop and is_sarsa and trial.convention.may_cut:
@@ -93,6 +103,8 @@ def _play_in_full(player: Player, short: Trial) -> Trial:
     convention = short.convention
     if short.error and short.probe.steps <= 2:
         return short
+    if short.report.algorithm == "monte-carlo" and "episodes-leak" in short.report.faults:
+        return short  # It learns from all earlier episodes again, so a full run would take long.
     is_gradient = short.report.algorithm == "reinforce"
     trial = short if short.error or is_gradient else player.play(convention)
     if trial.error or is_gradient:
@@ -115,9 +127,14 @@ def _first_that_runs(player: Player, plain: Convention, worlds: Iterable[World])
         for method in filter(None, [entry, None if plain.is_loop else acting_method(entry)])
     )
     spaces, apis = SPACE_FORMS[: None if has_spaces else 1], (False, True)[: 1 + plain.is_loop]
+    policies = POLICY_FORMS[: None if entry.needs("policy") else 1]
+    steps = STEP_FORMS[: None if entry.is_episodic and entry.takes("trajectory") else 1]
     for world in worlds:
-        for space, kind, old_api in itertools.product(spaces, _table_kinds(entry), apis):
+        for space, kind, old_api, policy, step in itertools.product(
+            spaces, _table_kinds(entry), apis, policies, steps
+        ):
             form = replace(plain, world=world, space_form=space, table_kind=kind, old_api=old_api)
+            form = replace(form, policy_form=policy, step_form=step)
             trial = player.play(form, _SHORT_RUN)
             # On a table of the wrong kind it may also run, and store nothing.
             is_idle = failures and kind != "array" and not (trial.error or trial.report.update)
@@ -129,12 +146,12 @@ def _first_that_runs(player: Player, plain: Convention, worlds: Iterable[World])
 
 def _table_kinds(entry: Entry) -> list[str]:
     """`if state not in table` runs on an array too, and goes on to wipe its rows."""
-    if not entry.takes(*TABLES, "counts", *PIECES):
+    if not entry.takes(*TABLES, "state_values", "traces", "counts", *PIECES):
         return ["array"]
     is_framed = entry.names_used & {"loc", "iloc", "at", "iat"}
     kinds = [
         kind
-        for kind in TABLE_KINDS
+        for kind in (STATE_TABLE_KINDS if entry.takes("state_values") else TABLE_KINDS)
         if ("array" not in kind or library("numpy"))
         and ("frame" not in kind or (is_framed and library("pandas")))
     ]
@@ -184,6 +201,12 @@ def _with_own_actions(player: Player, best: Trial) -> Trial:
     other = _first_that_runs(player, convention, [replace(convention.world, actions=own)])
     # A maximum that leaves out the last action does so again, whatever the number of actions.
     return other if not other.error and set(other.compared) == set(own) else best
+
+
+def _with_n_as_episodes(player: Player, best: Trial) -> Trial:
+    """A loop that is given n, and plays as many episodes, counts them in it."""
+    values = {**best.convention.values, "n": EPISODES}
+    return player.play(replace(best.convention, values=values), _SHORT_RUN)
 
 
 def _with_flags(plain: Convention) -> Iterator[Convention]:

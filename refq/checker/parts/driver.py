@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Mapping, Set
+from collections.abc import Mapping, Sequence, Set
 from typing import Any, NamedTuple
 
 from refq.checker.arguments import FLAGS
@@ -24,6 +24,13 @@ OFFERED = {
     *("state", "action", "reward", "next_state", "next_action", "truncated"),
     *("info", "clock", "trajectory", "rewards"),
 }
+#: What each step of a `trajectory` may be meant to hold.
+STEP_FORMS = (
+    ("state", "action", "reward"),
+    ("state", "reward"),
+    ("state", "action", "reward", "next_state"),
+    ("state", "action", "reward", "next_state", "terminated"),
+)
 
 
 class Step(NamedTuple):
@@ -51,7 +58,9 @@ class Driver:
         protocol: Protocol,
         sentinel: Mapping[str, Any],
         passes_next_action: bool,
+        step_form: Sequence[str],
     ) -> None:
+        self._step_form = step_form
         self._entry, self._supplies, self._protocol = entry, supplies, protocol
         self._sentinel, self._passes_next_action = sentinel, passes_next_action
         self._probe, self._random = supplies.probe, random.Random(0)
@@ -87,21 +96,23 @@ class Driver:
             steps = self._play_episode()
             if self._entry.is_episodic:
                 columns = zip(("states", "actions", "rewards"), map(list, zip(*steps)))
-                self._results.call({**self._context, **dict(columns), "trajectory": steps})
+                trajectory = [tuple(getattr(s, field) for field in self._step_form) for s in steps]
+                self._results.call({**self._context, **dict(columns), "trajectory": trajectory})
             for close in self._closing:
                 close()
 
-    def _play_episode(self) -> list[tuple[Any, Any, float]]:
+    def _play_episode(self) -> list[Step]:
         state, self._context["info"] = self._reset()
-        steps: list[tuple[Any, Any, float]] = []
+        steps: list[Step] = []
+        self._results.clear_traces()
         action = self._open_episode(state)
         while True:
             action = self._act(state) if action is None else action
             next_state, reward, terminated, truncated, self._context["info"] = self._step(action)
-            steps.append((state, action, reward))
             next_action = self._act(next_state) if self._passes_next_action else None
+            step = Step(state, action, reward, next_state, next_action, terminated, truncated)
+            steps.append(step)
             if not self._entry.is_episodic:
-                step = Step(state, action, reward, next_state, next_action, terminated, truncated)
                 result = self._learn(step)
                 # A SARSA update may draw the next action itself, and hand it back.
                 next_action = self._as_action(result) if next_action is None else next_action

@@ -127,6 +127,10 @@ class Entry:
     def takes(self, *roles: str) -> bool:
         return any(signature.takes(*roles) for signature in self.signatures)
 
+    def needs(self, *roles: str) -> bool:
+        """Has it an argument for one of these with no default?"""
+        return any(s.roles.get(name) in roles for s in self.signatures for name in s.missing(set()))
+
     @property
     def takes_env(self) -> bool:
         """An instance has been built already, so only its method's arguments count."""

@@ -9,8 +9,9 @@ import re
 from refq.checker.parts.entry import Entry
 from refq.checker.parts.supplies import SUPPLIED, TABLES
 
+_NOT_FOR_ACTING = ("state_values", "traces", "sums", "model", "policy", "n")
 #: The roles that a method which acts may take.
-ACTS_WITH = SUPPLIED - set(TABLES) | {"state", "info", "clock", "trajectory"}
+ACTS_WITH = SUPPLIED - {*TABLES, *_NOT_FOR_ACTING} | {"state", "info", "clock", "trajectory"}
 #: In the name of a method that learns from an episode's last step only.
 ENDING = re.compile("(^|_)(terminal|end|final|last|stop|finish)(_|$)")
 

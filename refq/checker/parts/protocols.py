@@ -9,11 +9,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from refq.checker.arguments import FLAGS
-from refq.checker.names import is_table_name, moment_of, setting_of
+from refq.checker.names import argument_role_of, is_table_name, moment_of, setting_of
 from refq.checker.parts.entry import Entry
 from refq.checker.parts.methods import ENDING, acting_method, methods_of
 
 _OPENING = re.compile("(on_)?((new|start|begin|reset|init)_?episode|episode_(start|begin))")
+#: An agent that keeps traces or a buffer may leave it to its caller to empty them.
+_CLEARING = re.compile("(reset|clear|zero|init)_?(e|z|.*(elig|trace|buffer|memory).*)?", re.I)
 _MAX_PROTOCOLS = 8
 
 
@@ -81,9 +83,22 @@ def _others(update: Entry) -> list[Entry]:
 
 def _keepers(update: Entry) -> list[Entry]:
     """The other methods that may tell the agent where it is."""
+    has_memory = update.takes("lambda", "n") or any(
+        argument_role_of(name) in ("traces", "lambda") for name in update.names_used
+    )
     return [
-        m for m in _others(update) if _OPENING.fullmatch(m.short_name) or _memory_set_by(m, update)
+        m
+        for m in _others(update)
+        if _OPENING.fullmatch(m.short_name)
+        or (has_memory and _clears_memory(m))
+        or _memory_set_by(m, update)
     ]
+
+
+def _clears_memory(method: Entry) -> bool:
+    """One that makes a new table too is for a new run."""
+    keeps_table = not any(is_table_name(name) or name == "V" for name in method.attributes_set)
+    return keeps_table and bool(_CLEARING.fullmatch(method.short_name))
 
 
 def _memory_set_by(method: Entry, update: Entry) -> set[str]:

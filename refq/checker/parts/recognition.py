@@ -51,9 +51,12 @@ def is_update(entry: Entry) -> bool:
     if not _can_fill(entry, OFFERED) or ("step" in entry.names_used and takes("env")):
         return False
     if entry.is_episodic:
-        holds_logits = entry.method or takes("table") or LEARNING.search(entry.short_name)
-        return bool(holds_logits) and takes("trajectory", "states")
+        has_table = entry.method or takes("table", "state_values")
+        return bool(has_table or LEARNING.search(entry.short_name)) and takes(
+            "trajectory", "states"
+        )
     has_pair = takes("action", "value") and takes("next_state", "next_row", "next_value")
+    has_pair |= takes("state_values") and takes("next_state") and not takes("action")
     return takes("reward") and (has_pair or entry.method is not None)
 
 
@@ -81,6 +84,8 @@ def _may_train(loop: Entry) -> bool:
     """A loop that only plays a policy writes to no table, and calls nothing that learns."""
     writes = any(map(sets_items, loop.codes))
     may_learn = writes or any(map(LEARNING.search, [loop.short_name, *loop.names_used]))
+    if loop.needs("policy"):  # Evaluating it may be learning its values, or only playing it.
+        return writes and any(s.takes("gamma", "alpha") for s in loop.signatures)
     return may_learn and not _NOT_TRAINING.search(loop.short_name)
 
 

@@ -18,6 +18,8 @@ from refq.checker.read.terms import Expansion
 #: Pieces of the table that an update may take in its place.
 PIECES = ("row", "next_row", "value", "next_value")
 
+_LEARNED = (*TABLES, "state_values")
+
 Values = Mapping[str, Any]
 
 
@@ -27,14 +29,20 @@ class Results:
     def __init__(self, entry: Entry, supplies: Supplies, update: Call, hooks: Hooks) -> None:
         self._entry, self._supplies, self._update, self._hooks = entry, supplies, update, hooks
         self._takes_pieces = entry.signature.takes(*PIECES)
-        roles = ["table"] if self._takes_pieces else filter(entry.signature.takes, TABLES)
+        roles = ["table"] if self._takes_pieces else filter(entry.signature.takes, _LEARNED)
         self._tables = {role: supplies[role] for role in roles}
         used = (value for name, value in entry.variables_used.items() if is_table_name(name))
         self._global_table = next((t for t in used if KINDS[type(t)] == "array"), None)
         self._order, self._coin = list(self._tables), random.Random(0)
+        self._traces: dict[str, Any] = {}
         self._stores = False
         #: `value`, `target`, `change`, `error` or `negated error`, once that has been read.
         self._returns = ""
+
+    def clear_traces(self) -> None:
+        """Traces that are passed in are the caller's, who makes new ones for each episode."""
+        if self._entry.signature.takes("traces"):
+            self._traces = {"traces": self._supplies.zeros()}
 
     def call(self, transition: Values) -> Any:
         # Double Q's coin may be the caller's to flip.
@@ -44,7 +52,7 @@ class Results:
         pieces = self._pieces(transition) if self._takes_pieces else {}
         events = self._hooks.recording.stream.events
         start = len(events)
-        result = self._update({**tables, **transition, **pieces})
+        result = self._update({**tables, **self._traces, **transition, **pieces})
         self._stores = self._stores or any(isinstance(e, (Write, Sweep)) for e in events[start:])
         if not is_number(result):
             self._adopt(result if isinstance(result, tuple) else (result,))
@@ -64,22 +72,30 @@ class Results:
         return dict(zip(PIECES, (row, next_row, hooks.load(row, transition["action"]), best)))
 
     def _adopt(self, returned: tuple[Any, ...]) -> None:
+        if self._traces:
+            # What it returns beside a table that it changed in place is its traces.
+            others = [new for new in returned if all(new is not t for t in self._tables.values())]
+            others = [new for new in others if _is_alike(new, self._traces["traces"])]
+            if others and (self._stores or others[1:]):
+                self._traces["traces"] = others[-1]
+                returned = tuple(others[:-1])
         for role, new in zip(self._order, returned):
-            old = self._tables[role]
-            if type(new) is type(old) and getattr(new, "shape", 0) == getattr(old, "shape", 0):
+            if _is_alike(new, self._tables[role]):
                 self._tables[role] = new
 
     def _store(self, transition: Values, result: Any) -> None:
         hooks, table = self._hooks, self._tables.get("table", self._global_table)
+        table = self._tables.get("state_values", table)
         if table is None or len(self._tables) > 1:
             return
         state, action = transition["state"], transition["action"]
-        is_by_pair = isinstance(table, dict) and state not in table
-        row, key = (table, (state, action)) if is_by_pair else (hooks.load(table, state), action)
+        is_sparse = isinstance(table, dict) and state not in table
+        if "state_values" in self._tables:
+            row, key = table, state
+        else:
+            row, key = (table, (state, action)) if is_sparse else (hooks.load(table, state), action)
         old = (
-            hooks.read(row.get, "Q[state, action]")(key, 0.0)
-            if is_by_pair
-            else hooks.load(row, key)
+            hooks.read(row.get, "Q[state, action]")(key, 0.0) if is_sparse else hooks.load(row, key)
         )
         self._returns = returns = self._returns or self._meaning(old, result)
         if returns == "target":
@@ -105,3 +121,7 @@ class Results:
             return "negated error"
         is_target = self._entry.short_name.lower().endswith("target")
         return "target" if is_target and not self._entry.signature.takes("alpha") else "value"
+
+
+def _is_alike(new: Any, old: Any) -> bool:
+    return type(new) is type(old) and getattr(new, "shape", 0) == getattr(old, "shape", 0)

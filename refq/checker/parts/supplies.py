@@ -11,12 +11,13 @@ from typing import Any
 
 from refq.checker.arguments import Signature
 from refq.checker.names import role_of
+from refq.checker.parts.policies import policy_in
 from refq.checker.probe.env import NotOffered, Probe, all_states, gym_env
 from refq.checker.probe.spaces import library
 from refq.checker.probe.world import World
 
 #: Chosen so that no two of them, their complements or their products coincide.
-SETTINGS = {"alpha": 0.2, "gamma": 0.9, "epsilon": 0.3}
+SETTINGS = {"alpha": 0.2, "gamma": 0.9, "epsilon": 0.3, "lambda": 0.65, "n": 3}
 #: The steps of a full run, and the probe's episodes that hold about as many.
 STEPS, EPISODES = 1000, 140
 TABLES = ("table", "second_table", "tables")
@@ -28,6 +29,7 @@ SUPPLIED = {
     *("env", "env_name", "make_env", "n_states", "observation_space", "states"),
     *("min_epsilon", "min_alpha", "decay", "episodes", "episode_steps", "steps", "rng", "seed"),
     *("counts", "config", "switched_on", "switched_off", "grid_side", "terminals"),
+    *("planning_steps", "policy", "state_values", "traces", "model", "sums"),
 }
 #: What an argument such as `action_space` or `actions` may be meant as.
 SPACE_FORMS = ("space", "count", "list")
@@ -37,6 +39,7 @@ PLAIN_VALUES = {
     "min_epsilon": SETTINGS["epsilon"],
     "min_alpha": SETTINGS["alpha"] / 4,
     "decay": 0.999,
+    "planning_steps": 3,
     "episodes": EPISODES,
     "episode_steps": 100,
     "steps": STEPS,
@@ -67,6 +70,14 @@ TABLE_KINDS: dict[str, Callable[[World], Any]] = {
     "frame, actions first": lambda w: library("pandas").DataFrame(0.0, w.actions, all_states(w)),
 }
 
+#: Zero tables of state values, under the name of the like kind of action values.
+STATE_TABLE_KINDS: dict[str, Callable[[World], Any]] = {
+    "array": lambda w: library("numpy").zeros(w.shape),
+    "lists": lambda w: [0.0] * w.n_states,
+    "dict": lambda w: {},
+    "dict of pairs": lambda w: collections.defaultdict(float),
+}
+
 Call = Callable[[Mapping[str, Any]], Any]
 
 
@@ -83,10 +94,13 @@ class Supplies(dict[str, Any]):
         table_kind: str,
         values: Mapping[str, Any],
         kept: Set[str] = frozenset(),
+        policy_form: str = "",
     ) -> None:
         super().__init__({**PLAIN_VALUES, **values})
         self.probe, self._space_form, self._table_kind = probe, space_form, table_kind
-        self._kept = kept
+        self._kept, self._policy_form = kept, policy_form
+        #: The table that it takes holds state values.
+        self._has_state_values = False
         #: The settings that the subject has taken.
         self.given: dict[str, float] = {}
         #: The calls that are made, for the report.
@@ -105,7 +119,11 @@ class Supplies(dict[str, Any]):
                 ("observation_space", "action_space"),
                 lambda: {"count": count, "list": members}.get(form) or getattr(self["env"], role),
             ),
-            **dict.fromkeys((*TABLES[:2], "counts"), lambda: TABLE_KINDS[self._table_kind](world)),
+            **dict.fromkeys(TABLES[:2], lambda: TABLE_KINDS[self._table_kind](world)),
+            "state_values": lambda: STATE_TABLE_KINDS[self._table_kind](world),
+            **dict.fromkeys(("traces", "counts", "sums"), self.zeros),
+            "model": dict,
+            "policy": lambda: policy_in(self._policy_form, world),
             "tables": lambda: [self["table"], self["second_table"]],
             "env": lambda: gym_env(self.probe),
             "make_env": lambda: lambda *_, **__: gym_env(self.probe),
@@ -117,16 +135,24 @@ class Supplies(dict[str, Any]):
         }
         return self.setdefault(role, makers[role]())
 
+    def zeros(self) -> Any:
+        """A new table in the shape of the one that it learns."""
+        kinds = STATE_TABLE_KINDS if self._has_state_values else TABLE_KINDS
+        return kinds[self._table_kind](self.probe.episodes.world)
+
     def take(self, role: str) -> Any:
-        if role in SETTINGS:
+        if role in (*SETTINGS, "planning_steps"):
             self.given[role] = self[role]
         return self[role]
 
     def bind(self, signature: Signature, function: Any, offered: Set[str]) -> Call:
         """A caller of this function, which takes the values that change from call to call."""
         passed = signature.passed(offered, set())
+        self._has_state_values |= signature.takes("state_values")
         for parameter in signature.parameters:
             default = parameter.default
+            if signature.roles.get(parameter.name) == "n" and type(default) is int:
+                self.given["n"] = default
             # A high epsilon may be the rate of acting greedily, which a low one would invert.
             is_high = isinstance(default, Real) and 0.5 <= float(default) < 1
             role = passed.get(parameter.name)
@@ -155,7 +181,7 @@ class Supplies(dict[str, Any]):
         if not inspect.isclass(hint):
             return None
         fields, offered = Signature.of(hint, has_moments=False), SUPPLIED - {"config"}
-        if not fields.takes(*SETTINGS) or fields.missing(offered):
+        if not fields.takes("alpha", "gamma", "epsilon") or fields.missing(offered):
             return None
         return self.bind(fields, hint, offered)({})
 

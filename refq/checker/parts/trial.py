@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 from refq.checker.arguments import FLAGS, switch_on_training
 from refq.checker.conclusion import conclude, judge_learners
-from refq.checker.history import History
+from refq.checker.history import History, Transition
 from refq.checker.names import is_table_name
-from refq.checker.parts.driver import Driver
+from refq.checker.parts.driver import STEP_FORMS, Driver
 from refq.checker.parts.entry import Entry
 from refq.checker.parts.hooks import Hooks
 from refq.checker.parts.methods import acting_method
@@ -34,6 +34,7 @@ from refq.checker.report import Check, Report
 _MAX_LEARNERS = 3
 #: A part's run is short, so more of its steps must stay in place for a stale choice to show.
 _SELF_LOOPS = 0.2
+_USE_NEXT_ACTION = (None, "sarsa", "n-step-sarsa", "sarsa-lambda", "q-lambda")
 _NO_UPDATE = "refq saw no update: nothing was added to a table's own values."
 
 
@@ -48,6 +49,9 @@ class Convention:
     space_form: str = "space"
     table_kind: str = "array"
     old_api: bool = False
+    policy_form: str = ""
+    #: What each step of a `trajectory` holds.
+    step_form: tuple[str, ...] = STEP_FORMS[0]
     protocol: Protocol = field(default_factory=Protocol)
     #: By role, what is passed on termination in place of a flag.
     sentinel: Mapping[str, Any] = field(default_factory=dict)
@@ -93,6 +97,8 @@ class Player:
         self.program, self._recording = program, program.reader.recording
         self._hooks = Hooks(program.reader, program.session, entry)
         self._globals = entry.globals
+        #: Those of every trial, since a model that is global outlives its trial.
+        self._steps: list[Transition] = []
         self._saved = {
             name: _copy(value)
             for name, value in entry.globals.items()
@@ -120,6 +126,7 @@ class Player:
             convention.table_kind,
             values,
             convention.kept - set(self.program.stated),
+            convention.policy_form,
         )
         driver, error = None, None
         try:
@@ -195,10 +202,10 @@ class Player:
         entry, signature = convention.entry, convention.entry.signature
         # An optional next action turns a Q-learning update into SARSA.
         is_required = "next_action" in map(signature.roles.get, signature.missing(set()))
-        is_wanted = is_required or self.program.algorithm in (None, "sarsa")
+        is_wanted = is_required or self.program.algorithm in _USE_NEXT_ACTION
         passes = signature.takes("next_action") and is_wanted
-        protocol, sentinel = convention.protocol, convention.sentinel
-        return Driver(entry, agent, supplies, self._hooks, protocol, sentinel, passes)
+        protocol, sentinel, form = convention.protocol, convention.sentinel, convention.step_form
+        return Driver(entry, agent, supplies, self._hooks, protocol, sentinel, passes, form)
 
     def _is_late(self, error: BaseException, probe: Probe) -> bool:
         stack = [(frame.f_code, line) for frame, line in traceback.walk_tb(error.__traceback__)]
@@ -227,6 +234,8 @@ class Player:
         history.world, entry = "probe", convention.entry
         is_instance = bool(entry.method and not entry.constructor)
         may_be_trained = is_instance or any(map(is_table_name, self._saved))
+        self._steps += history.transitions
+        history.other_steps = None if may_be_trained else self._steps
         for step in history.transitions:
             if refq_chose:
                 step.choice = None
