@@ -170,7 +170,7 @@ class Return:
     next_weight: float
     #: Gives the weight of each step's reward as read, and whether the target holds nothing else.
     weights: Callable[[], tuple[Mapping[Transition, float], bool]] = field(repr=False)
-    place: str
+    place: str | None
     reading: Reading
 
 
@@ -183,6 +183,8 @@ class Rollout:
     before: Mapping[Hashable, Row]
     after: Mapping[Hashable, Row]
     place: str | None = None
+    #: How far printing may have moved each of those values.
+    rounding: float = 0.0
 
 
 @dataclass(frozen=True)

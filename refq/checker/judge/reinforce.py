@@ -138,6 +138,7 @@ def _move(rollout: Rollout, time: int, temperature: float = 1) -> Move | None:
         return None
     size = sum((after[a] - before[a]) * direction[a] for a in before) / length**2
     rounding = _ROUNDING * (max(map(abs, before.values())) + abs(size)) + 1e-12
+    rounding += (6 + 2 * abs(size)) * rollout.rounding
     miss = max(abs(after[a] - before[a] - size * direction[a]) for a in before)
     return Move(time, size, rounding / length, miss <= rounding)
 

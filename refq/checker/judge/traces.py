@@ -138,7 +138,9 @@ def _decay(updates: Sequence[Update]) -> float:
 
 
 def _check_decay(assessment: Assessment, updates: Sequence[Update], decay: float) -> None:
-    gamma = next((u.gamma for u in assessment.history.updates if bootstraps(u)), 1.0)
+    gamma = next(
+        (u.gamma for u in assessment.history.updates if bootstraps(u) or not u.reading), 1.0
+    )
     settings = assessment.history.settings
     meant = settings.get("lambda")
     if meant and not _close(decay, gamma * meant.value) and not assessment.findings:
@@ -201,7 +203,7 @@ def _step_size(update: Update, decay: float, variant: Variant) -> float | None:
     shares, steps = _shares(update), _since_start(update.transition)
     own = shares.get(_pair(steps[0]), 0.0)
     opening = steps[-1].update and _shares(steps[-1].update).get(_pair(steps[-1]))
-    for traces in _traces(steps, decay, variant, opening or own):
+    for traces in _traces(steps, decay, variant, opening or update.alpha):
         alpha = own / traces[_pair(steps[0])]
         if all(
             abs(shares.get(pair, 0.0) - alpha * traces.get(pair, 0.0)) <= _NEGLIGIBLE * abs(alpha)

@@ -10,7 +10,8 @@ from refq.checker.judge.assessment import MIN_PATTERN, Assessment, located
 Matches = dict[Return, list[int]]
 
 
-def _due(episode: Sequence[Transition], variant: str) -> set[int]:
+def visits_due(episode: Sequence[Transition], variant: str) -> set[int]:
+    """The steps that `every`-, `first`- or `last`-visit returns update."""
     steps = list(enumerate(episode))
     if variant == "every":
         return {t for t, _ in steps}
@@ -20,7 +21,7 @@ def _due(episode: Sequence[Transition], variant: str) -> set[int]:
 
 def _left_out(updates: Sequence[Return], matches: Matches, variant: str) -> set[int] | None:
     """The steps that were due an update and had none. None if an update was not due."""
-    due = _due(updates[0].episode, variant)
+    due = visits_due(updates[0].episode, variant)
     for update in sorted(updates, key=lambda update: len(matches[update])):
         if (t := min(due.intersection(matches[update]), default=None)) is None:
             return None
