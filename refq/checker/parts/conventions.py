@@ -32,6 +32,7 @@ from refq.checker.parts.supplies import (
     TABLES,
 )
 from refq.checker.parts.trial import Convention, Player, Trial
+from refq.checker.probe.episodes import GENTLE_REWARDS
 from refq.checker.probe.spaces import library
 from refq.checker.probe.world import MAX_ACTIONS, World, own_worlds, sized_world
 from refq.checker.read.expressions import KINDS
@@ -41,8 +42,6 @@ ONE_STEP = (*VALUE_LEARNERS, "td")
 _SHORT_RUN = 100
 #: A part that got through this many steps has understood its arguments.
 UNDER_WAY = 60
-#: On the probe's large rewards a softmax may overflow, and a gradient vanishes at once.
-_GENTLE_REWARDS = 1 / 256
 _SMALL_DECAY = 1e-4
 
 #: Faults that say only that no rule fits.
@@ -108,7 +107,7 @@ def _play_in_full(player: Player, short: Trial) -> Trial:
     is_gradient = short.report.algorithm == "reinforce"
     trial = short if short.error or is_gradient else player.play(convention)
     if trial.error or is_gradient:
-        gentle = player.play(replace(convention, reward_scale=_GENTLE_REWARDS))
+        gentle = player.play(replace(convention, reward_scale=GENTLE_REWARDS))
         trial = trial if gentle.error else gentle
     if not trial.error and 0 < trial.probe.steps < STEPS / 2:
         # It plays few episodes, so they are made longer.

@@ -36,6 +36,8 @@ _CYCLE = [
 ]
 #: Long enough to meet the step limits that loops set themselves.
 _LONG = 205
+#: A scale for the rewards. On the usual ones a softmax may overflow, and a gradient vanishes.
+GENTLE_REWARDS = 1 / 256
 
 #: Rewards by the state left, so that whole rows are negative and others positive.
 _LEVELS = (24, -32, 24, 24, -32, 24, -32, 24)

@@ -7,11 +7,13 @@ import time
 from dataclasses import replace
 
 from refq.checker.options import Options
-from refq.checker.programs.judging import judge_play
+from refq.checker.probe.episodes import GENTLE_REWARDS
+from refq.checker.programs.gradients import moves_logits
 from refq.checker.programs.matching import precision_of
-from refq.checker.programs.playing import SETTINGS, Play
+from refq.checker.programs.playing import SETTINGS, Play, Player
 from refq.checker.programs.process import Process, ProtocolError, from_anywhere
 from refq.checker.programs.rates import HIGH_EPSILON, LOW_EPSILON, is_rate_open, with_rate
+from refq.checker.programs.recognition import judge_play
 from refq.checker.report import Report, Verdict
 
 #: The share of the time limit for which a program may be silent. The rest is left to say why.
@@ -34,14 +36,15 @@ def check_program(command: list[str], options: Options) -> Report:
 def _check(command: list[str], options: Options) -> Report:
     deadline = time.monotonic() + options.timeout
 
-    def played(**changes: float) -> Play:
+    def played(reward_scale: float = 1, **changes: float) -> Play:
         process = Process(command, options.timeout * _PATIENCE)
-        return Play(process, SETTINGS | options.stated | changes, deadline).run()
+        return Player(process, SETTINGS | options.stated | changes, deadline, reward_scale).run()
 
     try:
         play = played()
-        report, mode = judge_play(play, options), play.process.offer.mode
-        if mode == "train" and is_rate_open(report):
+        play = played(GENTLE_REWARDS) if moves_logits(play) else play
+        report = judge_play(play, options)
+        if play.mode == "train" and not play.has_state_values and is_rate_open(report):
             report = with_rate(report, played(epsilon=LOW_EPSILON), played(epsilon=HIGH_EPSILON))
     except ProtocolError as error:
         verdict: Verdict = "inconclusive" if error.silent else "error"
@@ -51,7 +54,7 @@ def _check(command: list[str], options: Options) -> Report:
         reason = f"After {steps:,} steps, its table holds a value that is not a finite number."
         return Report("inconclusive", reason=reason)
     given = ", ".join(f"{name} = {value:g}" for name, value in play.settings.items())
-    fact = f"It offered {mode} mode, and refq played {steps:,} steps to it, with {given}."
+    fact = f"It offered {play.mode} mode, and refq played {steps:,} steps to it, with {given}."
     return replace(report, facts=[fact, *precision_of(play).facts(), *report.facts])
 
 

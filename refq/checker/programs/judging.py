@@ -1,4 +1,4 @@
-"""A program's run as a `History`, and the judge's verdict on it."""
+"""The judge's verdict on a program whose every update is of one step."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,8 +7,9 @@ from functools import partial
 import numpy as np
 
 from refq.checker.catalogue import CATALOGUE
-from refq.checker.history import History, Setting, Update
+from refq.checker.history import History, Update
 from refq.checker.judge import judge
+from refq.checker.judge.methods import textbook_rule
 from refq.checker.logs.evidence import weighed
 from refq.checker.logs.fits import Fit
 from refq.checker.logs.fitting import best_fit
@@ -17,37 +18,34 @@ from refq.checker.logs.schedules import Schedule
 from refq.checker.logs.steps import Steps
 from refq.checker.logs.verdict import undecided
 from refq.checker.options import Options
-from refq.checker.programs.matching import TIMINGS, changes, pair_of, steps_of
+from refq.checker.programs.matching import TIMINGS, Change, changes, pair_of, steps_of
 from refq.checker.programs.playing import Play
 from refq.checker.report import Check, Finding, Report
+from refq.learners.algorithms import VALUE_LEARNERS
 
 _OF_UPDATES = ("update-rule", "termination", "truncation")
 
 
-@np.errstate(all="ignore")
-def judge_play(play: Play, options: Options) -> Report:
+def judge_one_step(play: Play, options: Options) -> Report:
     """Judge it under each timing that accounts for every change, and take the one that fits."""
-    if all((shown.tables == play.shown[0].tables).all() for shown in play.shown):
-        return undecided("The table never changed. Send it as it stands with every message.")
-    options = replace(options, alpha=play.settings["alpha"], gamma=play.settings["gamma"])
     timely = (t for t in TIMINGS if not any(change.strays for change in changes(play, t)))
     if (timing := next(timely, None)) is None:
         return _judge_strays(play, options)
     timings = [timing, next(timely)] if timing.lag > 1 else [timing]
-    reports = [(t, _judge_steps(play, steps_of(play, t), options)) for t in timings]
+    reports = [(t, judge_steps(play, steps_of(play, t), options)) for t in timings]
     timing, report = min(reports, key=lambda each: _distance(each[1]))
     facts = [f"It learns from each step {timing.fact}."] * (timing.lag > 0)
     if timing.lag > 0:
         facts.append("Updates whose values were overwritten between two messages were not judged.")
-    if timing.lag > 1 and "update-mismatch" in report.faults and not options.algorithm:
-        doubt = "It fits no one-step rule, and may learn from whole returns. State --algorithm."
-        report = _in_doubt(report, doubt)
+    is_one_step = options.algorithm in (*VALUE_LEARNERS, "td")
+    may_use_returns = timing.lag > 1 or (timing.lag and options.algorithm)
+    if may_use_returns and "update-mismatch" in report.faults and not is_one_step:
+        doubt = (
+            "It fits no one-step rule, and no return that refq knows. If it is meant to be a "
+            "one-step method, state --algorithm."
+        )
+        report = in_doubt(report, doubt)
     return replace(report, facts=facts + report.facts)
-
-
-def history_of(play: Play, updates: list[Update]) -> History:
-    settings = {name: Setting(value) for name, value in play.settings.items()}
-    return History(play.transitions, updates, "probe", settings)
 
 
 def _distance(report: Report) -> tuple[bool, bool]:
@@ -55,7 +53,7 @@ def _distance(report: Report) -> tuple[bool, bool]:
     return report.checks[0].status == "inconclusive", "update-mismatch" in report.faults
 
 
-def _judge_steps(play: Play, steps: Steps, options: Options) -> Report:
+def judge_steps(play: Play, steps: Steps, options: Options) -> Report:
     """With the settings that it was given or, if no rule fits those, with its own."""
     others = [] if steps.other_row is None else [steps.other_row]
     is_hidden = np.isnan(np.column_stack([steps.old, steps.new, steps.next_row, *others]))
@@ -63,7 +61,7 @@ def _judge_steps(play: Play, steps: Steps, options: Options) -> Report:
 
     def judged(fit: Fit, steps: Steps) -> Report:
         updates = updates_of(steps, [play.transitions[n] for n in steps.step], fit, options)
-        return judge(history_of(play, updates), options.algorithm)
+        return judge(play.history(updates), options.algorithm)
 
     alpha, epsilon = (Schedule((play.settings[name],)) for name in ("alpha", "epsilon"))
     given = Fit(
@@ -74,7 +72,7 @@ def _judge_steps(play: Play, steps: Steps, options: Options) -> Report:
         return first
     report, doubt = weighed(partial(judged, fit), fit, steps, options)
     if doubt:
-        return first if _distance(first)[0] else _in_doubt(report, doubt)
+        return first if _distance(first)[0] else in_doubt(report, doubt)
     if "update-mismatch" in report.faults and first.faults and fit.unexplained(steps).mean() > 0.5:
         return first  # Settings that fit so little are no better than those that it was given.
     if fit.epsilon and not fit.epsilon.shape and not report.faults:
@@ -89,10 +87,10 @@ def _held_to_epsilon(play: Play, report: Report, fitted: float) -> Report:
         return report
     detail = f"It was given epsilon = {given:g}, and its targets fit {fitted:.3g}."
     explores_so = any(c.id == "exploration-rate" and c.status == "pass" for c in report.checks)
-    if explores_so or play.process.offer.mode == "update":
+    if explores_so or play.mode == "update":
         finding = Finding.of("expectation-weights-wrong", detail)
         return amended(report, [Check("update-rule", "fail")], [finding])
-    return _in_doubt(report, detail)
+    return in_doubt(report, detail)
 
 
 def amended(report: Report, checks: Sequence[Check], findings: Sequence[Finding] = ()) -> Report:
@@ -108,30 +106,50 @@ def amended(report: Report, checks: Sequence[Check], findings: Sequence[Finding]
     )
 
 
-def _in_doubt(report: Report, doubt: str) -> Report:
+def in_doubt(report: Report, doubt: str) -> Report:
     unjudged = [Check(id, "not-exercised", "The rule was not settled.") for id in _OF_UPDATES[1:]]
     report = amended(report, [Check("update-rule", "inconclusive", doubt), *unjudged])
     return replace(report, facts=[])
 
 
-def _judge_strays(play: Play, options: Options) -> Report:
-    """Some values change that no step was due to change."""
-    found = min(
+def named(report: Report, name: str, history: History, asked: str | None) -> Report:
+    """A report on the one-step updates in a longer method, as one on that method."""
+    findings, checks = report.findings, report.checks
+    if asked not in (None, name):
+        findings = [*findings, Finding.of("wrong-algorithm", f"They are {name}, not {asked}.")]
+        checks = [Check("update-rule", "fail"), *checks[1:]]
+    textbook = textbook_rule(asked or name, history)
+    return Report.from_checks(
+        checks, findings, algorithm=name, facts=report.facts, textbook=textbook
+    )
+
+
+def _likeliest_changes(play: Play) -> list[Change]:
+    return min(
         (list(changes(play, t)) for t in TIMINGS[:2]),
         key=lambda cs: sum(bool(c.strays) for c in cs),
     )
-    moves = [(change, change.before != change.after) for change in found if change.strays]
-    if all(
+
+
+def has_aliased_rows(play: Play) -> bool:
+    moves = [(c, c.before != c.after) for c in _likeliest_changes(play) if c.strays]
+    return bool(moves) and all(
         moved.any(axis=(0, 2)).all() and moved.any(axis=(0, 1)).sum() <= len(c.due)
         for c, moved in moves
-    ):
-        return Report.from_checks([Check("update-rule", "fail")], [Finding.of("aliased-rows")])
+    )
+
+
+def _judge_strays(play: Play, options: Options) -> Report:
+    """Some values change that no step was due to change."""
+    found = _likeliest_changes(play)
+    moves = [(change, change.before != change.after) for change in found if change.strays]
     if any(moved.sum() > len(change.due) for change, moved in moves) or all(
         change.strays <= _episode_so_far(play, change.due[0]) for change, _ in moves
     ):
         return undecided(
-            "A step changes several values, or earlier ones, as traces, n-step methods, planning "
-            "and policy gradients do. Through the protocol, refq judges one-step rules."
+            "A step changes several values, or earlier ones, and not by any n-step return, trace "
+            'or planning that refq knows. A planner must add "takes":["planning_steps"] to its '
+            "offer, and each must use the step size that it is given."
         )
     updates, alpha, gamma = [], play.settings["alpha"], play.settings["gamma"]
     for change in (change for change in found if len(change.due) == 1):
@@ -139,9 +157,11 @@ def _judge_strays(play: Play, options: Options) -> Report:
             step = play.transitions[change.due[0]]
             old, new = (float(q[table, state, action]) for q in (change.before, change.after))
             reward = step.reward or 0.0
-            step.update = Update(step, state, action, old, new, reward, alpha, gamma, None, None, 0)
+            step.update = Update(
+                step, state, play.actions[action], old, new, reward, alpha, gamma, None, None, 0
+            )
             updates.append(step.update)
-    return judge(history_of(play, updates), options.algorithm)
+    return judge(play.history(updates), options.algorithm)
 
 
 def _episode_so_far(play: Play, n: int) -> set[tuple[int, int]]:

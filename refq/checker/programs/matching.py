@@ -27,8 +27,9 @@ class Timing(NamedTuple):
     backwards: bool = False
 
 
+AT_ONCE = Timing("at once", 0)
 TIMINGS = (
-    Timing("at once", 0),
+    AT_ONCE,
     Timing("one step late", 1),
     Timing("one step late", 1, 1),
     Timing("one step late", 1, None),
@@ -63,7 +64,24 @@ def changes(play: Play, timing: Timing) -> Iterator[Change]:
 
 
 def pair_of(step: Transition) -> Any:
-    return step.state, step.action
+    """Its place in a table. State values have one column."""
+    return step.state, step.action or 0
+
+
+class Episode(NamedTuple):
+    """An episode's steps, and the first table as it began and as it ended."""
+
+    steps: list[Transition]
+    before: Floats
+    after: Floats
+
+
+def episodes_of(play: Play) -> list[Episode]:
+    return [
+        Episode(play.transitions[start.time : end.time], start.tables[0], end.tables[0])
+        for start, end in pairwise(shown for shown in play.shown if shown.closes)
+        if start.time < end.time
+    ]
 
 
 def precision_of(play: Play) -> Precision:
@@ -109,7 +127,7 @@ def steps_of(play: Play, timing: Timing) -> Steps:
     rounding = precision_of(play).rounding(sizes.ravel()).reshape(sizes.shape)
     return Steps(
         states=range(play.shape[1]),
-        actions=range(play.shape[2]),
+        actions=play.actions,
         alpha=None,
         epsilon=None,
         **given,

@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import random
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from refq.checker.history import Choice, Transition
+from refq.checker.history import Choice, History, Row, Setting, Transition, Update
 from refq.checker.logs.steps import Floats
 from refq.checker.probe.episodes import Episode, Episodes
 from refq.checker.probe.world import own_worlds
 from refq.checker.programs.process import Process, ProtocolError
-from refq.checker.programs.protocol import TABLE_KEYS, read_message
+from refq.checker.programs.protocol import read_message
 
 #: Chosen so that no two of them, their complements or their products coincide.
 SETTINGS = {"alpha": 0.2, "gamma": 0.9, "epsilon": 0.3}
+#: For a program that asks. One planning update a step can be told from the real one.
+FURTHER_SETTINGS = {"n": 3, "lambda": 0.65, "planning_steps": 1}
 #: A run ends with the episode that passes this many steps, which is about the last one asked for.
 _STEPS, _EPISODES = 3000, 450
 #: With no choices to judge, fewer will do.
@@ -36,26 +39,56 @@ class Shown(NamedTuple):
 
 @dataclass
 class Play:
-    """One run of a program. It ends early if a value is no longer finite."""
+    """What was seen of one run. It ends early if a value is no longer finite."""
 
-    process: Process
+    mode: str
     settings: dict[str, float]
-    #: In the seconds of `time.monotonic`.
-    deadline: float
+    #: Tables, states and actions. State values have one column, whose action is None.
+    shape: tuple[int, int, int]
     transitions: list[Transition] = field(default_factory=list)
     shown: list[Shown] = field(default_factory=list)
     is_broken: bool = False
 
-    def __post_init__(self) -> None:
+    @property
+    def has_state_values(self) -> bool:
+        return self.shape[2] == 1
+
+    @property
+    def actions(self) -> Sequence[Any]:
+        return [None] if self.has_state_values else range(self.shape[2])
+
+    @property
+    def takes(self) -> list[str]:
+        return [name for name in self.settings if name in FURTHER_SETTINGS]
+
+    def row(self, values: Floats) -> Row:
+        return dict(zip(self.actions, values.tolist(), strict=True))
+
+    def history(self, updates: list[Update]) -> History:
+        settings = {name: Setting(value) for name, value in self.settings.items()}
+        table = "V" if self.has_state_values else "Q"
+        return History(self.transitions, updates, "probe", settings, table=table)
+
+
+class Player:
+    """Plays one run to a program. `deadline` is in the seconds of `time.monotonic`."""
+
+    def __init__(
+        self, process: Process, settings: dict[str, float], deadline: float, reward_scale: float = 1
+    ) -> None:
+        self.process, self.deadline, offer = process, deadline, process.offer
+        self.settings = settings | {name: FURTHER_SETTINGS[name] for name in offer.takes}
         self._world = world = next(own_worlds())
-        self._episodes = Episodes(world)
+        self._episodes = Episodes(world, reward_scale)
         self._sizes = {"states": world.n_states, "actions": len(world.actions)}
-        self.shape = (self.process.offer.tables, *self._sizes.values())
+        shape = len(offer.keys), world.n_states, 1 if "v" in offer.keys else len(world.actions)
+        self._play = Play(offer.mode, self.settings, shape)
+        self.transitions, self.shown = self._play.transitions, self._play.shown
 
     def run(self) -> Play:
         with self.process:
-            self._train() if self.process.offer.mode == "train" else self._update()
-        return self
+            self._train() if self._play.mode == "train" else self._update()
+        return self._play
 
     def _train(self) -> None:
         self.process.send("train", **self._sizes, **self.settings, episodes=_EPISODES)
@@ -69,37 +102,40 @@ class Play:
                 step = self._step(episode, action, start)
                 # SARSA chooses before the update that this message shows.
                 rows = [shown.tables[:, state].sum(axis=0) for shown in self.shown[:-3:-1]]
-                step.choice = Choice([dict(enumerate(row.tolist())) for row in rows])
+                if step.action is not None:
+                    step.choice = Choice(list(map(self._play.row, rows)))
                 self.process.send("outcome", **_outcome(step))
                 request, action = self._receive(*["step"] * (not step.terminated), "reset", "done")
                 if request == "step":
-                    step.next_action = action
-                elif not step.last and not self.is_broken:
+                    step.next_action = None if step.action is None else action
+                elif not step.last and not self._play.is_broken:
                     step.last = step.truncated = True  # by a step limit of its own
 
     def _update(self) -> None:
-        draw, actions = random.Random(0).randrange, self.shape[2]
-        self.shown.append(Shown(np.zeros(self.shape), 0, True))
+        draw, actions = random.Random(0).randrange, self._sizes["actions"]
+        self.shown.append(Shown(np.zeros(self._play.shape), 0, True))
         while len(self.transitions) < _UPDATES:
             episode, start = self._episodes.start(may_cut=True), len(self.transitions)
             action, is_over = draw(actions), False
             while not is_over:
                 step = self._step(episode, action, start)
-                step.next_action = action = draw(actions)
+                taken, action = action, draw(actions)
+                step.next_action = None if step.action is None else action
                 # It gets back its own numbers, so that printing changes no other entry.
-                tables = self.shown[-1].tables.reshape(self.shape[0], -1).tolist()
-                fields = {"state": step.state, "action": step.action, "next_action": action}
-                fields |= _outcome(step) | dict(zip(TABLE_KEYS, tables, strict=False))
+                tables = self.shown[-1].tables.reshape(self._play.shape[0], -1).tolist()
+                fields = {"state": step.state, "action": taken, "next_action": action}
+                fields |= _outcome(step) | dict(zip(self.process.offer.keys, tables, strict=True))
                 self.process.send("update", **self._sizes, **self.settings, **fields)
                 self._receive("updated")
-                if self.is_broken:
+                if self._play.is_broken:
                     return
                 is_over = bool(step.last)
 
     def _step(self, episode: Episode, action: int, start: int) -> Transition:
         states, state = self._world.states, episode.state
         next_state, reward, terminated, truncated = episode.step(action)
-        step = Transition(states[state], action, float(reward), states[next_state])
+        label = None if self._play.has_state_values else action
+        step = Transition(states[state], label, float(reward), states[next_state])
         step.terminated, step.truncated, step.last = terminated, truncated, terminated or truncated
         step.first = len(self.transitions) == start
         step.previous = self.transitions[-1] if self.transitions else None
@@ -110,9 +146,10 @@ class Play:
         if time.monotonic() > self.deadline:
             reason = "It was still running when the time was up. Allow more with --timeout."
             raise ProtocolError(reason, silent=True)
-        message = self.process.receive(read_message, types, self.shape)
-        self.is_broken = not np.isfinite(message.tables).all()
-        if self.is_broken:
+        keys = self.process.offer.keys
+        message = self.process.receive(read_message, types, keys, *self._sizes.values())
+        self._play.is_broken = not np.isfinite(message.tables).all()
+        if self._play.is_broken:
             return "done", 0
         self.shown.append(Shown(message.tables, len(self.transitions), message.type != "step"))
         return message.type, message.action or 0

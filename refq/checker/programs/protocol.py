@@ -15,7 +15,8 @@ from refq.checker.logs.steps import Floats
 VERSION = 1
 #: The longest line that a program may print. A table of 1,000 values takes 25 kB.
 MAX_LINE_BYTES = 2**20
-TABLE_KEYS = ("q", "q2")
+#: The further settings that a program may ask for.
+TAKEN = ("n", "lambda", "planning_steps")
 
 _QUOTED_CHARACTERS = 200
 #: How C, Go, Rust and others print values that JSON has no word for.
@@ -31,7 +32,9 @@ class Offer:
     """What a program can do: `update` or `train`, on one table or two."""
 
     mode: str
-    tables: int
+    #: The keys of its tables: `q`, `q` and `q2`, or `v`.
+    keys: tuple[str, ...]
+    takes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -66,15 +69,24 @@ def read_offer(line: bytes) -> Offer:
     tables = data.get("tables", 1.0)
     if not _is_among(tables, (1, 2)):
         raise BadLine('"tables" must be 1, or 2 for Double Q-learning.')
-    return Offer(data["mode"], int(tables))
+    learns, takes = data.get("learns", "q"), data.get("takes", [])
+    if learns not in ("q", "v") or (learns == "v" and tables == 2):
+        raise BadLine('"learns" must be "q", or "v" for one table of state values.')
+    if not (isinstance(takes, list) and all(name in TAKEN for name in takes)):
+        raise BadLine(f'"takes" must be a list of some of {", ".join(map(json.dumps, TAKEN))}.')
+    if takes and data["mode"] != "train":
+        raise BadLine('"takes" needs "mode":"train", since these methods remember earlier steps.')
+    keys = (learns, "q2")[: int(tables)]
+    return Offer(data["mode"], keys, tuple(name for name in TAKEN if name in takes))
 
 
-def read_message(line: bytes, types: Sequence[str], shape: tuple[int, ...]) -> Message:
-    """A line of one of these types, whose tables have this shape."""
+def read_message(
+    line: bytes, types: Sequence[str], keys: Sequence[str], states: int, actions: int
+) -> Message:
+    """A line of one of these types, with a table under each of these keys."""
     data = _read_object(line, types)
-    count, states, actions = shape
-    tables = np.array([_table(data, key, states, actions) for key in TABLE_KEYS[:count]])
-    if count == 1 and "q2" in data:
+    tables = np.array([_table(data, key, states, actions) for key in keys])
+    if len(keys) == 1 and "q2" in data:
         raise BadLine('It holds a second table. Add "tables":2 to the offer.')
     if data["type"] != "step":
         return Message(data["type"], tables)
@@ -106,6 +118,8 @@ def _read_object(line: bytes, types: Sequence[str]) -> dict[str, Any]:
 
 
 def _field(data: dict[str, Any], key: str) -> Any:
+    if key == "q" and key not in data and "v" in data:
+        raise BadLine('It holds state values. Add "learns":"v" to the offer.')
     if key not in data:
         raise BadLine(f'It has no "{key}".')
     return data[key]
@@ -115,13 +129,15 @@ def _table(data: dict[str, Any], key: str, states: int, actions: int) -> Floats:
     values = _field(data, key)
     if not (isinstance(values, list) and set(map(type, values)) <= {float, type(None)}):
         raise BadLine(f'"{key}" must be one flat list of numbers, row after row.')
-    if len(values) != states * actions:
+    if key == "v" and len(values) != states:
+        raise BadLine(f'"v" has {len(values):,} values, not one for each of {states} states.')
+    if key != "v" and len(values) != states * actions:
         raise BadLine(
             f'"{key}" has {len(values):,} values, not the {states * actions:,} of {states} states '
             f"and {actions} actions. Use the sizes that refq sends, and a point in decimals."
         )
     # NaN stands for a value that was not shown, so a broken value is passed on as an infinite one.
-    table = np.array(values, float).reshape(states, actions)
+    table = np.array(values, float).reshape(states, -1)
     return np.where(np.isnan(table), math.inf, table)
 
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from refq.checker.judge.assessment import Assessment
 from refq.checker.judge.choices import Ranked, ranked_steps
 from refq.checker.judge.confidence import above, below, differ, rate_of, share
-from refq.checker.programs.judging import amended, history_of
+from refq.checker.programs.judging import amended
 from refq.checker.programs.playing import Play
 from refq.checker.report import Check, Finding, Report
 
@@ -47,7 +47,7 @@ def with_rate(report: Report, low_run: Play, high_run: Play) -> Report:
 
 
 def _telling_steps(play: Play) -> list[Ranked]:
-    steps = ranked_steps(Assessment(history_of(play, []), None))
+    steps = ranked_steps(Assessment(play.history([]), None))
     return [ranked for ranked in steps if ranked.is_telling and len(ranked.best) == 1]
 
 

@@ -11,16 +11,23 @@ from refq.checker.programs import protocol
 from refq.checker.programs.protocol import BadLine, read_message, read_offer
 
 SCHEMA = json.loads(files("refq.checker.programs").joinpath("protocol.schema.json").read_text())
-TYPES, SHAPE = ("updated", "reset", "step", "done"), (1, 2, 2)
+TYPES, SHAPE = ("updated", "reset", "step", "done"), (("q",), 2, 2)
 STEP = {"type": "step", "action": 1, "q": [0, 1.5, -2e-3, 4]}
-OFFER = {"type": "offer", "protocol": 1, "mode": "train", "tables": 2}
+OFFER = {
+    "type": "offer",
+    "protocol": 1,
+    "mode": "train",
+    "tables": 2,
+    "learns": "q",
+    "takes": ["n"],
+}
 
 values = st.recursive(
     st.none()
     | st.booleans()
     | st.integers()
     | st.floats(allow_nan=False, allow_infinity=False)
-    | st.sampled_from([*TYPES, "offer", "train", "update", 0, 1, 2, [0, 0, 0, 1]])
+    | st.sampled_from([*TYPES, "offer", "train", "update", "v", ["lambda"], 0, 1, 2, [0, 0, 0, 1]])
     | st.text(max_size=5),
     lambda inner: st.lists(inner, max_size=4) | st.dictionaries(st.text(max_size=2), inner),
     max_leaves=5,
@@ -61,7 +68,7 @@ def test_messages_are_read_as_the_schema_and_the_sizes_say(key, value):
         and len(message["q"]) == 4
         and (message["type"] != "step" or message["action"] < 2)
     )
-    assert accepts(read_message, message, TYPES, SHAPE) == fits
+    assert accepts(read_message, message, TYPES, *SHAPE) == fits
 
 
 @settings(max_examples=300)
@@ -72,7 +79,7 @@ def test_damaged_lines_raise_only_bad_line_and_are_safe_to_print(message, start,
     line = json.dumps(message).encode()
     line = line[:start] + junk + line[start + length :]
     assert protocol.quote(line).isprintable()
-    for read in (read_offer, lambda line: read_message(line, TYPES, SHAPE)):
+    for read in (read_offer, lambda line: read_message(line, TYPES, *SHAPE)):
         with contextlib.suppress(BadLine):
             read(line)
 
@@ -97,7 +104,7 @@ def test_damaged_lines_raise_only_bad_line_and_are_safe_to_print(message, start,
 )
 def test_a_bad_line_gets_advice(line, advice):
     with pytest.raises(BadLine, match=advice):
-        read_message(line, TYPES, SHAPE)
+        read_message(line, TYPES, *SHAPE)
 
 
 def test_a_newer_version_is_refused():
@@ -107,4 +114,4 @@ def test_a_newer_version_is_refused():
 
 def test_values_that_are_not_finite_are_read_in_each_language_s_spelling():
     line = b'\xef\xbb\xbf{"type":"done","q":[-nan, inf,null,-Infinity]}\r\n'
-    assert read_message(line, TYPES, SHAPE).tables.ravel().tolist() == [float("inf")] * 4
+    assert read_message(line, TYPES, *SHAPE).tables.ravel().tolist() == [float("inf")] * 4
