@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from refq.learners.algorithms import ALGORITHMS, VALUE_LEARNERS
+from refq.learners.algorithms import ALGORITHMS, LEARNERS, VALUE_LEARNERS
 
 Severity = Literal["fault", "note"]
 
@@ -30,13 +30,17 @@ class Entry(NamedTuple):
 
 
 _MAXIMISING = ("q-learning", "expected-sarsa", "double-q")
+_RETURNS = ("monte-carlo", "n-step-sarsa")
+_TRACES = ("sarsa-lambda", "q-lambda")
+_BOOTSTRAPPING = (*VALUE_LEARNERS, "td", "n-step-sarsa", *_TRACES, "dyna-q")
+_OF_VALUES = (*_BOOTSTRAPPING, "monte-carlo")
 
 CATALOGUE: dict[str, Entry] = {
     "bootstraps-from-argmax": Entry(
         "update-rule",
         "The target uses the index of the best next action as if it were its value.",
         "Use max(Q[next_state]), not argmax.",
-        algorithms=_MAXIMISING,
+        algorithms=(*_MAXIMISING, "q-lambda", "dyna-q"),
     ),
     "bootstraps-from-same-action": Entry(
         "update-rule",
@@ -52,7 +56,7 @@ CATALOGUE: dict[str, Entry] = {
         "update-rule",
         "The best next value is never below 0, so a row of negative values counts as 0.",
         "Start the running maximum at minus infinity, or call max on the row.",
-        algorithms=_MAXIMISING,
+        algorithms=(*_MAXIMISING, "q-lambda", "dyna-q"),
     ),
     "max-ignores-untried-actions": Entry(
         "update-rule",
@@ -69,29 +73,31 @@ CATALOGUE: dict[str, Entry] = {
         "update-rule",
         "The target is added without subtracting the old value, so values grow without limit.",
         "Write Q += alpha * (target - Q).",
+        algorithms=_OF_VALUES,
     ),
     "wrong-sign": Entry(
         "update-rule",
         "The update moves away from its target.",
         "Add alpha * (target - Q); for REINFORCE, add the gradient.",
-        algorithms=ALGORITHMS,
+        algorithms=tuple(LEARNERS),
     ),
     "missing-discount": Entry(
         "update-rule",
         "A discount is given, and the update does not apply it.",
         "Multiply the next value by gamma.",
-        algorithms=ALGORITHMS,
+        algorithms=tuple(LEARNERS),
     ),
     "missing-bootstrap": Entry(
         "update-rule",
         "The target is the reward alone, so nothing is learned about later rewards.",
         "Add gamma * next_value to the target on every step that does not terminate.",
+        algorithms=_BOOTSTRAPPING,
     ),
     "step-size-ignored": Entry(
         "update-rule",
         "A step size is given, and the update takes a whole step.",
         "Write Q += alpha * (target - Q).",
-        algorithms=ALGORITHMS,
+        algorithms=tuple(LEARNERS),
     ),
     "step-size-used-as-discount": Entry(
         "update-rule",
@@ -112,11 +118,13 @@ CATALOGUE: dict[str, Entry] = {
         "update-rule",
         "Values are cut to whole numbers when they are stored.",
         "Make the table of floats, as in np.zeros(shape) or np.full(shape, 0.0).",
+        algorithms=_OF_VALUES,
     ),
     "aliased-rows": Entry(
         "update-rule",
         "All states share one row, so each update changes every state.",
         "Build a new row for each state: [[0.0] * n_actions for _ in range(n_states)].",
+        algorithms=(*VALUE_LEARNERS, *_RETURNS, *_TRACES, "dyna-q"),
     ),
     "bootstraps-from-wrong-state": Entry(
         "update-rule",
@@ -140,37 +148,37 @@ CATALOGUE: dict[str, Entry] = {
         "update-rule",
         "The rewards of a return over several steps are weighted wrongly.",
         "Walk the episode backwards with G = reward + gamma * G.",
-        algorithms=(),
+        algorithms=_RETURNS,
     ),
     "last-visit-returns": Entry(
         "update-rule",
         "Each pair is credited with the return from its last visit in an episode, which is biased.",
         "Walking backwards, update a pair only if it does not also come earlier in the episode.",
-        algorithms=(),
+        algorithms=("monte-carlo",),
     ),
     "episode-tail-dropped": Entry(
         "termination",
         "The last n - 1 steps of an episode are never updated.",
         "When the episode ends, update each step that still waits, with the rewards that are left.",
-        algorithms=(),
+        algorithms=("n-step-sarsa",),
     ),
     "trace-not-reset": Entry(
         "episode-start",
         "Eligibility is carried into the next episode.",
         "Set every trace to 0 as each episode begins.",
-        algorithms=(),
+        algorithms=_TRACES,
     ),
     "trace-decay-wrong": Entry(
         "update-rule",
         "The traces do not decay by gamma times lambda, once a step.",
         "Mark the pair just taken, update the table, then multiply each trace by gamma * lambda.",
-        algorithms=(),
+        algorithms=_TRACES,
     ),
     "planning-from-unseen-transition": Entry(
         "update-rule",
         "A planning update replays a transition that the world never gave.",
         "Sample only pairs that were tried, and take the reward and next state from the model.",
-        algorithms=(),
+        algorithms=("dyna-q",),
     ),
     "returned-table-not-trained": Entry(
         "update-rule",
@@ -182,21 +190,25 @@ CATALOGUE: dict[str, Entry] = {
         "termination",
         "A step that ends the episode still adds the next state's value, which is not 0.",
         "Use the reward alone as the target when terminated is true.",
+        algorithms=_BOOTSTRAPPING,
     ),
     "truncation-treated-as-terminal": Entry(
         "truncation",
         "A time limit is treated as the end of the task, so the next state's value is dropped.",
         "End the loop on terminated or truncated, but drop the next value on terminated only.",
+        algorithms=_BOOTSTRAPPING,
     ),
     "last-transition-dropped": Entry(
         "termination",
         "The step that ends an episode is never learned.",
         "Update before leaving the loop, also when the episode has one step.",
+        algorithms=_OF_VALUES,
     ),
     "episodes-leak": Entry(
         "episode-start",
         "One episode's last state or action is mixed with the next episode.",
         "Finish the last update before reset(), then start from its observation with a new action.",
+        algorithms=(*VALUE_LEARNERS, "monte-carlo"),
     ),
     "state-not-advanced": Entry(
         "update-rule",
@@ -213,7 +225,7 @@ CATALOGUE: dict[str, Entry] = {
         "The updates are not those of the algorithm asked for.",
         "Q-learning uses the best next value, SARSA that of the next action taken, "
         "and Expected SARSA the policy's average.",
-        algorithms=ALGORITHMS,
+        algorithms=(*ALGORITHMS, "n-step-sarsa", *_TRACES, "dyna-q"),
     ),
     "expectation-weights-wrong": Entry(
         "update-rule",
@@ -231,7 +243,7 @@ CATALOGUE: dict[str, Entry] = {
         "update-rule",
         "An update differs from the rule, in a way that matches no known fault.",
         "Compare your update with the arithmetic shown.",
-        algorithms=ALGORITHMS,
+        algorithms=tuple(LEARNERS),
     ),
     "epsilon-inverted": Entry(
         "exploration-rate",

@@ -5,7 +5,9 @@ from typing import Annotated
 
 import typer
 
-from refq.learners.algorithms import VALUE_LEARNERS
+from refq.learners.algorithms import LEARNERS
+
+_NAMES = ", ".join(name for name in LEARNERS if name != "reinforce")
 
 
 def command(
@@ -15,7 +17,7 @@ def command(
     ] = None,
     algorithm: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help=f"Only this learner: {', '.join(VALUE_LEARNERS)}."),
+        typer.Option(metavar="NAME", help=f"Only this learner: {_NAMES}."),
     ] = None,
 ) -> None:
     """Write test vectors, as JSON, for a learner or solver in any language."""

@@ -30,7 +30,9 @@ def draw(seed, faulty):
     fault = pick(FAULTS) if faulty else None
     learner = {
         "world": pick(WORLDS[:-1] if faulty else WORLDS),
-        "algorithm": pick(CATALOGUE[fault].algorithms[:4] if faulty else ALGORITHMS),
+        "algorithm": pick(
+            [a for a in ALGORITHMS if not faulty or a in CATALOGUE[fault].algorithms]
+        ),
         "step_size": pick(["constant"] * 3 + list(STEP_SIZES)),
         "gamma": pick([0.9, 0.95, 0.99, 0.618] + [1.0] * (not faulty)),
         "epsilon": pick([0.1, 0.3, 1.0]),

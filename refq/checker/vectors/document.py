@@ -7,6 +7,7 @@ from typing import Any
 from refq.checker.catalogue import CATALOGUE
 from refq.checker.vectors.cases import EPISODES, UPDATES
 from refq.checker.vectors.learning import episodes_vector, update_vector
+from refq.checker.vectors.runs import RUNS, run_vectors
 from refq.checker.vectors.solving import MODELS, model_vector
 from refq.learners.algorithms import VALUE_LEARNERS, one_of
 
@@ -22,12 +23,15 @@ _INNERMOST = re.compile(r"[\[{]\n[^\[\]{}]*[\]}]")
 
 def build_vectors(algorithm: str | None = None) -> dict[str, Any]:
     """Every vector, or those of one algorithm and the models, as plain data."""
-    chosen: tuple[str, ...] = VALUE_LEARNERS
+    chosen: tuple[str, ...] = (*VALUE_LEARNERS, *RUNS)
     if algorithm is not None:
         chosen = (one_of("the algorithm of the vectors", algorithm, chosen),)
+    one_step = [name for name in chosen if name not in RUNS]
     vectors = {
-        "updates": [update_vector(case, name) for name in chosen for case in UPDATES],
-        "episodes": [episodes_vector(case, name) for name in chosen for case in EPISODES],
+        "updates": [update_vector(case, name) for name in one_step for case in UPDATES],
+        "episodes": [episodes_vector(case, name) for name in one_step for case in EPISODES],
+        # A group of their own, since a reader may expect to know every algorithm in those two.
+        "runs": [vector for name in chosen if name in RUNS for vector in run_vectors(name)],
         "models": [model_vector(model) for model in MODELS],
     }
     caught = {id for group in vectors.values() for vector in group for id in vector["catches"]}

@@ -7,11 +7,12 @@ import pytest
 
 from refq.checker.catalogue import CATALOGUE
 from refq.checker.vectors import build_vectors, to_json
-from refq.learners.algorithms import VALUE_LEARNERS
-from tests.checker.vectors import ports
+from refq.learners.algorithms import LEARNERS
+from tests.checker.vectors import ports, runs
 
 DOCUMENT = json.loads(to_json(build_vectors()))
 LEARNING = DOCUMENT["updates"] + DOCUMENT["episodes"]
+RUNS = DOCUMENT["runs"]
 MODELS = DOCUMENT["models"]
 UPDATE_AND_BOUNDARY = ("update-rule", "termination", "truncation", "episode-start")
 
@@ -32,13 +33,23 @@ def error_in_tolerances(vector, result):
     return max(errors) / vector["tolerance"]
 
 
+def learn(vector, **switches):
+    is_run = "/runs/" in vector["id"]
+    return runs.Learner(vector, **switches).run() if is_run else ports.learn(vector, **switches)
+
+
+def digest(vectors):
+    numbers = [{k: v for k, v in x.items() if k not in ("description", "catches")} for x in vectors]
+    return hashlib.sha256(json.dumps(numbers, sort_keys=True).encode()).hexdigest()[:16]
+
+
 def solver_passes(vector, **switches):
     values, policy = ports.value_iteration(vector, **switches)
     optimal = all(a in best for a, best in zip(policy, vector["optimal_actions"], strict=True))
     return optimal and error_in_tolerances(vector, values) <= 1
 
 
-@pytest.mark.parametrize("algorithm", VALUE_LEARNERS)
+@pytest.mark.parametrize("algorithm", [name for name in LEARNERS if name != "reinforce"])
 def test_every_update_and_boundary_fault_is_caught(algorithm):
     faults = {
         id
@@ -47,22 +58,22 @@ def test_every_update_and_boundary_fault_is_caught(algorithm):
         and entry.severity == "fault"
         and algorithm in entry.algorithms
     } - {"update-mismatch"}  # It stands for whatever has no name.
-    vectors = [vector for vector in LEARNING if vector["algorithm"] == algorithm]
+    vectors = [vector for vector in LEARNING + RUNS if vector["algorithm"] == algorithm]
     assert {id for vector in vectors for id in vector["catches"]} == faults
     for fault in faults:
-        assert any(error_in_tolerances(v, ports.learn(v, fault=fault)) > 1 for v in vectors), fault
+        assert any(error_in_tolerances(v, learn(v, fault=fault)) > 1 for v in vectors), fault
 
 
-@each(LEARNING)
+@each(LEARNING + RUNS)
 def test_a_vector_catches_what_it_lists_by_a_wide_margin(vector):
     for fault in vector["catches"]:
-        assert error_in_tolerances(vector, ports.learn(vector, fault=fault)) > 100, fault
+        assert error_in_tolerances(vector, learn(vector, fault=fault)) > 100, fault
 
 
-@each(LEARNING)
+@each(LEARNING + RUNS)
 def test_exact_values_agree_with_an_independent_learner(vector):
-    result = ports.learn(vector, number=lambda x: Fraction(str(x)))
-    assert {k: [[str(x) for x in row] for row in q] for k, q in result.items()} == vector["exact"]
+    result = learn(vector, number=lambda x: Fraction(str(x)))
+    assert {k: np.array(q).astype(str).tolist() for k, q in result.items()} == vector["exact"]
     assert {k: np.array(q, float).tolist() for k, q in result.items()} == vector["expected"]
 
 
@@ -72,6 +83,23 @@ def test_float32_and_fused_multiply_add_meet_the_contract(number, form):
     results = [ports.learn(vector, number=number, form=form) for vector in LEARNING]
     assert {type(x) for result in results for row in result["q"] for x in row} == {number}
     assert 0 < max(map(error_in_tolerances, LEARNING, results)) <= 1
+
+
+def test_float32_uses_under_a_tenth_of_a_run_s_tolerance():
+    errors = [error_in_tolerances(vector, learn(vector, number=np.float32)) for vector in RUNS]
+    assert 1e-4 < max(errors) < 0.1
+
+
+@each([vector for vector in RUNS if vector["algorithm"] == "q-lambda"])
+def test_a_cut_depends_neither_on_ties_nor_on_when_the_code_asks(vector):
+    learner = runs.Learner(vector)
+    learner.run()
+    assert min(before * after for before, after in learner.leads) > 0.01
+
+
+def test_the_runs_tell_the_variants_apart():
+    results = {json.dumps(v["expected"]) for v in RUNS if "/revisit" in v["id"]}
+    assert len(results) == sum("/revisit" in vector["id"] for vector in RUNS)
 
 
 def test_float16_does_not_meet_the_contract():
@@ -96,7 +124,7 @@ def test_double_q_does_not_depend_on_the_tie_rule(vector):
     assert all(x == 0 or s["terminated"] for x, s in zip(learner.spreads, steps, strict=True))
 
 
-@each(DOCUMENT["episodes"])
+@each(DOCUMENT["episodes"] + RUNS)
 def test_episodes_can_be_played_by_an_environment(vector):
     for *steps, last in vector["episodes"]:
         assert last["terminated"] or last["truncated"]
@@ -133,15 +161,16 @@ def test_every_solver_mistake_is_caught():
 
 def test_published_vectors_do_not_change():
     """When vectors are added, keep these ids under this digest and give the new ones their own."""
-    vectors = LEARNING + MODELS
+    vectors = LEARNING + MODELS + RUNS
     assert len({vector["id"] for vector in vectors}) == len(vectors)
-    numbers = [{k: v for k, v in x.items() if k not in ("description", "catches")} for x in vectors]
-    digest = hashlib.sha256(json.dumps(numbers, sort_keys=True).encode()).hexdigest()
-    assert digest[:16] == "31d0e7a3dd24f789"
+    assert (digest(LEARNING + MODELS), digest(RUNS)) == ("31d0e7a3dd24f789", "f29a5c70fc217381")
 
 
-def test_version_1_is_byte_for_byte_as_released():
-    assert hashlib.sha256(to_json(build_vectors()).encode()).hexdigest()[:16] == "2f2773a2eec22919"
+def test_without_the_runs_it_is_byte_for_byte_as_first_released():
+    first = {key: value for key, value in build_vectors().items() if key != "runs"}
+    caught = {id for vector in LEARNING + MODELS for id in vector["catches"]}
+    first["faults"] = {id: text for id, text in first["faults"].items() if id in caught}
+    assert hashlib.sha256(to_json(first).encode()).hexdigest()[:16] == "2f2773a2eec22919"
 
 
 def test_the_command_writes_one_algorithm_to_a_file(run_refq, tmp_path):
