@@ -27,6 +27,10 @@ def check_python(subject: Subject, options: Options) -> Report:
         from refq.checker.program import ended_by
 
         return replace(ended_by(asdict(ending)), facts=ending.stand_ins)
+    if "snapshots" in answer:
+        from refq.checker.programs.snapshots import judge_snapshots
+
+        return judge_snapshots(answer["snapshots"], options)
     if "solvers" in answer:
         report = _check_solvers(subject, options, answer)
     else:

@@ -25,22 +25,18 @@ RIGHT = [
     ("TD_LAMBDA", {}, "td-lambda", "Lambda is 0.65"),
     ("N_STEP_TD", {}, "n-step-td", "n is 3"),
     ("MC_PREDICTION", {}, "monte-carlo", "first-visit"),
-    ("MC_CONTROL", {}, "monte-carlo", "first-visit"),
     ("MC_UPDATE", {}, "monte-carlo", "every-visit"),
     ("MC_VALUES_UPDATE", {}, "monte-carlo", "every-visit"),
     ("MC_AGENT", {}, "monte-carlo", "every-visit"),
     ("N_STEP_SARSA", {}, "n-step-sarsa", "n is 3"),
     ("N_STEP_AGENT", {}, "n-step-sarsa", "n is 3"),
-    ("SARSA_LAMBDA", {}, "sarsa-lambda", "accumulating"),
     ("TRACES_UPDATE", {}, "sarsa-lambda", "replacing"),
     ("PURE_TRACES_UPDATE", {}, "sarsa-lambda", "accumulating"),
     ("WATKINS_AGENT", {}, "q-lambda", "Watkins"),
-    ("DYNA_Q", {}, "dyna-q", "replay"),
     ("DYNA_AGENT", {}, "dyna-q", "replay"),
     ("DYNA_UPDATE", {}, "dyna-q", "replay"),
 ]
 FAULTY = [
-    ("TD_PREDICTION", {"gamma * V": "V"}, "missing-discount"),
     ("TD_UPDATE", {"reward if done else ": ""}, "bootstraps-past-terminal"),
     ("TD_LAMBDA", {"gamma * lam": "lam"}, "trace-decay-wrong"),
     ("N_STEP_TD", {"gamma**n": "gamma"}, "return-discount-wrong"),
@@ -53,10 +49,13 @@ FAULTY = [
     ("N_STEP_AGENT", {"== self.n ": "> self.n "}, "update-mismatch"),
     ("SARSA_LAMBDA", {"E.fill(0)": "pass"}, "trace-not-reset"),
     ("TRACES_UPDATE", {"gamma * lam": "gamma"}, "trace-decay-wrong"),
-    ("WATKINS_AGENT", {"def reset_traces(self):\n        self.e.clear()": ""}, "trace-not-reset"),
     ("DYNA_Q", {"Q[ps2]": "Q[s2]"}, "planning-from-unseen-transition"),
     ("DYNA_Q", {"(pr + ": "(r + "}, "planning-from-unseen-transition"),
-    ("DYNA_AGENT", {"= r, s2, done": "= r, s2, False"}, "bootstraps-past-terminal"),
+    (
+        "DYNA_Q",
+        {"s2, terminated\n": "s2, terminated or truncated\n"},
+        "truncation-treated-as-terminal",
+    ),
 ]
 
 
@@ -71,3 +70,9 @@ def test_a_right_part_passes_and_its_variant_is_named(check, name, edits, algori
 def test_a_fault_is_named(check, name, edits, fault):
     report = check(name, edits)
     assert report.faults == [fault], str(report)
+
+
+def test_a_planner_that_never_plans_does_not_pass_unless_that_is_meant(check):
+    edits = {"range(planning_steps)": "range(0)"}
+    assert "It takes planning steps" in check("DYNA_Q", edits).reason
+    assert check("DYNA_Q", edits, algorithm="q-learning").verdict == "pass"

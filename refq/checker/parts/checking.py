@@ -69,6 +69,8 @@ def check_callable(program: Program) -> NoReturn:
     trials = _play(program, loops or updates, is_loop=bool(loops))
     if all(trial.probe.has_told_model and not trial.probe.steps for trial in trials):
         _send_solvers(program, [(None, None)])
+    if len(trials) == 1:
+        _send_snapshots(program, trials[0])
     program.send(_conclude(program, trials))
 
 
@@ -129,6 +131,18 @@ def _send_solvers(
 ) -> NoReturn:
     program.session.send({"solvers": list(solvers), "rests_at_ends": rests_at_ends})
     program.session.finish()
+
+
+def _send_snapshots(program: Program, trial: Trial) -> None:
+    """Code with no source is judged by its values, if refq is sure of how to call it."""
+    convention, entry = trial.convention, trial.convention.entry
+    is_sure = convention.is_loop or not unsure_of(entry)
+    is_plain = not convention.world.shape[1:] and trial.probe.actions == [0, 1, 2, 3]
+    if entry.has_source or trial.report.update or trial.error or not (is_sure and is_plain):
+        return
+    if seen := Player(program, entry).watch(replace(convention, stretch=1)):
+        program.session.send({"snapshots": seen})
+        program.session.finish()
 
 
 def _run_as_program(program: Program, loops: Sequence[Entry], **more: Any) -> Report:
@@ -222,7 +236,7 @@ def _doubt(trial: Trial, asked: str | None) -> str | None:
         return (
             "From the step size that refq passed, its own leaves 0 to 1. State yours with --alpha."
         )
-    unused = sorted(trial.chosen & {"lambda", "planning_steps"})
+    unused = sorted(trial.chosen.keys() & {"lambda", "planning_steps"})
     if unused and trial.report and trial.report.algorithm in ONE_STEP and not asked:
         return (
             f"It takes {unused[0].replace('_', ' ')}, and yet each step updates only its own pair, "

@@ -91,6 +91,10 @@ class Driver:
         env = supplies.get("env") or ProbeEnv(self._probe)
         self._reset, self._step = hooks.read(env.reset, "reset()"), hooks.read(env.step, "step()")
 
+    def tables(self) -> Mapping[str, Any]:
+        """Those that refq passes to the update, by role."""
+        return self._results.tables
+
     def play(self) -> None:
         while True:
             steps = self._play_episode()

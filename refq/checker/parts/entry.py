@@ -52,6 +52,12 @@ class Entry:
     def globals(self) -> dict[str, Any]:
         return getattr(self.plain_function, "__globals__", {})
 
+    @property
+    def has_source(self) -> bool:
+        """False for a function from a plain prompt, `python -c` or `exec`, which cannot be read."""
+        code = getattr(self.plain_function, "__code__", None)
+        return not code or "_refq_on" in code.co_names or not code.co_filename.startswith("<")
+
     @cached_property
     def codes(self) -> list[CodeType]:
         """This code, and that of its own methods and its module's functions which it reaches."""

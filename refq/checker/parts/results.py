@@ -35,9 +35,15 @@ class Results:
         self._global_table = next((t for t in used if KINDS[type(t)] == "array"), None)
         self._order, self._coin = list(self._tables), random.Random(0)
         self._traces: dict[str, Any] = {}
-        self._stores = False
+        #: Whether it stores its own result. Code that cannot be read is taken to.
+        self._stores = supplies.probe.watch is not None
         #: `value`, `target`, `change`, `error` or `negated error`, once that has been read.
         self._returns = ""
+
+    @property
+    def tables(self) -> Values:
+        """By role, as they stand."""
+        return self._tables
 
     def clear_traces(self) -> None:
         """Traces that are passed in are the caller's, who makes new ones for each episode."""

@@ -19,6 +19,7 @@ from refq.checker.parts.entry import Entry
 from refq.checker.parts.hooks import Hooks
 from refq.checker.parts.methods import acting_method
 from refq.checker.parts.protocols import Protocol
+from refq.checker.parts.snapshots import Snapshots
 from refq.checker.parts.supplies import STEPS, SUPPLIED, Supplies
 from refq.checker.probe.env import Enough, Probe
 from refq.checker.probe.episodes import Episodes
@@ -87,7 +88,7 @@ class Trial(NamedTuple):
     #: The actions whose values it compared.
     compared: list[Any]
     #: The settings that refq chose for it.
-    chosen: set[str]
+    chosen: dict[str, float]
 
 
 class Player:
@@ -105,7 +106,9 @@ class Player:
             if name in entry.all_names and (is_table_name(name) or type(value) in (int, float))
         }
 
-    def play(self, convention: Convention, steps: int = STEPS) -> Trial:
+    def play(
+        self, convention: Convention, steps: int = STEPS, snapshots: Snapshots | None = None
+    ) -> Trial:
         entry, is_full = convention.entry, steps >= STEPS
         self._restart()
         world = replace(convention.world, self_loops=_SELF_LOOPS)
@@ -117,8 +120,10 @@ class Player:
             convention.may_cut,
             convention.is_told_of_termination,
             convention.old_api,
-            may_finish=is_full and convention.is_loop,
+            may_finish=is_full and convention.is_loop and not snapshots,
+            watch=snapshots.note if snapshots else None,
         )
+        holders = snapshots.holders if snapshots else []
         values = {**convention.values, **self.program.stated}
         supplies = Supplies(
             probe,
@@ -131,10 +136,12 @@ class Player:
         driver, error = None, None
         try:
             agent = self._instantiate(entry, supplies)
+            holders += [lambda: getattr(agent, "__dict__", {}), lambda: entry.variables_used]
             if convention.is_loop:
                 self._train(entry, agent, supplies)
             else:
                 driver = self._driver(convention, agent, supplies)
+                holders.insert(0, driver.tables)
                 driver.play()
         except Enough:
             pass
@@ -149,10 +156,31 @@ class Player:
             # Code that follows training may well choke on a probe, or on values learned from one.
             reason = self.program.session.describe(error)["reason"]
             facts, error = [*facts, f"Not counted, as it came after training: {reason}"], None
-        chosen = set(supplies.given) - set(self.program.stated)
+        chosen = {role: v for role, v in supplies.given.items() if role not in self.program.stated}
         return Trial(
             convention, replace(report, facts=facts), error, probe, self._compared(), chosen
         )
+
+    def watch(self, convention: Convention) -> dict[str, Any] | None:
+        """Play code that has no source, and say what its tables were. None if it crashed."""
+        entry, snapshots = convention.entry, Snapshots(convention.world)
+        trial = self.play(replace(convention, values={"planning_steps": 1}), STEPS, snapshots)
+        acting, settings = acting_method(entry), {**trial.chosen, **self.program.stated}
+        acts = convention.is_loop or bool(acting and acting.uses_epsilon)
+        # Its values do not show which actions it takes to be open to it.
+        acts &= trial.probe.has_told_actions and trial.probe.ignored_mask
+        seen = {
+            "records": snapshots.records,
+            "settings": settings,
+            "facts": trial.report.facts,
+            "chooses": acts and "epsilon" in settings,
+            "may_know_ends": self._may_be_trained(entry) and not convention.is_told_of_termination,
+        }
+        return None if trial.error else seen
+
+    def _may_be_trained(self, entry: Entry) -> bool:
+        is_instance = bool(entry.method and not entry.constructor)
+        return is_instance or any(map(is_table_name, self._saved))
 
     def attributes(self, entry: Entry, world: World) -> dict[str, Any]:
         """What a class holds once it is built, unless refq's arguments decide that."""
@@ -231,9 +259,7 @@ class Player:
     def _tell_what_refq_knows(
         self, history: History, convention: Convention, probe: Probe, refq_chose: bool
     ) -> None:
-        history.world, entry = "probe", convention.entry
-        is_instance = bool(entry.method and not entry.constructor)
-        may_be_trained = is_instance or any(map(is_table_name, self._saved))
+        history.world, may_be_trained = "probe", self._may_be_trained(convention.entry)
         self._steps += history.transitions
         history.other_steps = None if may_be_trained else self._steps
         for step in history.transitions:

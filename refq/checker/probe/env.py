@@ -43,6 +43,8 @@ class Probe:
     old_api: bool
     #: Whether a loop may go on past the budget, unread, to show what it returns.
     may_finish: bool
+    #: Is told of each reset, and of each step with its outcome, where the code cannot be read.
+    watch: Callable[[tuple[Any, ...] | None], None] | None = None
     steps: int = 0
     #: The subject has been told the actions. Until then, it may bring its own.
     has_told_actions: bool = False
@@ -158,6 +160,8 @@ class ProbeEnv:
     def reset(
         self, *, seed: int | None = None, options: Any = None, return_info: bool = False
     ) -> Any:
+        if self._probe.watch:
+            self._probe.watch(None)
         self._probe.count_call(is_reset=True)
         episode = self._episode if self._episode and self._is_fresh else self._start()
         observation = self._observation(episode.state)
@@ -176,7 +180,10 @@ class ProbeEnv:
         probe.count_call(is_reset=False)
         episode, index = self._episode or self._start(), probe.index_of(action)
         probe.ignored_mask |= not world.is_legal(world.states[episode.state], probe.actions[index])
+        left = world.states[episode.state]
         state, reward, terminated, truncated = episode.step(index)
+        if probe.watch:
+            probe.watch((left, index, float(reward), world.states[state], terminated, truncated))
         probe.steps, self._is_fresh = probe.steps + 1, False
         observation, info = self._observation(state), self._info(state)
         if probe.old_api:

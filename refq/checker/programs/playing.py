@@ -64,6 +64,26 @@ class Play:
     def row(self, values: Floats) -> Row:
         return dict(zip(self.actions, values.tolist(), strict=True))
 
+    def add(self, state: int, action: int, *outcome: Any, first: bool) -> Transition:
+        """`outcome` is the reward, the next state and the two flags."""
+        step = Transition(state, None if self.has_state_values else action, *outcome)
+        step.first, step.last = first, step.terminated or step.truncated
+        step.previous = self.transitions[-1] if self.transitions else None
+        if step.previous and not first:
+            step.previous.next_action = step.action
+        self.transitions.append(step)
+        return step
+
+    def note_choice(self, step: Any) -> None:
+        """SARSA chooses before the update that the last tables show."""
+        rows = [shown.tables[:, step.state].sum(axis=0) for shown in self.shown[:-3:-1]]
+        step.choice = None if self.has_state_values else Choice(list(map(self.row, rows)))
+
+    def close_episode(self) -> None:
+        """One that is left before its end met a step limit of the learner's own."""
+        if self.transitions and not (step := self.transitions[-1]).last:
+            step.last = step.truncated = True
+
     def history(self, updates: list[Update]) -> History:
         settings = {name: Setting(value) for name, value in self.settings.items()}
         table = "V" if self.has_state_values else "Q"
@@ -98,18 +118,12 @@ class Player:
             self.process.send("start", state=self._world.states[episode.state])
             request, action = self._receive("step", "reset", "done")
             while request == "step" and len(self.transitions) < 2 * _STEPS:
-                state = self._world.states[episode.state]
                 step = self._step(episode, action, start)
-                # SARSA chooses before the update that this message shows.
-                rows = [shown.tables[:, state].sum(axis=0) for shown in self.shown[:-3:-1]]
-                if step.action is not None:
-                    step.choice = Choice(list(map(self._play.row, rows)))
+                self._play.note_choice(step)
                 self.process.send("outcome", **_outcome(step))
                 request, action = self._receive(*["step"] * (not step.terminated), "reset", "done")
-                if request == "step":
-                    step.next_action = None if step.action is None else action
-                elif not step.last and not self._play.is_broken:
-                    step.last = step.truncated = True  # by a step limit of its own
+                if request != "step" and not self._play.is_broken:
+                    self._play.close_episode()
 
     def _update(self) -> None:
         draw, actions = random.Random(0).randrange, self._sizes["actions"]
@@ -133,14 +147,12 @@ class Player:
 
     def _step(self, episode: Episode, action: int, start: int) -> Transition:
         states, state = self._world.states, episode.state
-        next_state, reward, terminated, truncated = episode.step(action)
-        label = None if self._play.has_state_values else action
-        step = Transition(states[state], label, float(reward), states[next_state])
-        step.terminated, step.truncated, step.last = terminated, truncated, terminated or truncated
-        step.first = len(self.transitions) == start
-        step.previous = self.transitions[-1] if self.transitions else None
-        self.transitions.append(step)
-        return step
+        next_state, reward, *flags = episode.step(action)
+        outcome, is_first = (
+            (float(reward), states[next_state], *flags),
+            len(self.transitions) == start,
+        )
+        return self._play.add(states[state], action, *outcome, first=is_first)
 
     def _receive(self, *types: str) -> tuple[str, int]:
         if time.monotonic() > self.deadline:

@@ -105,8 +105,11 @@ def run_vectors(algorithm: str) -> list[dict[str, Any]]:
 def _vector(algorithm: str, run: Run, suffix: str, options: dict[str, Any]) -> dict[str, Any]:
     name, table = ("v", VALUES) if algorithm == "td" else ("q", TABLE)
     settings = {"alpha": ALPHA, "gamma": GAMMA} | options
-    after = _learn(algorithm, exact(table).tolist(), run.steps, settings)
-    largest = max(np.abs([exact(table), after]).max(), *(abs(exact(s.reward)) for s in run.steps))
+    after = _learn(algorithm, np.asarray(exact(table)).tolist(), run.steps, settings)
+    largest = max(
+        np.abs(exact(np.array([table, after], object))).max(),
+        *(abs(exact(s.reward)) for s in run.steps),
+    )
     ends = [n for n, step in enumerate(run.steps, 1) if step.terminated or step.truncated]
     transitions = [_transition(step, algorithm) for step in run.steps]
     # A mean's first step is a whole one.

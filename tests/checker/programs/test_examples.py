@@ -28,6 +28,11 @@ DOUBLE_Q = """function update({ q, q2, actions, alpha, gamma, state, action, rew
   return { q, q2 };
 }
 function unused("""  # noqa: E501
+TD = """function update({ v, alpha, gamma, state, reward, next_state, terminated }) {
+  v[state] += alpha * (reward + (terminated ? 0 : gamma * v[next_state]) - v[state]);
+  return v;
+}
+function unused() {"""
 
 
 @pytest.fixture
@@ -77,6 +82,10 @@ def test_a_right_example_passes_and_both_sides_keep_to_the_schema(
     for side in ("from_refq", "from_program"):
         lines = (tmp_path / ".cache" / side).read_text().splitlines()[:30]
         assert len(lines) == 30 and all(is_valid(json.loads(line), side) for line in lines)
+    # These examples are the first release's, which is sent no key that it did not know.
+    sent = (tmp_path / ".cache" / "from_refq").read_text()
+    assert sent.startswith('{"type":"hello","protocol":1}\n')
+    assert not re.search('"(n|lambda|planning_steps|v)"', sent)
 
 
 @pytest.mark.parametrize(
@@ -105,6 +114,16 @@ def test_a_broken_example_gets_its_fault_and_none_for_rounding(build, name, edit
     report = check(build(name, edits))
     assert (report.verdict, report.faults) == ("fail", [fault])
     assert report.findings[0].location is None
+
+
+def test_a_single_update_may_be_of_state_values(build):
+    source = Path(build("update.js")[1]).read_text()
+    edits = {
+        source[source.index("function update(") :].partition("\n")[0]: TD,
+        'mode: "update"': 'mode: "update", learns: "v"',
+        "q: update(message)": "v: update(message)",
+    }
+    assert_right(check(build("update.js", edits)), "td")
 
 
 def test_double_q_sends_two_tables(build):
