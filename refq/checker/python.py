@@ -23,14 +23,14 @@ def check_python(subject: Subject, options: Options) -> Report:
     ending = run(f"refq.checker.tasks:{task}", subject, arguments, options.timeout)
     # What was learned comes in a message of its own, which a world that hangs may prevent.
     answer = {key: value for message in ending.messages for key, value in message.items()}
-    if not answer.keys() & {"report", "solvers"}:
-        from refq.checker.program import ended_by
-
-        return replace(ended_by(asdict(ending)), facts=ending.stand_ins)
     if "snapshots" in answer:
         from refq.checker.programs.snapshots import judge_snapshots
 
         return judge_snapshots(answer["snapshots"], options)
+    if not answer.keys() & {"report", "solvers"}:
+        from refq.checker.program import ended_by
+
+        return replace(ended_by(asdict(ending)), facts=ending.stand_ins)
     if "solvers" in answer:
         report = _check_solvers(subject, options, answer)
     else:

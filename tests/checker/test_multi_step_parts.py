@@ -1,5 +1,7 @@
 """Parts that predict, or learn from returns, traces or a model, get the right verdict."""
 
+import os
+
 import pytest
 
 import refq
@@ -20,43 +22,51 @@ def check(tmp_path):
 
 
 RIGHT = [
-    ("TD_PREDICTION", {}, "td", ""),
     ("TD_UPDATE", {}, "td", ""),
     ("TD_LAMBDA", {}, "td-lambda", "Lambda is 0.65"),
-    ("N_STEP_TD", {}, "n-step-td", "n is 3"),
     ("MC_PREDICTION", {}, "monte-carlo", "first-visit"),
-    ("MC_UPDATE", {}, "monte-carlo", "every-visit"),
     ("MC_VALUES_UPDATE", {}, "monte-carlo", "every-visit"),
-    ("MC_AGENT", {}, "monte-carlo", "every-visit"),
     ("N_STEP_SARSA", {}, "n-step-sarsa", "n is 3"),
-    ("N_STEP_AGENT", {}, "n-step-sarsa", "n is 3"),
-    ("TRACES_UPDATE", {}, "sarsa-lambda", "replacing"),
     ("PURE_TRACES_UPDATE", {}, "sarsa-lambda", "accumulating"),
     ("WATKINS_AGENT", {}, "q-lambda", "Watkins"),
-    ("DYNA_AGENT", {}, "dyna-q", "replay"),
     ("DYNA_UPDATE", {}, "dyna-q", "replay"),
 ]
 FAULTY = [
-    ("TD_UPDATE", {"reward if done else ": ""}, "bootstraps-past-terminal"),
-    ("TD_LAMBDA", {"gamma * lam": "lam"}, "trace-decay-wrong"),
     ("N_STEP_TD", {"gamma**n": "gamma"}, "return-discount-wrong"),
-    ("MC_PREDICTION", {"factor**i": "factor ** (first + i)"}, "return-discount-wrong"),
     ("MC_CONTROL", {"pairs[:t]": "pairs[t + 1 :]"}, "last-visit-returns"),
-    ("MC_UPDATE", {"reward + gamma * G": "gamma * (reward + G)"}, "return-discount-wrong"),
-    ("MC_AGENT", {"        self.memory = []\n": ""}, "episodes-leak"),
     ("N_STEP_SARSA", {"tau == T - 1": "t == T - 1"}, "episode-tail-dropped"),
-    ("N_STEP_SARSA", {" or not terminated": ""}, "truncation-treated-as-terminal"),
     ("N_STEP_AGENT", {"== self.n ": "> self.n "}, "update-mismatch"),
     ("SARSA_LAMBDA", {"E.fill(0)": "pass"}, "trace-not-reset"),
     ("TRACES_UPDATE", {"gamma * lam": "gamma"}, "trace-decay-wrong"),
     ("DYNA_Q", {"Q[ps2]": "Q[s2]"}, "planning-from-unseen-transition"),
-    ("DYNA_Q", {"(pr + ": "(r + "}, "planning-from-unseen-transition"),
-    (
-        "DYNA_Q",
-        {"s2, terminated\n": "s2, terminated or truncated\n"},
-        "truncation-treated-as-terminal",
-    ),
 ]
+if os.environ.get("HYPOTHESIS_PROFILE") == "deep":
+    RIGHT += [
+        ("TD_PREDICTION", {}, "td", ""),
+        ("N_STEP_TD", {}, "n-step-td", "n is 3"),
+        ("MC_UPDATE", {}, "monte-carlo", "every-visit"),
+        ("MC_AGENT", {}, "monte-carlo", "every-visit"),
+        ("N_STEP_AGENT", {}, "n-step-sarsa", "n is 3"),
+        ("TRACES_UPDATE", {}, "sarsa-lambda", "replacing"),
+        ("DYNA_AGENT", {}, "dyna-q", "replay"),
+        ("DYNA_Q", {}, "dyna-q", "replay"),
+        ("MC_CONTROL", {}, "monte-carlo", "first-visit"),
+    ]
+    FAULTY += [
+        ("TD_UPDATE", {"reward if done else ": ""}, "bootstraps-past-terminal"),
+        ("TD_LAMBDA", {"gamma * lam": "lam"}, "trace-decay-wrong"),
+        ("MC_PREDICTION", {"factor**i": "factor ** (first + i)"}, "return-discount-wrong"),
+        ("MC_UPDATE", {"reward + gamma * G": "gamma * (reward + G)"}, "return-discount-wrong"),
+        ("MC_AGENT", {"        self.memory = []\n": ""}, "episodes-leak"),
+        ("N_STEP_SARSA", {" or not terminated": ""}, "truncation-treated-as-terminal"),
+        ("DYNA_Q", {"(pr + ": "(r + "}, "planning-from-unseen-transition"),
+        (
+            "DYNA_Q",
+            {"s2, terminated\n": "s2, terminated or truncated\n"},
+            "truncation-treated-as-terminal",
+        ),
+        ("DYNA_AGENT", {"= r, s2, done": "= r, s2, False"}, "bootstraps-past-terminal"),
+    ]
 
 
 @pytest.mark.parametrize(("name", "edits", "algorithm", "fact"), RIGHT)

@@ -33,6 +33,11 @@ or one update, which changes q in place:
         {name}(...)"""
 _INSTANCE = """Build one yourself, for 16 states and 4 actions, and check file.py:agent:
     agent = {name}(...)"""
+#: What right code may show when its `policy` is not of the kind that it expects.
+_OF_OTHER_POLICY = {
+    *("expectation-weights-wrong", "greedy-choice-wrong", "never-explores"),
+    "action-never-explored",
+}
 
 NOTHING_TO_CHECK = Report(
     "inconclusive",
@@ -81,11 +86,9 @@ def check_definitions(program: Program) -> None:
     loops, updates = recognition.loops_among(entries), recognition.updates_among(entries)
     on_probe = [loop for loop in loops if loop.takes_env]
     # A loop that takes a policy may only play it.
-    trials = [
-        trial
-        for trial in _play(program, on_probe, is_loop=True)
-        if trial.report.update or trial.error or not trial.convention.entry.needs("policy")
-    ] or _play(program, updates, is_loop=False)
+    played = _play(program, on_probe, is_loop=True)
+    trials = [t for t in played if t.report.update or not t.convention.entry.needs("policy")]
+    trials = trials or _play(program, updates, is_loop=False)
     if not trials and (solvers := recognition.solvers_among(definitions)):
         ran = [e for name, _ in solvers for e in recognition.entries_of(definitions[name])]
         _send_solvers(program, solvers, models.rests_at_ends(ran, program.reader.recording.windows))
@@ -94,7 +97,7 @@ def check_definitions(program: Program) -> None:
             e for e in entries if recognition.can_call_as_loop(e) and e.signature.takes("env")
         ]
         trials = [t for t in _play(program, wrappers, is_loop=True) if t.report.algorithm]
-    if trials:
+    if trials := trials or [trial for trial in played if trial.error]:
         report = _conclude(program, trials)
         names = " and ".join(trial.convention.entry.name for trial in trials)
         fact = f"{names} {'were' if trials[1:] else 'was'} checked, and no code that calls it."
@@ -236,6 +239,9 @@ def _doubt(trial: Trial, asked: str | None) -> str | None:
         return (
             "From the step size that refq passed, its own leaves 0 to 1. State yours with --alpha."
         )
+    if entry.needs("policy") and faults & _OF_OTHER_POLICY:
+        shown = " and ".join(sorted(faults & _OF_OTHER_POLICY))
+        return f"It seems to show {shown}, but with a policy that refq made up. {_CHECK_THE_LOOP}"
     unused = sorted(trial.chosen.keys() & {"lambda", "planning_steps"})
     if unused and trial.report and trial.report.algorithm in ONE_STEP and not asked:
         return (

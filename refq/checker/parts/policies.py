@@ -12,7 +12,7 @@ from refq.checker.probe.world import World
 #: In the order to try them. A wrong form makes the subject crash.
 POLICY_FORMS = tuple(
     f"{holder} of {entry}"
-    for entry in ("actions", "probabilities", "probabilities by action")
+    for entry in ("probabilities", "actions", "probabilities by action")
     for holder in ("function", "array", "dict")
 )
 

@@ -1,5 +1,6 @@
 """The variants and the faults of methods.js: prediction, returns, traces, planning, REINFORCE."""
 
+import os
 from pathlib import Path
 
 import pytest
@@ -11,35 +12,52 @@ from tests.checker.programs.test_ports import pytestmark  # noqa: F401
 RIGHT = [
     ("td v", "td", ""),
     ("monte-carlo first mean rounded", "monte-carlo", "first-visit"),
-    ("monte-carlo v forwards", "monte-carlo", "every-visit"),
     ("n-step float32", "n-step-sarsa", "n is 3"),
-    ("n-step v own", "n-step-td", "n is 5"),
-    ("traces replacing rounded", "sarsa-lambda", "replacing"),
-    ("traces v dutch", "td-lambda", "dutch"),
     ("traces watkins", "q-lambda", "Watkins"),
     ("dyna rounded", "dyna-q", "replay"),
     ("reinforce", "reinforce", "exact gradient"),
 ]
 FAULTY = [
-    ("td v unmasked", "bootstraps-past-terminal"),
     ("monte-carlo last mean", "last-visit-returns"),
-    ("monte-carlo from-start", "return-discount-wrong"),
     ("n-step gamma-once", "return-discount-wrong"),
     ("n-step no-tail", "episode-tail-dropped"),
-    ("n-step one-more", "update-mismatch"),
     ("traces no-reset", "trace-not-reset"),
     ("traces watkins lambda-only", "trace-decay-wrong"),
-    ("traces done", "truncation-treated-as-terminal"),
     ("dyna real-next", "planning-from-unseen-transition"),
-    ("dyna no-flag", "bootstraps-past-terminal"),
-    ("reinforce descends", "wrong-sign"),
 ]
 UNSETTLED = [
-    ("n-step max", "that refq knows"),
-    ("traces own", '"takes":["lambda"]'),
     ("traces zeroed", "It takes lambda"),
     ("dyna bonus", "A bonus"),
 ]
+if os.environ.get("HYPOTHESIS_PROFILE") == "deep":
+    RIGHT += [
+        ("monte-carlo v forwards", "monte-carlo", "every-visit"),
+        ("n-step v own", "n-step-td", "n is 5"),
+        ("traces replacing rounded", "sarsa-lambda", "replacing"),
+        ("traces v dutch", "td-lambda", "dutch"),
+        ("traces naive float32", "q-lambda", "naive"),
+        ("dyna buffer", "dyna-q", "replay"),
+        ("reinforce rounded", "reinforce", "exact gradient"),
+    ]
+    FAULTY += [
+        ("td v unmasked", "bootstraps-past-terminal"),
+        ("monte-carlo from-start", "return-discount-wrong"),
+        ("n-step one-more", "update-mismatch"),
+        ("traces done", "truncation-treated-as-terminal"),
+        ("dyna no-flag", "bootstraps-past-terminal"),
+        ("reinforce descends", "wrong-sign"),
+        ("traces decays-first", "trace-decay-wrong"),
+        ("traces unmasked", "bootstraps-past-terminal"),
+        ("n-step done", "truncation-treated-as-terminal"),
+        ("dyna any-pair", "planning-from-unseen-transition"),
+        ("dyna real-reward rounded", "planning-from-unseen-transition"),
+        ("dyna one-flag", "truncation-treated-as-terminal"),
+    ]
+    UNSETTLED += [
+        ("n-step max", "that refq knows"),
+        ("traces own", '"takes":["lambda"]'),
+        ("monte-carlo weighted", "no return that refq knows"),
+    ]
 
 
 def check(styles, **options):

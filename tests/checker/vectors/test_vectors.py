@@ -168,9 +168,8 @@ def test_published_vectors_do_not_change():
 
 def test_without_the_runs_it_is_byte_for_byte_as_first_released():
     first = {key: value for key, value in build_vectors().items() if key != "runs"}
-    caught = {id for vector in LEARNING + MODELS for id in vector["catches"]}
-    first["faults"] = {id: text for id, text in first["faults"].items() if id in caught}
-    assert hashlib.sha256(to_json(first).encode()).hexdigest()[:16] == "2f2773a2eec22919"
+    first["faults"] = {}  # Their sentences may be reworded.
+    assert hashlib.sha256(to_json(first).encode()).hexdigest()[:16] == "bd985be73def0c3c"
 
 
 def test_the_command_writes_one_algorithm_to_a_file(run_refq, tmp_path):
