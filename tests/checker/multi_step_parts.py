@@ -309,3 +309,8 @@ def dyna_update(Q, model, s, a, r, s2, done, alpha, gamma, n_planning=10):
         r, s2, done = model[s, a]
         Q[s][a] += alpha * (r + (0 if done else gamma * max(Q[s2])) - Q[s][a])
 """
+EXPECTED_SARSA_UPDATE = """
+def update(Q, s, a, r, s2, done, policy, alpha, gamma):
+    ahead = 0 if done else sum(policy(s2, b) * Q[s2, b] for b in range(4))
+    Q[s, a] += alpha * (r + gamma * ahead - Q[s, a])
+"""

@@ -82,6 +82,11 @@ def test_a_fault_is_named(check, name, edits, fault):
     assert report.faults == [fault], str(report)
 
 
+def test_a_policy_of_a_form_that_refq_does_not_know_is_no_fault(check):
+    report = check("EXPECTED_SARSA_UPDATE")
+    assert report.verdict == "inconclusive" and "a policy that refq made up" in report.reason
+
+
 def test_a_planner_that_never_plans_does_not_pass_unless_that_is_meant(check):
     edits = {"range(planning_steps)": "range(0)"}
     assert "It takes planning steps" in check("DYNA_Q", edits).reason

@@ -239,8 +239,10 @@ def _doubt(trial: Trial, asked: str | None) -> str | None:
         return (
             "From the step size that refq passed, its own leaves 0 to 1. State yours with --alpha."
         )
-    if entry.needs("policy") and faults & _OF_OTHER_POLICY:
-        shown = " and ".join(sorted(faults & _OF_OTHER_POLICY))
+    may_average = trial.report.algorithm in (None, "expected-sarsa")
+    of_policy = faults & {*_OF_OTHER_POLICY, *["update-mismatch"] * may_average}
+    if entry.needs("policy") and of_policy:
+        shown = " and ".join(sorted(of_policy))
         return f"It seems to show {shown}, but with a policy that refq made up. {_CHECK_THE_LOOP}"
     unused = sorted(trial.chosen.keys() & {"lambda", "planning_steps"})
     if unused and trial.report and trial.report.algorithm in ONE_STEP and not asked:
