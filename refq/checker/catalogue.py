@@ -168,6 +168,12 @@ CATALOGUE: dict[str, Entry] = {
         "Set every trace to 0 as each episode begins.",
         algorithms=_TRACES,
     ),
+    "traces-not-applied": Entry(
+        "update-rule",
+        "Traces are kept, and pass no credit back to earlier steps.",
+        "Move every pair by alpha * error * its trace, as in Q += alpha * error * traces.",
+        algorithms=(),
+    ),
     "trace-decay-wrong": Entry(
         "update-rule",
         "The traces do not decay by gamma times lambda, once a step.",

@@ -38,6 +38,8 @@ class Transition:
     choice: Choice | None = None
     #: The reward as the code kept it for a return, which it may have reshaped.
     learned: float | None = None
+    #: Of a replayed step, the real one whose reward it was given.
+    origin: Transition | None = field(default=None, repr=False)
     #: The update that learned from it first.
     update: Update | None = field(default=None, repr=False)
     #: It has no update, in an episode of training, and the time for one has passed.

@@ -94,7 +94,7 @@ def n_step(n):
 
 
 @pytest.mark.parametrize(
-    ("method", "seen"), [(traces, "no variable that holds its lambda"), (n_step(3), "a maximum")]
+    ("method", "seen"), [(traces, "holds its lambda"), (n_step(3), "a maximum")]
 )
 def test_methods_that_refq_does_not_know_are_described_and_not_judged(method, seen):
     report = refq.check(extended(method))

@@ -54,6 +54,8 @@ def test_right_traces_pass_and_their_variant_is_named(tmp_path, changes, algorit
         ({NEXT + DECAY: "", MARK: f"{MARK}; {DECAY}"}, "trace-decay-wrong"),
         ({**WATKINS, "] == Q": "] != Q"}, "trace-decay-wrong"),
         ({NEXT + MARK: "", DECAY: f"{MARK}; {DECAY}"}, "update-mismatch"),
+        ({DECAY: "E *= lam", " * (not done)": ""}, "trace-decay-wrong"),
+        ({SWEEP: "Q[s, a] += alpha * delta * E[s, a]"}, "traces-not-applied"),
         ({"Q[t, b]": "Q[t, a]"}, "bootstraps-from-same-action"),
         ({SWEEP: "Q -= alpha * delta * E", "150": "30"}, "wrong-sign"),
     ],
@@ -67,7 +69,6 @@ def test_wrong_traces_fail(tmp_path, changes, fault):
     "changes",
     [
         {DECAY: f"{DECAY} * (0.5, 1)[b]"},
-        {SWEEP: "Q[s, a] += alpha * delta * E[s, a]"},
         {"Q[t, b]": "Q[t] @ [0.2, 0.3]", "- Q[s, a]": "- Q[s] @ [0.2, 0.3]"},
     ],
 )

@@ -64,6 +64,10 @@ class Assessment:
         return self.algorithm and name_of(self.algorithm, self.history, self.wanted)
 
     @property
+    def has_fault(self) -> bool:
+        return any(finding.severity == "fault" for finding in self.findings.values())
+
+    @property
     def on_costs(self) -> bool:
         return "minimises-costs" in self.findings
 

@@ -41,6 +41,11 @@ def check_greedy(assessment: Assessment) -> None:
         all(r.took_best and r.choice.compared for r in steps) or above(took_best, _by_chance(steps))
     ):
         assessment.mark(_CHECK, "pass", f"on {share(took_best)}")
+    elif assessment.algorithm == "sarsa" and above(worst := _took_worst(steps), 0.5):
+        doubt = (
+            f"It took the worst action on {share(worst)}, as only a fixed policy or costs would."
+        )
+        assessment.mark(_CHECK, "inconclusive", doubt)
     else:
         assessment.mark(_CHECK, "not-exercised", "Too few of its choices followed its values.")
     _check_evaluations(assessment)

@@ -5,16 +5,20 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Hashable, Sequence
 
-from refq.checker.history import Update
+from refq.checker.history import Pair, Transition, Update
 from refq.checker.judge.assessment import MIN_PATTERN, Assessment, bootstraps, located
+from refq.checker.judge.confidence import rate_of
 from refq.checker.judge.evidence import show
 
 #: The real steps of a pair, all to one state, that show that it leads nowhere else.
 _MIN_STEPS = 5
 
+#: A next state and a reward.
+Outcome = tuple[Hashable, float]
+
 
 def check_planning(assessment: Assessment) -> None:
-    """A replay that stays in place is never blamed, since Dyna-Q+ makes those up on purpose."""
+    """Dyna-Q+ makes up replays that stay in place, for the actions that it has not tried."""
     if assessment.history.world == "probe":
         _check_against_every_step(assessment)
     else:
@@ -76,33 +80,47 @@ def _check_against_fixed_outcomes(assessment: Assessment) -> None:
     """Where steps went unseen, only a world that never varied can contradict a model."""
     history = assessment.history
     real = set(history.transitions)
-    seen: dict[Hashable, Counter[tuple[Hashable, float]]] = {}
-    for step in history.transitions:
-        if step.next_state is not None and step.update:
-            outcome = step.next_state, step.update.reward
-            seen.setdefault((step.state, step.action), Counter())[outcome] += 1
-    if any(len(counts) > 1 for counts in seen.values()):
-        return
-    known = {pair: next(iter(counts)) for pair, counts in seen.items()}
-    steps = {pair: sum(counts.values()) for pair, counts in seen.items()}
-    rewards = {reward for _, reward in known.values()}
+    replays = [update for update in history.updates if update.transition not in real]
+    if wrong := _contradicted(history.updates, real):
+        update, (next_state, reward) = wrong[0]
+        _report(assessment, update, f"The world only ever led to {next_state} for {show(reward)}.")
+    elif len(replays) >= MIN_PATTERN and rate_of(list(map(_has_anothers_reward, replays))) > 0.5:
+        reason = "It plans with the reward of one step and the states of another."
+        assessment.mark("update-rule", "inconclusive", reason)
+
+
+def _has_anothers_reward(update: Update) -> bool:
+    """A model may keep one reward for all the steps that lead to a state."""
+    origin = update.transition.origin
+    if origin is None or (origin.state, origin.action) == (update.state, update.action):
+        return False
+    return origin.next_state != update.transition.next_state
+
+
+def _contradicted(updates: Sequence[Update], real: set[Transition]) -> list[tuple[Update, Outcome]]:
+    """The replays of a pair that had been tried, and had given something else."""
+    known: dict[Pair, Outcome] = {}
+    steps: Counter[Pair] = Counter()
+    rewards = {update.reward for update in updates if update.transition in real}
     wrong = []
-    for update in history.updates:
-        if update.transition not in real and (update.state, update.action) in known:
-            next_state, reward = known[update.state, update.action]
-            if update.transition.next_state == update.state != next_state:
-                continue
+    for update in updates:
+        pair, next_state = (update.state, update.action), update.transition.next_state
+        if update.transition in real and next_state is not None:
+            steps[pair] += 1
+            if known.setdefault(pair, (next_state, update.reward)) != (next_state, update.reward):
+                return []
+        elif update.transition not in real and pair in known:
             # A reward that no step paid is a bonus, and its own business.
-            is_misplaced = update.reward != reward and update.reward in rewards
-            if is_misplaced or (bootstraps(update) and update.transition.next_state != next_state):
-                wrong.append((update, next_state, reward))
+            is_misplaced = update.reward != known[pair][1] and update.reward in rewards
+            if is_misplaced and _has_anothers_reward(update):
+                return [(update, known[pair])]
+            if is_misplaced or (bootstraps(update) and next_state != known[pair][0]):
+                wrong.append((update, known[pair]))
     # A pair that was seen once shows as much, in a world where so many repeats never varied.
     is_fixed = sum(steps.values()) >= 1.5 * len(steps)
-    if not (is_fixed and len({(u.state, u.action) for u, *_ in wrong}) >= MIN_PATTERN):
+    if not (is_fixed and len({(u.state, u.action) for u, _ in wrong}) >= MIN_PATTERN):
         wrong = [each for each in wrong if steps[each[0].state, each[0].action] >= _MIN_STEPS]
-    if len(wrong) >= MIN_PATTERN:
-        update, next_state, reward = wrong[0]
-        _report(assessment, update, f"The world only ever led to {next_state} for {show(reward)}.")
+    return wrong if len(wrong) >= MIN_PATTERN else []
 
 
 def _report(assessment: Assessment, update: Update, why: str) -> None:

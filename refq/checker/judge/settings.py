@@ -25,7 +25,6 @@ def check_settings(assessment: Assessment) -> None:
         return
     _check_step_size(assessment, inner, alpha)
     _check_discount(assessment, inner, gamma)
-    _check_lone_trace(assessment, inner[0])
     assessment.facts.append(
         f"The step size is {span([u.alpha for u in inner])}, "
         f"and the discount {span([u.gamma for u in inner])}."
@@ -53,15 +52,6 @@ def _check_step_size(
     elif meant and _is_complement(inner, meant):
         detail = f"The weights of the old value and the target are swapped. {told(meant, 'alpha')}"
         assessment.find_in("update-mismatch", inner, detail, right={"alpha": meant.value})
-
-
-def _check_lone_trace(assessment: Assessment, update: Update) -> None:
-    """Code that has a lambda, and scales its step size by an entry of a table, may mean traces."""
-    meant = assessment.history.settings.get("lambda")
-    factors = ((update.reading and update.reading.alpha_name) or "").split(" * ")
-    if meant and meant.value and factors[1:] and (entries := [f for f in factors if "[" in f]):
-        reason = f"If {entries[-1]} is a trace, each error should move the earlier pairs too."
-        assessment.mark("update-rule", "inconclusive", f"{reason} It moves only the last.")
 
 
 def _is_complement(updates: Sequence[Update], meant: Setting) -> bool:

@@ -138,25 +138,22 @@ def _decay(updates: Sequence[Update]) -> float:
 
 
 def _check_decay(assessment: Assessment, updates: Sequence[Update], decay: float) -> None:
-    gamma = next(
-        (u.gamma for u in assessment.history.updates if bootstraps(u) or not u.reading), 1.0
-    )
-    settings = assessment.history.settings
-    meant = settings.get("lambda")
-    if meant and not _close(decay, gamma * meant.value) and not assessment.findings:
-        detail = (
-            f"They shrink by a factor of {show(decay)} a step, and gamma * {meant.name or 'lambda'}"
-            f" is {show(gamma)} * {show(meant.value)} = {show(gamma * meant.value)}."
-        )
-        assessment.find("trace-decay-wrong", detail, **located(updates[0]))
-    elif not meant and not any(_close(decay, gamma * v) for v in assessment.history.fractions):
-        reason = (
-            f"Its traces shrink by a factor of {show(decay)} a step, and refq found no variable "
-            "that holds its lambda."
-        )
+    """The decay must be the discount times a lambda that the code has at hand."""
+    history = assessment.history
+    gamma = next((u.gamma for u in history.updates if bootstraps(u) or not u.reading), 1.0)
+    meant, named = history.settings.get("lambda"), {s.value for s in history.settings.values()}
+    is_another = any(_close(decay, gamma * value) for value in history.fractions - named - {0, 1})
+    seen = f"shrink by a factor of {show(decay)} a step"
+    if _close(decay, gamma * meant.value) if meant else is_another:
+        assessment.facts += [f"Lambda is {decay / gamma:.4g}."] if gamma else []
+    elif meant and (meant.source == "given" or not is_another):
+        due = f"{show(gamma)} * {show(meant.value)} = {show(gamma * meant.value)}"
+        detail = f"They {seen}, and gamma * {meant.name or 'lambda'} is {due}."
+        if not assessment.has_fault:  # A wrong target may have bent the discount.
+            assessment.find("trace-decay-wrong", detail, **located(updates[0]))
+    else:
+        reason = f"Its traces {seen}, and refq could not tell which variable holds its lambda."
         assessment.mark("update-rule", "inconclusive", reason)
-    elif gamma:
-        assessment.facts.append(f"Lambda is {decay / gamma:.4g}.")
 
 
 def _traces(

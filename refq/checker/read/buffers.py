@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import bisect
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from refq.checker.read.events import Append, Call, Stream
@@ -25,6 +26,21 @@ def steps_in_buffers(streams: Sequence[Stream], column: Column) -> dict[Stream, 
     runs = {stream: _runs(stream) for stream in streams}
     names = list(dict.fromkeys(run[-1].name for found in runs.values() for run in found))
     return {stream: _steps(found, column, names) for stream, found in runs.items()}
+
+
+def steps_in_result(game: Step) -> list[Step]:
+    """A call may play a whole episode, and return its states with the one reward at its end."""
+    lists = [r for r in game.call.results if isinstance(r, tuple) and r]
+    steps: list[Step] = []
+    for entry in max(lists, key=len, default=()):
+        known = [entry, *entry] if isinstance(entry, tuple) else [entry]
+        previous = steps[-1] if steps else None
+        steps.append(
+            Step(replace(game.call, arguments=known), 0.0, None, (), previous, None, not steps)
+        )
+    for step in steps[-1:]:
+        step.reward = game.reward
+    return steps
 
 
 def _runs(stream: Stream) -> list[list[Append]]:

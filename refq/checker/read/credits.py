@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -82,17 +82,16 @@ def credit_of(rule: Rule) -> Credit:
     """A return may end in the very cell that it updates, so the old value is told by its form."""
     write, values = rule.write, rule.expansion.values
     own = [t for t in values if isinstance(t.node, Cell) and t.node.path == write.cell.path]
-    old = _written_alike(write, own) or [t for t in own if t is own[0] or t.weight < 0]
+    if any(term.weight < 0 for term in own):
+        old = [term for term in own if term.weight < 0 or not term.factors]
+    else:  # It is not in the bracket that holds the rewards.
+        brackets = {term.factors[0] for term in rule.expansion.addends if term.factors}
+        old = [term for term in own if not term.factors or term.factors[0] not in brackets]
     kept = sum(term.weight for term in old)
     # An old value that is not stored yet is the default, from wherever the code took it.
     alpha = 1 - kept if old else rule.alpha
     ahead = [term for term in values if not any(term is other for other in old)]
     return Credit(rule, alpha, kept, next_value_of(ahead, alpha) if ahead else None)
-
-
-def _written_alike(write: Write, terms: Sequence[Term]) -> list[Term]:
-    alike = [term for term in terms if term.node.site and term.node.site.text == write.site.text]
-    return alike if any(term.factors for term in alike) else []
 
 
 def credit_of_tally(tally: Tally) -> Credit:

@@ -175,6 +175,9 @@ def _learner(recording: Recording, own: Rules, given: dict[str, float]) -> Learn
     learner.departs = learner.doubt is not None
     learner.doubt = learner.doubt or methods.doubt_about_order(stretches, episodes)
     learner.findings = list(_faults_of_tables(recording, layout, learner.place))
+    if trace := traces.lone_trace([rule.write for rule in rules]):
+        detail = f"{trace.table.name} holds traces, and each error moves only the pair just taken."
+        learner.findings.append(Finding.of("traces-not-applied", detail, location=learner.place))
     call = next((m.step.call for stretch in stretches for m in stretch.moves if m.step), None)
     learner.facts.append(
         f"The world is `{call.site.text}` at {call.site.place}."
@@ -193,7 +196,7 @@ def _read_returns(
     credits: Credits,
     given: dict[str, float],
 ) -> None:
-    if (found := history_of_returns(layout, credits, recording.streams)) is None:
+    if (found := history_of_returns(layout, credits)) is None:
         learner.doubt = methods.NO_STEPS
         return
     learner.history = history = found.history

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from refq.checker.history import History, Pair, Reading, Return, Transition
 from refq.checker.read import time_limits
 from refq.checker.read.alignment import Move, Stretch
-from refq.checker.read.buffers import Column, steps_in_buffers
+from refq.checker.read.buffers import Column, steps_in_buffers, steps_in_result
 from refq.checker.read.credits import Credit
 from refq.checker.read.events import Append, Stream
 from refq.checker.read.expressions import (
@@ -107,11 +107,11 @@ class Episodic(NamedTuple):
     origin: str
 
 
-def history_of_returns(
-    layout: Layout, credits: Credits, streams: Sequence[Stream]
-) -> Episodic | None:
+def history_of_returns(layout: Layout, credits: Credits) -> Episodic | None:
     """None if the steps, or their states, cannot be told."""
-    for timelines in (_in_calls(credits, streams), _in_buffers(credits)):
+    world = find_world([c.rule for found in credits.values() for c in found], list(credits))
+    for find in (_in_calls, _in_buffers, _in_games):
+        timelines = find(credits, world)
         if timelines and (naming := _naming(credits, timelines)):
             return _history(layout, credits, timelines, naming)
     return None
@@ -130,10 +130,7 @@ def _columns(credits: Credits) -> Counter[Column]:
     )
 
 
-def _in_calls(credits: Credits, streams: Sequence[Stream]) -> dict[Stream, Timeline] | None:
-    world = find_world(
-        [credit.rule for found in credits.values() for credit in found], list(credits)
-    )
+def _in_calls(credits: Credits, world: World | None) -> dict[Stream, Timeline] | None:
     if world is None:
         return None
     columns, timelines = _columns(credits), {}
@@ -154,7 +151,7 @@ def _in_calls(credits: Credits, streams: Sequence[Stream]) -> dict[Stream, Timel
     return timelines
 
 
-def _in_buffers(credits: Credits) -> dict[Stream, Timeline] | None:
+def _in_buffers(credits: Credits, _world: World | None) -> dict[Stream, Timeline] | None:
     for column, _ in _columns(credits).most_common(1):
         return {
             stream: Timeline(
@@ -163,6 +160,21 @@ def _in_buffers(credits: Credits) -> dict[Stream, Timeline] | None:
             for stream, steps in steps_in_buffers(list(credits), column).items()
         }
     return None
+
+
+def _in_games(credits: Credits, world: World | None) -> dict[Stream, Timeline] | None:
+    timelines = {}
+    for stream in credits if world else ():
+        assert world
+        games = {
+            game: found for game in steps_in(stream, world) if (found := steps_in_result(game))
+        }
+        steps = list(itertools.chain(*games.values()))
+        for before, step in zip(steps, steps[1:]):
+            before.following, step.previous = step, before
+        sources: dict[Hashable, Step] = {(g.call, world.reward_at): s[-1] for g, s in games.items()}
+        timelines[stream] = Timeline(steps, sources, None)
+    return timelines
 
 
 def _parts_of(step: Step) -> list[Any]:
@@ -271,7 +283,7 @@ def _history(
     origin = (
         f"The world is `{site.text}` at {site.place}."
         if world
-        else f"No call returns its rewards, so its steps are from `{site.text}` at {site.place}."
+        else f"No call makes a single step, so its steps are from `{site.text}` at {site.place}."
     )
     return Episodic(history, stretches, origin)
 

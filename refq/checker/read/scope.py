@@ -11,6 +11,9 @@ from refq.checker.history import Setting
 from refq.checker.names import role_of
 from refq.checker.read.expressions import is_number
 
+#: The most entries of a dict or an object that may be a configuration.
+_MAX_CONFIGURATION = 40
+
 
 class Scope(NamedTuple):
     #: The step size, discount and lambda, where a variable has a usual name for one.
@@ -24,13 +27,28 @@ def scope_here() -> Scope:
     frame: FrameType | None = sys._getframe()
     while frame and frame.f_globals.get("__name__", "").startswith("refq."):
         frame = frame.f_back
-    variables = _variables(frame) if frame else ()
-    fractions = [(name, float(v)) for name, v in variables if is_number(v) and 0 <= v <= 1]
+    variables = list(_variables(frame)) if frame else []
+    fractions = [(name, float(v)) for name, v in variables if _is_fraction(v)]
     settings: dict[str, Setting] = {}
     for name, value in fractions:
         if (role := role_of(name)) == "lambda" or (role in ("alpha", "gamma") and value):
             settings.setdefault(role, Setting(value, "found", name))
-    return Scope(settings, frozenset(value for _, value in fractions))
+    # Which of several configurations is in use cannot be told, so their entries go unnamed.
+    boxes = [
+        value if type(value) is dict else getattr(value, "__dict__", {}) for _, value in variables
+    ]
+    entries = [
+        v
+        for box in boxes
+        if type(box) is dict and len(box) <= _MAX_CONFIGURATION
+        for v in box.values()
+    ]
+    numbers = [*(value for _, value in fractions), *filter(_is_fraction, entries)]
+    return Scope(settings, frozenset(map(float, numbers)))
+
+
+def _is_fraction(value: Any) -> bool:
+    return is_number(value) and 0 <= value <= 1
 
 
 def _variables(frame: FrameType) -> Iterator[tuple[str, Any]]:

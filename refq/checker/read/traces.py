@@ -7,6 +7,7 @@ aligned and judged like any other, and the shares of the other cells are judged 
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Sequence
 
 from refq.checker.read.events import Path, Stream, Write
@@ -18,6 +19,7 @@ from refq.checker.read.terms import Expansion
 #: A change shows a cell's share of the error if it is this many times the table's rounding.
 _ABOVE_ROUNDING = 1e4
 _DOUBLE_ROUNDING = 1e-12
+_SAMPLE = 50
 
 
 def error_in(product: Node, table: Table) -> Node | None:
@@ -39,6 +41,23 @@ def cell_of(error: Node, table: Table) -> Cell | None:
     if len(subtracted) == 1 and subtracted[0].weight == -1:
         return cell if isinstance(cell := subtracted[0].node, Cell) else None
     return None
+
+
+def lone_trace(writes: Sequence[Write]) -> Cell | None:
+    """The trace that scales each update, if no error ever reaches a second cell."""
+    if any(write.is_spread for write in writes):
+        return None
+    traces = [
+        node
+        for write in writes[:_SAMPLE]
+        for node in itertools.islice(write.expression.walk(), _SAMPLE)
+        if type(node) is Cell
+        and node.table.is_marked
+        and node.table.is_decayed
+        and node.path == write.cell.path
+        and not node.table.is_learned
+    ]
+    return traces[0] if len(traces) > _SAMPLE / 2 else None
 
 
 def shares(write: Write) -> dict[Path, float] | None:

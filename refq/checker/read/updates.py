@@ -31,6 +31,7 @@ class Updates:
         for move, original in stretch.replays:
             is_same = original and (original.state, original.action) == (move.state, move.action)
             move.transition = Transition(move.state, move.action, None, move.ahead, None, last=None)
+            move.transition.origin = original.transition if original else None
             if original and is_same:
                 move.transition.terminated = original.transition.terminated
         moves = [*stretch.moves, *(move for move, _ in stretch.replays)]

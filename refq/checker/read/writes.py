@@ -17,6 +17,7 @@ from refq.checker.read.expressions import (
     Reduction,
     Returned,
     holds_a_return,
+    is_number,
     made,
 )
 from refq.checker.read.gradients import RowSums, keeps_sum
@@ -67,6 +68,8 @@ class Writes:
         if is_update or is_mean or self._row_sums.completes_a_step(cell, expression):
             self._note_update(number, table)
         elif not table.is_learned:
+            table.is_marked |= expression.value in (1, cell.value + 1)
+            table.is_decayed |= self._scaled is not None and 0 < expression.value < cell.value
             if isinstance(expression, Returned):
                 table.rewards[cell.path] = expression
             elif not table.is_of_objects:
@@ -165,6 +168,7 @@ class Writes:
             return
         changed = [axis.tolist() for axis in (after != before).nonzero()]
         changes = {place.path + at: (float(before[at]), float(after[at])) for at in zip(*changed)}
+        place.table.is_decayed |= is_number(operand) and any(0 < b < a for a, b in changes.values())
         is_gradient = len(place.path) + array.ndim > 1 and keeps_sum(changes.values())
         if (spread or is_gradient) and target is not None:
             error = spread and error_in(spread, place.table)
