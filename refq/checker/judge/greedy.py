@@ -42,9 +42,7 @@ def check_greedy(assessment: Assessment) -> None:
     ):
         assessment.mark(_CHECK, "pass", f"on {share(took_best)}")
     elif assessment.algorithm == "sarsa" and above(worst := _took_worst(steps), 0.5):
-        doubt = (
-            f"It took the worst action on {share(worst)}, as only a fixed policy or costs would."
-        )
+        doubt = f"It took the worst action on {share(worst)}, as only a fixed policy may."
         assessment.mark(_CHECK, "inconclusive", doubt)
     else:
         assessment.mark(_CHECK, "not-exercised", "Too few of its choices followed its values.")

@@ -56,6 +56,7 @@ class Calls:
         #: For each statement that unpacks a step, its last call, and where its flags are.
         self._watched: dict[int, tuple[Call, list[int]]] = {}
         self._endings: Counter[Hashable] = Counter()
+        self._progress: dict[int, int] = {}
 
     def callee(self, site: int, function: Any) -> Any:
         """The function, or one that calls it and notes what it did."""
@@ -240,6 +241,10 @@ class Calls:
         count = self._endings[ending]
         if count % (1 + count // _ENDINGS):
             return result
+        # Where nothing is being learned, as in an evaluation, one window shows it all.
+        if self._progress.get(site) == self._windows.progress:
+            return result
+        self._progress[site] = self._windows.progress
         self._windows.open(SOME_UPDATES if count <= 2 else 2)
         started = len(self._recording.stream.events)
         call = Call(

@@ -6,8 +6,17 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
 
-from refq.checker.read.events import Tally, Write
-from refq.checker.read.expressions import Altered, Cell, Node, Operation, Sum
+from refq.checker.read.events import Stream, Tally, Write
+from refq.checker.read.expressions import (
+    Altered,
+    Cell,
+    Kept,
+    Node,
+    Operation,
+    Returned,
+    Sum,
+    rewards_in,
+)
 from refq.checker.read.rule import NextValue, Rule, next_value_of
 from refq.checker.read.terms import Expansion, Term
 
@@ -36,6 +45,9 @@ class Credit:
         """The part of the target that is not a next value."""
         return sum(t.weight * t.node.value for t in self.rule.expansion.addends) / (self.alpha or 1)
 
+    def sources(self) -> Iterator[Returned | Kept]:
+        return rewards_in(*(term.node for term in self.rule.expansion.addends))
+
     def weights(
         self, source_of: Callable[[Node], Source | None]
     ) -> tuple[dict[Source, float], bool]:
@@ -52,6 +64,9 @@ class Credit:
             else:
                 is_plain &= not (node.value or node.parts)
         return weights, is_plain
+
+
+Credits = dict[Stream, list[Credit]]
 
 
 def _weighted_parts(

@@ -7,18 +7,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from refq.checker.history import History, Rollout, Setting
+from refq.checker.history import History, Return, Rollout, Setting
 from refq.checker.read import draws, gradients, methods, traces
 from refq.checker.read.alignment import Stretch, align
 from refq.checker.read.averages import Averages, averages_in
-from refq.checker.read.credits import credit_of
+from refq.checker.read.credits import Credits, credit_of
 from refq.checker.read.episodes import Episodes
 from refq.checker.read.events import Stream, Write
 from refq.checker.read.expressions import Reduction, holds_a_return
 from refq.checker.read.grouping import Rules, groups, phases
 from refq.checker.read.layout import Layout
 from refq.checker.read.recording import Recording
-from refq.checker.read.returns import Credits, history_of_returns
+from refq.checker.read.returns import history_of_returns
 from refq.checker.read.rule import Rule, read_rule
 from refq.checker.read.sites import Site
 from refq.checker.read.tables import Table
@@ -199,21 +199,18 @@ def _read_returns(
     if (found := history_of_returns(layout, credits)) is None:
         learner.doubt = methods.NO_STEPS
         return
-    learner.history = history = found.history
-    history.settings = _settings(recording, next(iter(credits.values()))[0].cell.table, given)
-    if layout.has_actions:
-        draws.note_choices(layout, found.stretches)
-    # A model's average reward, or a total by starting state, is written much like a value.
-    spans = Counter(id(each.episode) for each in history.returns)
-    is_delayed = any(
-        each.taken > 1 and each.rewards != each.episode[each.taken - 1].reward
-        for each in history.returns
-    ) or len(spans) < len(history.returns)
-    learner.is_marginal &= not (
-        is_delayed and all(each.taken == len(each.episode) for each in history.returns)
-    )
-    learner.facts.append(found.origin)
+    learner.history, origin = found
+    table = next(iter(credits.values()))[0].cell.table
+    learner.history.settings = _settings(recording, table, given)
+    learner.is_marginal &= not _credits_whole_episodes(learner.history.returns)
+    learner.facts.append(origin)
     learner.findings += _faults_of_tables(recording, layout, learner.place)
+
+
+def _credits_whole_episodes(returns: Sequence[Return]) -> bool:
+    """A model's average reward, or a total by starting state, is written much like a value."""
+    has_several = len({id(each.episode) for each in returns}) < len(returns)
+    return has_several and all(each.taken == len(each.episode) for each in returns)
 
 
 def _averaging_learner(

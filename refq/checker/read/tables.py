@@ -31,7 +31,7 @@ class Table:
         self.is_learned = False
         #: It holds sums or counts of returns, and is remembered from one window to the next.
         self.is_kept = False
-        #: A cell of it was raised by 1 or to 1, and one was made smaller by a factor, as traces are.
+        #: A cell was raised by 1 or to 1, and one was made smaller by a factor, as traces are.
         self.is_marked = self.is_decayed = False
         self.holds_floats = False
         #: The rewards that an array was given, which it does not keep as the objects they were.

@@ -1,0 +1,83 @@
+"""Which cell of the table is a step's own, where the order of the updates does not say?"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, Optional
+
+from refq.checker.read.credits import Credit, Credits
+from refq.checker.read.events import Path, Stream
+from refq.checker.read.timelines import Timeline
+from refq.checker.read.world import Step, flat
+
+#: The credits, and the things known of a step, that are tried.
+_SAMPLE, _MAX_PARTS = 150, 8
+
+#: A step's cell, as the flat tuple of its coordinates. None if that is not known.
+Naming = Callable[[Step], Optional[Path]]
+
+
+class Claim(NamedTuple):
+    """A credit says that its cell is that of the step where its return begins."""
+
+    cell: Path
+    credit: Credit
+    timeline: Timeline
+    episode: Sequence[Step]
+
+    @property
+    def step(self) -> Step | None:
+        return self.timeline.first_step(self.credit)
+
+
+def naming_of(credits: Credits, timelines: dict[Stream, Timeline]) -> Naming | None:
+    """The table is indexed by what is known of each step, as it stands or by a code of its own."""
+    claims = [
+        Claim(flat(credit.cell.path), credit, timeline, episode)
+        for stream, timeline in timelines.items()
+        for credit in credits[stream]
+        if (episode := timeline.episode_for(credit)) and timeline.opens(episode[0])
+    ]
+    if len({claim.cell for claim in claims}) < 2:
+        return None
+    keys = list(_keys(claims[-1].episode[-1]))
+    if literal := [key for key in keys if _is_literal(key, claims)]:
+        sample = [(claim.step, claim.cell) for claim in claims[:: 1 + len(claims) // _SAMPLE]]
+        return max(literal, key=lambda key: sum(key(s) == cell for s, cell in sample if s))
+    cells = [(step, claim.cell) for claim in claims if (step := claim.step)]
+    for key in keys:
+        code = {key(step): cell for step, cell in cells}
+        if len(code) < len(cells) / 2 and all(code[key(step)] == cell for step, cell in cells):
+            return functools.partial(_coded, key, code)
+    return None
+
+
+def _is_literal(key: Naming, claims: Sequence[Claim]) -> bool:
+    """Is each credited cell one that its episode visited?"""
+    groups = itertools.groupby(claims, key=lambda claim: claim.episode)
+    return all({claim.cell for claim in own} <= set(map(key, episode)) for episode, own in groups)
+
+
+def _keys(step: Step) -> Iterator[Naming]:
+    """Each way in which up to three of the things known of a step may make its cell."""
+    # The state that a function is given is surer than the one that it last returned.
+    order = [*range(1, min(len(_parts_of(step)), _MAX_PARTS)), 0]
+    for size in (1, 2, 3):
+        for positions in itertools.permutations(order, size):
+            yield functools.partial(_key, positions)
+
+
+def _parts_of(step: Step) -> list[object]:
+    return [step.seen, *(step.call.arguments or ())]
+
+
+def _key(positions: Sequence[int], step: Step) -> Path | None:
+    parts = _parts_of(step)
+    chosen = tuple(parts[at] if at < len(parts) else None for at in positions)
+    return None if None in chosen else flat(chosen)
+
+
+def _coded(key: Naming, code: dict[Path | None, Path], step: Step) -> Path | None:
+    return code.get(key(step))

@@ -1,0 +1,133 @@
+"""The steps that a learner's returns are made of, in episodes.
+
+They come from the world's calls, from the lists that keep an episode, or from a call that plays a
+whole one.
+"""
+
+from __future__ import annotations
+
+import bisect
+import functools
+import itertools
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+
+from refq.checker.read.buffers import Column, steps_in_buffers, steps_in_result
+from refq.checker.read.credits import Credit, Credits
+from refq.checker.read.events import Append, Stream
+from refq.checker.read.expressions import Kept, Node, Returned, holds_a_return, rewards_in
+from refq.checker.read.world import Step, World, find_world, flat, share, steps_in
+
+#: The credits in which to look for the lists that keep rewards.
+_SAMPLE = 150
+
+
+class Timeline:
+    """One stream's steps, in episodes, and the step that each reward came from."""
+
+    def __init__(
+        self, steps: Sequence[Step], sources: dict[Hashable, Step], world: World | None
+    ) -> None:
+        self.steps, self._sources, self.world = steps, sources, world
+        self._times = [step.call.time for step in steps]
+        self.episodes: list[list[Step]] = []
+        self.episode_of: dict[Step, list[Step]] = {}
+        for step in steps:
+            if step.previous is None or self.opens(step):
+                self.episodes.append([])
+                self.episode_of[step] = self.episodes[-1]
+            else:
+                self.episode_of[step] = self.episode_of[step.previous]
+            self.episode_of[step].append(step)
+
+    def opens(self, step: Step) -> bool:
+        """Is it known to begin an episode?"""
+        before = step.previous
+        if step.follows_reset or before is None or self.world is None:
+            return step.follows_reset
+        return any(before.flags) or (self._takes_its_state and not _goes_on(step))
+
+    @functools.cached_property
+    def _takes_its_state(self) -> bool:
+        return share(_goes_on(step) for step in self.steps if step.previous) > 0.3
+
+    def source_of(self, node: Node) -> Step | None:
+        if isinstance(node, Returned):
+            return self._sources.get((node.call, node.position))
+        is_reward = isinstance(node, Kept) and (node.append, node.position) in self._sources
+        # A running total is no reward, though it may be kept like one.
+        if is_reward and not holds_a_return(*node.parts):
+            return self._sources[node.append, node.position]  # type: ignore[attr-defined]
+        return None
+
+    def latest(self, time: int) -> Step | None:
+        at = bisect.bisect(self._times, time)
+        return self.steps[at - 1] if at else None
+
+    def episode_for(self, credit: Credit) -> list[Step] | None:
+        """That of its newest reward, since episodes may be learned from long after."""
+        nodes = credit.sources()
+        steps = [step for step in map(self.source_of, nodes) if step]
+        step = max(steps, key=lambda step: step.call.time, default=self.latest(credit.time))
+        return self.episode_of[step] if step else None
+
+    def first_step(self, credit: Credit) -> Step | None:
+        return min(credit.weights(self.source_of)[0], key=lambda s: s.call.time, default=None)
+
+
+def _goes_on(step: Step) -> bool:
+    """Was the world given the state that it last returned?"""
+    arguments = [flat(argument) for argument in step.call.arguments or ()]
+    return bool(arguments) and flat(step.seen) == sum(arguments, ())[: len(flat(step.seen))]
+
+
+def timelines_of(credits: Credits) -> Iterator[dict[Stream, Timeline]]:
+    """Each account of its steps, the surest first."""
+    world = find_world([c.rule for found in credits.values() for c in found], list(credits))
+    columns = _columns(credits)
+    if world:
+        yield {stream: _of_calls(stream, world, columns) for stream in credits}
+    for column in columns[:1]:
+        yield {
+            stream: Timeline(
+                list(kept.values()), {(e, column.position): kept[e] for e in kept}, None
+            )
+            for stream, kept in steps_in_buffers(list(credits), column).items()
+        }
+    if world:
+        yield {stream: _of_games(stream, world) for stream in credits}
+
+
+def _columns(credits: Credits) -> list[Column]:
+    """The lists whose entries went into the returns, other than lists of the returns themselves."""
+    sample = itertools.islice(itertools.chain(*credits.values()), _SAMPLE)
+    counts = Counter(
+        Column(node.append.name, node.position)
+        for credit in sample
+        for node in credit.sources()
+        if isinstance(node, Kept) and not any(isinstance(n, Kept) for n in rewards_in(*node.parts))
+    )
+    return [column for column, _ in counts.most_common()]
+
+
+def _of_calls(stream: Stream, world: World, columns: Sequence[Column]) -> Timeline:
+    steps = steps_in(stream, world)
+    sources: dict[Hashable, Step] = {(step.call, world.reward_at): step for step in steps}
+    timeline = Timeline(steps, sources, world)
+    # What a list keeps once for each step is the reward as the code reshaped it.
+    for name, position in columns:
+        kept = [e for e in stream.events if isinstance(e, Append) and e.name == name]
+        owners = {event: step for event in kept if (step := timeline.latest(event.time))}
+        if len(set(owners.values())) == len(owners) > len(steps) / 2:
+            for event, step in owners.items():
+                sources[event, position] = step
+                step.learned = event.fields[position]
+    return timeline
+
+
+def _of_games(stream: Stream, world: World) -> Timeline:
+    games = {game: found for game in steps_in(stream, world) if (found := steps_in_result(game))}
+    steps = list(itertools.chain(*games.values()))
+    for before, step in zip(steps, steps[1:]):
+        before.following, step.previous = step, before
+    return Timeline(steps, {(g.call, world.reward_at): s[-1] for g, s in games.items()}, None)
