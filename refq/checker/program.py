@@ -105,9 +105,13 @@ class Program:
         return self._report(learners) if learners else None
 
     def _on_budget(self, reason: str, is_stuck: bool, is_late: bool = False) -> None:
-        if (report := self._so_far()) is None:
+        pending = self.reader.pending_update()
+        if (pending and not (is_stuck or is_late)) or (report := self._so_far()) is None:
             return
         is_training = self._is_training(traceback.walk_stack(None))
+        if pending and report and is_training:
+            reason = f"{reason} The update at {pending.place} had not run yet, and the rest passes."
+            self.send(replace(report, verdict="inconclusive", reason=reason))
         # With more time it might reach an end, and that is where most faults are.
         if is_late and report and any(check.detail == NO_TERMINATION for check in report.checks):
             reason = f"{reason} {NO_TERMINATION} Allow more time with --timeout."

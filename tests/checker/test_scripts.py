@@ -183,3 +183,10 @@ def test_it_runs_with_arguments_in_an_interpreter_that_has_no_packages(tmp_path)
     command = [sys.executable, "-m", "refq", "check", "train.py", "--python", "bare", "--", "900"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, "bootstraps-from-current-state" in done.stdout) == (1, True)
+
+
+def test_a_long_run_is_not_passed_before_its_second_learner_has_run(check):
+    later = "\nfor s in range(9):\n    Q[s] += 0.1 * (1 - Q[s])\n"
+    report = check(CORRIDOR + later, args=[str(10**12)], timeout=3)
+    assert report.verdict == "inconclusive"
+    assert "had not run yet" in report.reason

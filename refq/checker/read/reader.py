@@ -16,7 +16,9 @@ from refq.checker.read.calls import Calls
 from refq.checker.read.events import Call, Draw, Write
 from refq.checker.read.expressions import unwrap
 from refq.checker.read.libraries import Libraries
+from refq.checker.read.pending import Candidates
 from refq.checker.read.recording import Recording
+from refq.checker.read.sites import Site
 from refq.checker.read.subscripts import Subscripts
 from refq.checker.read.windows import MAX_TURNS
 from refq.checker.read.writes import Writes
@@ -31,6 +33,7 @@ class Reader:
         self._loops: dict[str, list[range]] = {}
         #: The lines of each loop that may be a solver's.
         self._repeated: set[tuple[str, int]] = set()
+        self._candidates = Candidates()
         self.recording = recording = Recording(stop)
         windows, writes = recording.windows, Writes(recording)
         #: Has a function of a library read from now on.
@@ -58,6 +61,8 @@ class Reader:
         loops = (node for node in ast.walk(tree) if isinstance(node, (ast.For, ast.While)))
         self._loops[file] = list(map(_lines, loops))
         self._repeated |= {(file, line) for loop in repetitions(tree) for line in _lines(loop)}
+        self._loops[file] = [range(loop.lineno, (loop.end_lineno or 0) + 1) for loop in loops]
+        self._candidates.add(tree, file)
         return rewriting.rewrite(tree, file, self._shown(file), self.recording.windows.add)
 
     def is_in_training(self, stack: Sequence[tuple[CodeType, int]]) -> bool:
@@ -79,6 +84,9 @@ class Reader:
                 return False
         sites = enumerate((windows := self.recording.windows).sites)
         return any((s.file, s.line) in self._repeated and windows.has_run(n) for n, s in sites)
+    def pending_update(self) -> Site | None:
+        """A line that may yet train another learner."""
+        return self._candidates.waiting(*self.recording.windows.statements())
 
     def unread(self) -> list[str]:
         """Sentences on what the reader could not follow."""
