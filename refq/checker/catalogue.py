@@ -14,7 +14,7 @@ LEARNER_CHECKS = {
     "episode-start": "nothing of one episode is carried into the next",
     "greedy-choice": "the favoured action is a best one",
     "exploration-coverage": "exploring can reach every action",
-    "exploration-rate": "the share of exploring steps is the epsilon given",
+    "exploration-rate": "the share of exploring steps is the epsilon that its code uses",
 }
 
 

@@ -12,6 +12,7 @@ from refq.checker.judge.assessment import MIN_PATTERN
 from refq.checker.judge.evidence import shared_row
 from refq.checker.judge.reinforce import judge_reinforce
 from refq.checker.read.learners import Learner
+from refq.checker.read.methods import NO_STEPS
 from refq.checker.report import WORST_FIRST, Check, Finding, Report
 
 
@@ -58,7 +59,7 @@ def _is_glimpse(learner: Learner, decided: set[str]) -> bool:
         learner.history is not None
         and len(learner.history.updates or learner.history.returns) < MIN_PATTERN
     )
-    return is_brief or (learner.place in decided and not learner.doubt)
+    return is_brief or (learner.place in decided and learner.doubt in (None, NO_STEPS))
 
 
 def _judge(learner: Learner, algorithm: str | None) -> Report:

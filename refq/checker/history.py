@@ -99,6 +99,8 @@ class Reading:
     weights: Row = field(default_factory=dict)
     #: In Double Q, the next value came from the table being updated.
     is_own_table: bool = True
+    #: Its reward is made of those of several steps.
+    sums_rewards: bool = False
     #: A random draw was made between the step and the update.
     drew: bool = False
     #: The next state's values were compared just before.

@@ -10,7 +10,7 @@ import numpy as np
 
 from refq import oracle
 from refq.cli import plots, tables
-from refq.display import state_plots
+from refq.display import state_plots, text
 from refq.model import MDP
 from refq.model.states import at_start
 
@@ -60,9 +60,7 @@ class AverageView:
 
     def plot(self, path: Path) -> None:
         solution = self.solution
-        gain = solution.gain.astype(float)
-        low, high = (tables.number(x, solution.error_bound) for x in (gain.min(), gain.max()))
-        title = f"Optimal bias; the gain is {low}" + f" to {high}" * (low != high)
+        title = f"Optimal bias; the gain is {text.span(solution.gain, solution.error_bound)}"
         bias = solution.bias.astype(float)
         drawing = state_plots.plot(self.name, title, self.mdp, bias, "bias", solution.optimal)
         plots.save(drawing, path)

@@ -149,7 +149,8 @@ def _write(batch: Batch, junit: Path | None, html: Path | None, csv: Path | None
     if html:
         from refq.checker.output.page import render_page
 
-        html.write_text(render_page(batch.reports, batch.skipped), encoding="utf-8")
+        page = render_page(batch.reports, batch.skipped, batch.students)
+        html.write_text(page, encoding="utf-8")
     if csv:
         from refq.checker.output.gradebook import render_gradebook
 

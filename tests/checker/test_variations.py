@@ -97,6 +97,10 @@ RIGHT = {
     ),
     "follows a fixed policy": ({CHOICE: "action = random.choice([0, 0, 0, 1, 2, 3])"}, None),
     "is written for the old gym": (OLD_GYM, "time-limit-hidden-in-done"),
+    "has its own penalty for standing still": (
+        {DONE: f"{DONE}; reward = -3 * (next_state == state)"},
+        "rewards-reshaped",
+    ),
     "plans": (DYNA, None),
     "tries a step size of 0 among others": (
         {AGAIN: "for alpha in (0, 0.5):\n" + textwrap.indent(AGAIN, "    ")},

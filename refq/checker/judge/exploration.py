@@ -78,7 +78,8 @@ def _check_rate(assessment: Assessment, steps: Sequence[Ranked]) -> None:
 
 def _check_draws(assessment: Assessment, choices: Sequence[Choice]) -> None:
     """The draws were read, each with the epsilon that it was compared with."""
-    explored, place = [bool(choice.explored) for choice in choices], choices[0].place
+    explored = [bool(choice.explored) for choice in choices]
+    place = next((choice for choice in choices if choice.explored), choices[0]).place
     if rates := [choice.greedy_rate for choice in choices if choice.greedy_rate is not None]:
         span = show(rates[0]) if rates[0] == rates[-1] else f"{show(rates[0])} to {show(rates[-1])}"
         is_inverted = rates[-1] < rates[0] or rates[0] == rates[-1] < 0.5
@@ -92,7 +93,17 @@ def _check_draws(assessment: Assessment, choices: Sequence[Choice]) -> None:
         if above(trials, epsilon * (1 + _MARGIN)) or below(trials, epsilon * (1 - _MARGIN)):
             detail = f"Epsilon averaged {epsilon:.3g}, and it explored on {share(trials)}."
             assessment.find("exploration-rate-wrong", detail, location=place)
-    if any(explored):
+    given, used = assessment.history.settings.get("epsilon"), {c.epsilon for c in choices}
+    if (
+        given
+        and len(used) == 1
+        and (own := choices[0].epsilon)
+        and not rates
+        and not math.isclose(own, given.value)
+    ):
+        why = f"It was given epsilon = {show(given.value)}, and explores with {show(own)}."
+        assessment.mark(_RATE, "not-exercised", why)
+    elif any(explored):
         assessment.mark(_RATE, "pass", f"it explored on {share(explored)}")
     else:
         assessment.mark(_RATE, "not-exercised", "Epsilon was too small to tell.")

@@ -21,7 +21,7 @@ def _note_ties(assessment: Assessment, steps: Sequence[Ranked]) -> None:
     ends = [r.step.action == best[0] for r, best in tied if r.step.action in (best[0], best[-1])]
     is_fixed = all(not r.choice.drew and r.step.action == best[0] for r, best in tied)
     if above(ends, 0.5) or (is_fixed and len(tied) >= MIN_PATTERN):
-        assessment.find("ties-favour-first-action")
+        assessment.find("ties-favour-first-action", location=tied[0][0].choice.place)
 
 
 def _note_stale_rows(assessment: Assessment, steps: Sequence[Ranked]) -> None:

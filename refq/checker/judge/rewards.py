@@ -14,12 +14,14 @@ _MAPPINGS_SHOWN = 4
 
 def _is_running_total(update: Update) -> bool:
     step, before = update.transition, update.transition.previous
-    if not (before and before.update):
+    if not (before and before.update) or (update.reading and not update.reading.sums_rewards):
         return False
     return math.isclose(update.reward, before.update.reward + (step.reward or 0.0), abs_tol=1e-9)
 
 
 def check_rewards(assessment: Assessment) -> None:
+    if assessment.form and assessment.form.fault:  # A wrong formula bends the reward that is read.
+        return
     paid = [(u, u.transition.reward) for u in assessment.history.updates]
     changed = [
         (update, reward)

@@ -23,13 +23,6 @@ CHECK_HEADINGS = {
     "not-exercised": "Not exercised",
 }
 
-#: What a check that passes has shown. The rate is held to the code's own epsilon at each step,
-#: and an exploring step may land on the best action, so the share beside it can be far lower.
-_SHOWN = LEARNER_CHECKS | {
-    "exploration-rate": "its exploring fits the epsilon that its code uses at each step, which "
-    "may be lower than the one set at the start"
-}
-
 NOT_LEARNED = "the update is right, but the task was not learned"
 WRONG_ELSEWHERE = "This formula is right for a step inside an episode. The fault lies elsewhere."
 
@@ -96,7 +89,7 @@ def source_lines(finding: Finding) -> list[dict[str, str]]:
 
 def describe(check: Check) -> str:
     """What a check has shown, and on what evidence."""
-    shown = _SHOWN.get(check.id, "") if check.status == "pass" else ""
+    shown = LEARNER_CHECKS.get(check.id, "") if check.status == "pass" else ""
     if shown and check.detail:
         return f"{shown} ({check.detail.removesuffix('.')})"
     return shown or check.detail

@@ -49,7 +49,9 @@ class Timeline:
 
     @functools.cached_property
     def _takes_its_state(self) -> bool:
-        return share(_goes_on(step) for step in self.steps if step.previous) > 0.3
+        """An action may equal a state by chance, so this is not guessed where resets show."""
+        later = [step for step in self.steps if step.previous]
+        return not any(s.follows_reset for s in later) and share(map(_goes_on, later)) > 0.3
 
     def source_of(self, node: Node) -> Step | None:
         if isinstance(node, Returned):

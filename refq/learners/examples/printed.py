@@ -1,4 +1,4 @@
-"""The widely printed runs on the five-state line, reproduced to the digit."""
+"""Runs on the five-state line, some with a C program's random numbers."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -86,7 +86,7 @@ def three_updates() -> Example:
 
 
 def printed_run() -> Example:
-    """The printed 500-episode run of Q-learning on the line, to the digit."""
+    """One run of Q-learning on the line, after 100 and 500 episodes."""
     line = worlds.line()
     target = solve(line, 0.9).q
 
@@ -115,7 +115,7 @@ def _late_returns(**options: Any) -> dict[str, Any]:
 
 
 def comparison() -> Example:
-    """The printed comparison of Q-learning with REINFORCE, to the digit."""
+    """Q-learning beside REINFORCE on the line, for one seed."""
     rows = [[name, *late.tolist()] for name, late in _late_returns(**C_PROGRAM).items()]
     header = ["episodes", *map(str, _LENGTHS)]
     return Example(
@@ -136,7 +136,7 @@ def many_seeds() -> Example:
         )
         for length, late, alone in zip(_LENGTHS, returns.T, printed.tolist(), strict=True)
     ]
-    header = ["learner", "episodes", "mean", "+-", "2.5% of seeds", "97.5%", "printed run"]
+    header = ["learner", "episodes", "mean", "+-", "2.5% of seeds", "97.5%", "seed 42"]
     line = worlds.line()
     policy = solve(line, 0.9).policy
     best, exploring = (expected_return(line, policy, epsilon=rate) for rate in (0, 0.1))

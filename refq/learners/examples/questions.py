@@ -15,7 +15,7 @@ from refq.oracle import solve
 
 
 def discount() -> Example:
-    """Question 1: what changes at gamma 0.5?"""
+    """What changes on the line at gamma 0.5?"""
     line = worlds.line()
 
     def at(gamma: float) -> Table:
@@ -31,7 +31,7 @@ def discount() -> Example:
 
 
 def sarsa() -> Example:
-    """Question 2: how does SARSA's convergence compare?"""
+    """Where does SARSA settle, beside Q-learning?"""
     line = worlds.line()
     options: dict[str, Any] = {"gamma": 0.9, "epsilon": 0.2, "alpha": 1, "alpha_power": 0.7}
 
@@ -53,7 +53,7 @@ def sarsa() -> Example:
 
 
 def two_goals() -> Example:
-    """Question 3: with a second goal worth +5 at 0, should state 1 go left?"""
+    """With a second goal worth +5 at 0, should state 1 go left?"""
     from refq.oracle.symbolic import over_discount
 
     line = worlds.two_goal_line()
@@ -65,7 +65,8 @@ def two_goals() -> Example:
     header = ["gamma", "learned left", "learned right", "Q* left", "Q* right", "greedy"]
     turn = over_discount(line).breakpoints[-1]
     return Example(
-        "Arriving at 0 now pays +5 and ends the episode too. Q-learning runs for 500 episodes "
+        "The line has states 0 to 4. Arriving at 4 pays +10 and at 0 pays +5, and both end the "
+        "episode. Every other step pays -1. Q-learning runs for 500 episodes "
         "with alpha 0.5, each begun with a random state and action.",
         [Table("State 1", header, rows)],
         f"Left is better only for gamma below {turn.exact} = {turn.value:.3f}. Above that, the "
@@ -90,7 +91,7 @@ def _distances(mdp: MDP) -> dict[int, int]:
 
 
 def shortest_path() -> Example:
-    """Question 4: in a maze, do the learned values encode the shortest path?"""
+    """In a maze, do the learned values encode the shortest path?"""
     maze = load("maze")
     assert maze.layout
     run = learn(maze, gamma=1, alpha=0.5, exploring_starts=True, episodes=2000)
@@ -113,7 +114,7 @@ def shortest_path() -> Example:
 
 
 def step_size() -> Example:
-    """Question 5: what do alpha = 1 and alpha = 0.001 do?"""
+    """What do alpha = 1 and alpha = 0.001 do?"""
     schedules = {"1": (1, 0), "0.1": (0.1, 0), "0.001": (0.001, 0), "n^-0.7": (1, 0.7)}
     lengths = (1000, 10_000, 100_000)
     options: dict[str, Any] = {"gamma": 0.9, "epsilon": 0.2, "seeds": range(20), "compiled": True}
@@ -141,7 +142,7 @@ def step_size() -> Example:
 
 
 def table_sizes() -> Example:
-    """Question 7: why do tables not scale?"""
+    """Why do tables not scale?"""
     field = worlds.grid(["S" + "." * 9, *["." * 10] * 8, "." * 9 + "G"])
     rows: list[list[Any]] = []
     for name, mdp in ("the line", worlds.line()), ("a 10x10 grid", field):

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from refq.checker.run.child.session import Session
 
 _ARITHMETIC = "add sub mul truediv floordiv mod pow and or xor lshift rshift".split()  # noqa: SIM905
-_AS_A_VALUE = "bool int float index len hash contains lt le gt ge eq ne array".split()  # noqa: SIM905
+_AS_A_VALUE = "bool int float index len hash contains lt le gt ge array".split()  # noqa: SIM905
 
 
 def nothing(*_: Any, **__: Any) -> None:
@@ -35,6 +35,10 @@ class StandIn:
         raise Unsupported(
             f"It computes with {self._stands_for}, for which refq has only an inert stand-in."
         )
+
+    def __eq__(self, other: object) -> bool:
+        """Whatever it stands for is not None."""
+        return False if other is None else self._refuse()
 
     def __mro_entries__(self, bases: tuple[Any, ...]) -> tuple[type, ...]:
         """A class derived from it is an ordinary one, whose other methods do nothing."""
