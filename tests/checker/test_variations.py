@@ -101,6 +101,13 @@ RIGHT = {
         {DONE: f"{DONE}; reward = -3 * (next_state == state)"},
         "rewards-reshaped",
     ),
+    "keeps a balance on an object": (
+        {
+            "Q = np": "class Purse: cash = 9.0\npurse = Purse()\nQ = np",
+            DONE: f"{DONE}; purse.cash += 2 * min(purse.cash, 0.5)",
+        },
+        None,
+    ),
     "plans": (DYNA, None),
     "tries a step size of 0 among others": (
         {AGAIN: "for alpha in (0, 0.5):\n" + textwrap.indent(AGAIN, "    ")},
@@ -125,6 +132,13 @@ WRONG = {
     ),
     "throws the random action away": (
         {CHOICE: f"if random.random() < epsilon: continue{NEXT_LINE}action = Q[state].argmax()"},
+        "never-explores",
+    ),
+    "keeps its last action where it should explore": (
+        {
+            "Q = np": "action = 0\nQ = np",
+            CHOICE: "action = action if random.random() < epsilon else int(np.argmax(Q[state]))",
+        },
         "never-explores",
     ),
     "inverts epsilon": ({"random() < epsilon": "random() > epsilon"}, "epsilon-inverted"),

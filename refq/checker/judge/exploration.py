@@ -22,7 +22,7 @@ def check_exploration(assessment: Assessment) -> None:
     if not steps:
         for check in (_RATE, _COVERAGE):
             assessment.mark(check, "not-exercised", "refq saw it choose no action by its values.")
-    elif not _never_explores(assessment, steps):
+    elif not (_never_explores(assessment, steps) or _only_repeats(assessment, steps)):
         _check_rate(assessment, steps)
         _check_coverage(assessment, steps)
 
@@ -53,6 +53,19 @@ def _never_explores(assessment: Assessment, steps: Sequence[Ranked]) -> bool:
         return False
     place = next((ranked.choice.place for ranked in steps if ranked.choice.place), None)
     assessment.find("never-explores", f"All {len(steps):,} steps were greedy.", location=place)
+    return True
+
+
+def _only_repeats(assessment: Assessment, steps: Sequence[Ranked]) -> bool:
+    """A random action that is never used leaves the last step's action in its place."""
+    exploring = [r for r in steps if r.choice.explored and r.step.previous and len(r.row) > 1]
+    repeats = [
+        r.step.previous is not None and r.step.action == r.step.previous.action for r in exploring
+    ]
+    if not (all(repeats) and above(repeats, 0.5)):
+        return False
+    detail = f"All {len(repeats):,} steps that were to explore repeated the action before."
+    assessment.find("never-explores", detail, location=exploring[0].choice.place)
     return True
 
 

@@ -241,11 +241,20 @@ def _holds_values(layout: Layout, rules: Sequence[Rule], has_world: bool) -> boo
         return False
     if layout.has_actions:
         return len(rules[0].write.cell.path) > 1
-    if any(isinstance(term.node, Reduction) for rule in rules for term in rule.expansion.values):
-        return True
     cells = {rule.write.cell.path for rule in rules}
+    read = {
+        cell.path
+        for rule in rules
+        if rule.next
+        for cell, _ in rule.next.cells
+        if cell.path != rule.write.cell.path
+    }
+    if len(cells) < 2 or (rules[0].table.is_of_objects and not read and not has_world):
+        return False
+    if any(isinstance(term.node, Reduction) for rule in rules for term in rule.expansion.values):
+        return bool(read)
     is_averaged = any(rule.kept and rule.reward is not None for rule in rules)
-    if not is_averaged or len(cells) < 2 or len(rules) < 2 * len(cells):
+    if not is_averaged or len(rules) < 2 * len(cells):
         return False
     paths = [rule.write.cell.path for rule in rules]
     is_chained = (
