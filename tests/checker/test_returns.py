@@ -123,6 +123,11 @@ def test_right_n_step_sarsa_passes_and_its_n_is_read(tmp_path):
     assert checked(tmp_path, N_STEP, {}, algorithm="sarsa").faults == ["wrong-algorithm"]
 
 
+def test_a_study_of_n_on_one_table_is_no_fault(tmp_path):
+    report = checked(tmp_path, N_STEP, {"    t, T =": "    n = 2 + _ // 50\n    t, T ="})
+    assert (report.verdict, report.faults) == ("inconclusive", [])
+
+
 @pytest.mark.parametrize(
     ("changes", "fault"),
     [

@@ -251,6 +251,11 @@ def _report_misfit(assessment: Assessment, reference: Reference, wrong: Sequence
         detail = "Its return holds rewards of an earlier episode."
         assessment.find("episodes-leak", detail, **located(leaks[0]))
         return
+    if reference.n and all(
+        Reference(reference.gamma, len(u.weights()[0])).matches(u) for u in sample
+    ):
+        assessment.mark("update-rule", "inconclusive", "Its n changes during the run.")
+        return
     is_plain = all(
         update.weights()[1]
         and all(_is_power(w, reference.gamma) for w in update.weights()[0].values())

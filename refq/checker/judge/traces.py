@@ -143,10 +143,12 @@ def _check_decay(assessment: Assessment, updates: Sequence[Update], decay: float
     gamma = next((u.gamma for u in history.updates if bootstraps(u) or not u.reading), 1.0)
     meant, named = history.settings.get("lambda"), {s.value for s in history.settings.values()}
     is_another = any(_close(decay, gamma * value) for value in history.fractions - named - {0, 1})
+    # Its lambda was read at the first update, and a study may go on to others on the same table.
+    is_steady = _close(decay, _decay(updates[: 3 * MIN_PATTERN]))
     seen = f"shrink by a factor of {show(decay)} a step"
     if _close(decay, gamma * meant.value) if meant else is_another:
         assessment.facts += [f"Lambda is {decay / gamma:.4g}."] if gamma else []
-    elif meant and (meant.source == "given" or not is_another):
+    elif meant and (meant.source == "given" or (is_steady and not is_another)):
         due = f"{show(gamma)} * {show(meant.value)} = {show(gamma * meant.value)}"
         detail = f"They {seen}, and gamma * {meant.name or 'lambda'} is {due}."
         if not assessment.has_fault:  # A wrong target may have bent the discount.
@@ -180,18 +182,12 @@ def _traces(
 
 def _greed(step: Transition) -> set[bool]:
     """Was it greedy? Code may ask before or after the last update, and count a tie either way."""
-    rows = [
-        step.update and step.update.row,
-        step.previous and step.previous.update and step.previous.update.next_row,
-    ]
+    before = step.previous.update if step.previous else None
     answers = {False} if step.choice and step.choice.explored else set()
-    for row in rows:
-        best = best_actions(row) if row else []
-        answers |= (
-            {step.action in best}
-            if len(best) == 1 or (row and step.action not in best)
-            else {True, False}
-        )
+    for row in (step.update.row if step.update else None, before.next_row if before else None):
+        best = best_actions(row) if row else None
+        is_open = best is None or (step.action in best and len(best) > 1)
+        answers |= {True, False} if is_open else {best == [step.action]}
     return answers
 
 
@@ -235,24 +231,10 @@ def _report_misfit(
     assessment: Assessment, updates: Sequence[Update], decay: float, wrong: Sequence[Update]
 ) -> None:
     """Other methods weigh traces in their own ways, so only a known mistake is a fault."""
-    later = [u for u in updates if u.transition.first is False and len(_greed(u.transition)) == 1]
-    later = [
-        u
-        for u in later
-        if u.transition.previous and _pair(u.transition.previous) != _pair(u.transition)
-    ]
-    is_cut = {
-        greed: [len(_shares(u)) == 1 for u in later if greed in _greed(u.transition)]
-        for greed in (True, False)
-    }
     if any(update.spread and update.spread.repeats for update in wrong):
-        detail = (
-            "A pair that was taken twice is moved twice by one error, each time by its whole trace."
-        )
+        detail = "A pair that was taken twice is moved twice by one error."
         assessment.find("update-mismatch", detail, **located(wrong[0]))
-    elif (
-        decay and len(is_cut[True]) >= MIN_PATTERN and all(is_cut[True]) and not all(is_cut[False])
-    ):
+    elif decay and _is_cut_inverted(updates):
         detail = "They are cut after a greedy action, and kept after an exploring one."
         assessment.find("trace-decay-wrong", detail, **located(wrong[0]))
     else:
@@ -260,6 +242,16 @@ def _report_misfit(
             "One error moves several cells, but not as accumulating, replacing or dutch traces do."
         )
         assessment.mark("update-rule", "inconclusive", reason)
+
+
+def _is_cut_inverted(updates: Sequence[Update]) -> bool:
+    cuts: dict[bool, list[bool]] = {True: [], False: []}
+    for update in updates:
+        step, greed = update.transition, _greed(update.transition)
+        has_moved = step.previous is not None and _pair(step.previous) != _pair(step)
+        if has_moved and step.first is False and len(greed) == 1:
+            cuts[True in greed].append(len(_shares(update)) == 1)
+    return len(cuts[True]) >= MIN_PATTERN and all(cuts[True]) and not all(cuts[False])
 
 
 def _unchanged(update: Update, pair: Pair, cell: str) -> Counterexample:
