@@ -35,7 +35,7 @@ class Candidates:
                 Candidate(file, *found) for found in _updates_in(statement, (statement,))
             ]
 
-    def waiting(self, unrun: Sequence[Site], run: Sequence[Site]) -> Site | None:
+    def waiting(self, sites: Sequence[Site], run: Sequence[Site]) -> Site | None:
         """One that has not run, in a function that something calls and that has made no update."""
         ran = {(site.file, site.line) for site in run}
         begun = {each.blocks[-1] for each in self._found if (each.file, each.line) in ran}
@@ -45,7 +45,7 @@ class Candidates:
             if each.blocks[-1] not in begun
             if all(b.name in self._mentioned for b in each.blocks if isinstance(b, _DEFINITIONS))
         }
-        return next((site for site in unrun if (site.file, site.line) in lines), None)
+        return next((site for site in sites if (site.file, site.line) in lines), None)
 
 
 def _updates_in(

@@ -84,9 +84,12 @@ class Reader:
                 return False
         sites = enumerate((windows := self.recording.windows).sites)
         return any((s.file, s.line) in self._repeated and windows.has_run(n) for n, s in sites)
+
     def pending_update(self) -> Site | None:
         """A line that may yet train another learner."""
-        return self._candidates.waiting(*self.recording.windows.statements())
+        windows = self.recording.windows
+        run = [site for number, site in enumerate(windows.sites) if windows.has_run(number)]
+        return self._candidates.waiting(windows.sites, run)
 
     def unread(self) -> list[str]:
         """Sentences on what the reader could not follow."""

@@ -95,11 +95,6 @@ class Windows:
             self._owed, self._limit = updates, self._effort + effort
             self._patience = self._effort + _PATIENCE
 
-    def statements(self) -> tuple[list[Site], list[Site]]:
-        """The sites that have never been entered, and those that have."""
-        pairs = list(zip(self.sites, self._unread))
-        return [s for s, is_new in pairs if is_new], [s for s, is_new in pairs if not is_new]
-
     def close(self) -> None:
         self.is_open = False
         self.on[:] = self._unread
