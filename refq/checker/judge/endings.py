@@ -28,6 +28,7 @@ def check_endings(assessment: Assessment) -> None:
     if assessment.next_value is None or assessment.next_value.finding == "missing-bootstrap":
         return
     _check_terminations(assessment, [u for u in updates if u.transition.terminated])
+    _check_unflagged_endings(assessment, updates)
     _check_whole_steps(assessment)
     cut = [u for u in updates if u.transition.truncated and not u.transition.terminated]
     _check_truncations(assessment, cut)
@@ -74,6 +75,27 @@ def _check_terminations(assessment: Assessment, updates: Sequence[Update]) -> No
     elif unmasked:
         assessment.find("relies-on-zero-terminal-rows", **located(unmasked[0]))
     assessment.mark("termination", "pass", f"{len(updates):,} steps")
+
+
+def _check_unflagged_endings(assessment: Assessment, updates: Sequence[Update]) -> None:
+    """With no flag, a reward after which it always starts afresh may mark a termination."""
+    steps = [update for update in updates if update.transition.terminated is None]
+    ends = [update for update in steps if update.transition.last]
+    usual = {update.reward for update in steps if update.transition.last is False}
+    if len(ends) > len(steps) / 2 or len(usual) > MIN_PATTERN:
+        return
+    for update in ends:
+        step, value = update.transition, update.reading and update.reading.next_value
+        if (
+            value
+            and update.reward not in usual
+            and step.next_state not in assessment.history.actions_taken
+        ):
+            reason = (
+                f"A reward of {evidence.show(update.reward)} ended its episode, and the target "
+                f"still added {evidence.show(value)} for a state that refq never saw updated."
+            )
+            assessment.mark("termination", "inconclusive", reason)
 
 
 def _pays_through_the_table(assessment: Assessment, updates: Sequence[Update]) -> bool:

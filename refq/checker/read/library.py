@@ -187,8 +187,8 @@ def _of_whole_table(
     recording: Recording, site: Site, name: str, operands: Sequence[Any], result: Any
 ) -> Any:
     place = recording.places.known(operands[0]) if operands else None
-    if place and not place.keys and type(result) is type(operands[0]):
-        recording.places.copies = {id(result): place.table}
+    if operands and type(result) is type(operands[0]) and name in ("copy", "deepcopy", "array"):
+        recording.places.note_copy(operands[0], result)
     if not (place and place.table.is_learned and is_number(result) and name in _REDUCTIONS):
         return result
     node = made(Reduction, float(result), site, (), how=_REDUCTIONS[name])

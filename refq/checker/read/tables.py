@@ -17,8 +17,6 @@ from refq.checker.read.sites import Site
 
 #: The most actions in a row.
 MAX_ROW = 512
-#: A container that had fewer writes when its name passed to another was a copy made on the way.
-_FEW_WRITES = 3
 
 _ABSENT: Any = object()
 
@@ -36,7 +34,6 @@ class Table:
         self.holds_floats = False
         #: The rewards that an array was given, which it does not keep as the objects they were.
         self.rewards: dict[Path, Node] = {}
-        self.writes_to_root = 0
         #: What a cell that it does not hold yet was last read as.
         self.default = 0.0
         #: The keys under which one and the same row was found.
@@ -143,8 +140,8 @@ class Places:
 
     def __init__(self) -> None:
         self._places: dict[int, Place] = {}
-        #: The table that was last copied as a whole, by the copy's identity.
-        self.copies: dict[int, Table] = {}
+        #: The last copy of a whole table, or of such a copy, and the table.
+        self._copy: tuple[Any, Table | None] = None, None
         #: The tables that hold sums or lists of returns.
         self.tallied: set[Table] = set()
         self._by_name: dict[tuple[str, str], Table] = {}
@@ -159,13 +156,20 @@ class Places:
             return place
         name = site.operands[0] or site.text
         table = self._by_name.get((site.file, name))
-        # Some code copies its table for each update, and a data frame is made anew as it grows.
-        is_copy = table is not None and self.copies.get(id(box)) is table
-        if table and ((is_copy and table.writes_to_root < _FEW_WRITES) or _has_grown(table, box)):
-            table.root, table.writes_to_root = box, 0
+        # Some code copies its table at each step, and a data frame is made anew as it grows.
+        is_copy = self._copy[0] is box and self._copy[1] is table
+        if table and (is_copy or _has_grown(table, box)):
+            table.root = box
         else:
             table = Table(name, box)
         return self.put(Place(box, table, (), box, ()))
+
+    def note_copy(self, original: Any, copy: Any) -> None:
+        place = self.known(original)
+        if place and not place.keys and place.table.is_learned:
+            self._copy = copy, place.table
+        elif original is self._copy[0]:
+            self._copy = copy, self._copy[1]
 
     def put(self, place: Place) -> Place:
         self._places[id(place.box)] = place
@@ -173,7 +177,6 @@ class Places:
 
     def note_learned(self, table: Table, site: Site) -> None:
         table.is_learned = True
-        table.writes_to_root += 1
         self._by_name[site.file, site.operands[0]] = self._by_name[site.file, table.name] = table
 
     def nest(self, outer: Place, key: Any, box: Any) -> None:
