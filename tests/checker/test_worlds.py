@@ -55,6 +55,18 @@ PROGRAMS = {
         "max(Q[here], key=Q[here].get)",
         "Q[here][name] += alpha * (reward + gamma * max(Q[AHEAD].values()) - Q[here][name])",
     ),
+    "a world that resets itself after a fall": episodes(
+        """
+class Maze(Maze):
+    def step(self, name):
+        if (self.cell, name) == ((1, 1), "down"):
+            return self.reset(), -5, False
+        self.cell, reward, done = move(self.cell, name)
+        return self.cell, reward, done
+Q = {(y, x): dict.fromkeys(NAMES, 0.0) for y in range(3) for x in range(4)}""",
+        "max(Q[here], key=Q[here].get)",
+        "Q[here][name] += alpha * (reward + gamma * max(Q[AHEAD].values()) - Q[here][name])",
+    ),
     "dict of pairs, with a getter": episodes(
         "Q = {}\ndef value(s, a):\n    return Q[s, a] if (s, a) in Q else 0",
         "max(NAMES, key=lambda a: value(here, a))",

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import bisect
 from collections.abc import Hashable, Sequence
+from functools import cached_property
 
 from refq.checker.history import Row
 from refq.checker.read.events import Path, Stream, Write
 from refq.checker.read.expressions import Cell
 from refq.checker.read.rule import Rule
 from refq.checker.read.tables import Table, split
-from refq.checker.read.world import share
+from refq.checker.read.world import flat, share
 
 #: The most actions that a sparse row is filled up to.
 _MAX_ACTIONS = 64
@@ -56,6 +57,18 @@ class Layout:
     def place(self, table: Table, path: Path) -> tuple[Side, Hashable, Hashable]:
         state, action = split(path, self.axis) if self.has_actions else (path, None)
         return (*self._name(table, state), action)
+
+    def coordinates(self, cell: Cell) -> Path:
+        """A cell's state and action in one flat tuple, also in a table of returns beside this."""
+        return flat(cell.path[self._skipped if cell.table.is_of_objects else 0 :])
+
+    def pair(self, coordinates: Path) -> tuple[Hashable, Hashable]:
+        path = self._paths.get(coordinates) or (None,) * self._skipped + coordinates
+        return self.place(self.tables[0], path)[1:]
+
+    @cached_property
+    def _paths(self) -> dict[Path, Path]:
+        return {self.coordinates(rule.write.cell): rule.write.cell.path for rule in self.rules}
 
     def _name(self, table: Table, state: Path) -> tuple[Side, Hashable]:
         side = state[0] if self._has_halves else table if self.is_double else None

@@ -9,6 +9,7 @@ from typing import NamedTuple, Optional
 
 from refq.checker.read.credits import Credit, Credits
 from refq.checker.read.events import Path, Stream
+from refq.checker.read.layout import Layout
 from refq.checker.read.timelines import Timeline
 from refq.checker.read.world import Step, flat
 
@@ -32,10 +33,10 @@ class Claim(NamedTuple):
         return self.timeline.first_step(self.credit)
 
 
-def naming_of(credits: Credits, timelines: dict[Stream, Timeline]) -> Naming | None:
+def naming_of(layout: Layout, credits: Credits, timelines: dict[Stream, Timeline]) -> Naming | None:
     """The table is indexed by what is known of each step, as it stands or by a code of its own."""
     claims = [
-        Claim(flat(credit.cell.path), credit, timeline, episode)
+        Claim(layout.coordinates(credit.cell), credit, timeline, episode)
         for stream, timeline in timelines.items()
         for credit in credits[stream]
         if (episode := timeline.episode_for(credit)) and timeline.opens(episode[0])

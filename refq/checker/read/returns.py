@@ -8,17 +8,17 @@ import itertools
 from collections import Counter
 from collections.abc import Sequence
 
-from refq.checker.history import History, Pair, Reading, Return, Transition
+from refq.checker.history import History, Reading, Return, Transition
 from refq.checker.read import draws, time_limits
 from refq.checker.read.alignment import Move, Stretch
 from refq.checker.read.credits import Credit, Credits
-from refq.checker.read.events import Path, Stream
+from refq.checker.read.events import Stream
 from refq.checker.read.expressions import Operation
 from refq.checker.read.layout import Layout, Rows
 from refq.checker.read.naming import Naming, naming_of
 from refq.checker.read.timelines import Timeline, timelines_of
 from refq.checker.read.updates import Shapes
-from refq.checker.read.world import Step, flat
+from refq.checker.read.world import Step
 
 #: The returns from which n is read, and the parts of one in which to find the lines that sum it.
 _SAMPLE, _PARTS = 150, 24
@@ -27,7 +27,7 @@ _SAMPLE, _PARTS = 150, 24
 def history_of_returns(layout: Layout, credits: Credits) -> tuple[History, str] | None:
     """The history, and where its steps were found. None if they, or their cells, cannot be told."""
     for timelines in timelines_of(credits):
-        if naming := naming_of(credits, timelines):
+        if naming := naming_of(layout, credits, timelines):
             return _Builder(layout, naming).history(credits, timelines), _origin(timelines)
     return None
 
@@ -42,7 +42,6 @@ def _origin(timelines: dict[Stream, Timeline]) -> str:
 class _Builder:
     def __init__(self, layout: Layout, naming: Naming) -> None:
         self._layout, self._naming, self._shapes = layout, naming, Shapes()
-        self._paths = {flat(rule.write.cell.path): rule.write.cell.path for rule in layout.rules}
         self._transitions: dict[Step, Transition] = {}
         self._episodes: dict[Step, list[Transition]] = {}
 
@@ -64,15 +63,11 @@ class _Builder:
         history.has_one_flag = world is not None and len(world.flags_at) == 1
         return history
 
-    def _pair(self, cell: Path | None) -> Pair:
-        if cell is None:
-            return None, None
-        return self._layout.place(self._layout.tables[0], self._paths.get(cell, cell))[1:]
-
     def _moves(self, timeline: Timeline) -> list[Move]:
         moves: dict[Step | None, Move] = {}
         for step in timeline.steps:
-            state, action = self._pair(self._naming(step))
+            cell = self._naming(step)
+            state, action = (None, None) if cell is None else self._layout.pair(cell)
             # Any of its rules will do to say which table a choice was made from.
             move = Move(step, None if state is None else self._layout.rules[0], state, action)
             move.transition = self._transitions[step] = _transition(timeline, move, step)
@@ -95,16 +90,16 @@ class _Builder:
             by_step, is_plain = credit.weights(timeline.source_of)
             return {self._transitions[step]: w for step, w in by_step.items()}, is_plain
 
-        write, ahead = credit.rule.write, credit.next
+        layout, write, ahead = self._layout, credit.rule.write, credit.next
         return Return(
             self._episodes[episode[0]],
             bisect.bisect([step.call.time for step in episode], credit.time),
-            self._pair(flat(credit.cell.path)),
+            layout.pair(layout.coordinates(credit.cell)),
             credit.cell.value,
             write.new,
             credit.alpha,
             credit.rewards,
-            self._pair(flat(ahead.cells[0][0].path)) if ahead and ahead.cells else None,
+            layout.pair(layout.coordinates(ahead.cells[0][0])) if ahead and ahead.cells else None,
             ahead.value if ahead else 0.0,
             ahead.weight / (credit.alpha or 1) if ahead else 0.0,
             weights,

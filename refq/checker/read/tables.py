@@ -129,7 +129,9 @@ class Place(NamedTuple):
         path = self.path + key if type(key) is tuple else (*self.path, key)
         if table.rewards and (given := table.rewards.get(path)) and given.value == value:
             origin = origin or given
-        cell = Cell(value, site, (origin,) if origin and not table.is_learned else ())
+        cell = Cell(
+            value, site, (origin,) if origin and not (table.is_learned or table.is_kept) else ()
+        )
         cell.table, cell.root, cell.keys, cell.path = table, self.root, (*self.keys, key), path
         cell.tables = cell.tables | table.alone if cell.tables else table.alone
         return cell

@@ -101,7 +101,7 @@ def steps_in(stream: Stream, world: World) -> list[Step]:
             resets[call.owner] = call
         elif call.function == world.function and _fits(call.results, world):
             reset, previous = resets.pop(call.owner, None), latest.get(call.owner)
-            if reset and reset.time > call.started:  # The step itself began a new episode.
+            if reset and reset.time >= call.started:  # The step itself began a new episode.
                 reset = None
             seen = reset.results[0] if reset else previous and previous.observation
             flags = tuple(bool(call.results[at]) for at in world.flags_at)
