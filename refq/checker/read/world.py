@@ -51,8 +51,8 @@ def find_world(rules: Sequence[Rule], streams: Sequence[Stream]) -> World | None
     if steps and _has_gyms_form(steps[0]) and ("gym" in examples or len(steps) > len(rules) / 20):
         return World("gym", 1, tuple(range(2, len(steps[0].results) - 1)), True)
     likely = [key for key, count in votes.most_common() if count >= len(rules) / 2]
-    # Of nested calls, the innermost that says when an episode ends knows best.
-    for function, position in sorted(likely, key=lambda key: _rank(examples[key[0]])):
+    # Of nested calls that make every step, the innermost that says when an episode ends knows best.
+    for function, position in sorted(likely, key=lambda key: _rank(examples[key[0]], votes[key])):
         results = examples[function].results
         # Code may work a reward out from a position that some function returned.
         if not _flags_in(results) and not any(_is_paid(rule, function) for rule in rules[:200]):
@@ -85,9 +85,9 @@ def _flags_in(results: Sequence[Any]) -> tuple[int, ...]:
     return tuple(at for at, value in enumerate(results) if type(value) is bool)
 
 
-def _rank(call: Call) -> tuple[bool, bool, int]:
+def _rank(call: Call, votes: int) -> tuple[bool, bool, int, int]:
     has_flag = bool(_flags_in(call.results))
-    return not has_flag, len(call.results) < 3, call.time if has_flag else -call.time
+    return not has_flag, len(call.results) < 3, -votes, call.time if has_flag else -call.time
 
 
 def steps_in(stream: Stream, world: World) -> list[Step]:
