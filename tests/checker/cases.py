@@ -95,10 +95,9 @@ RIGHT = [
     ("backwards sarsa schedule=episode", LOOPS),
     ("old-api", (as_function,)),
     ("evaluates", LOOPS),
-    # A script's small world has too few ties to tell.
     (
         "first-tie",
-        [shape for shape in ACTORS if shape is not as_script],
+        ACTORS,
         "ties-favour-first-action",
     ),
     ("no-mask", LOOPS, "relies-on-zero-terminal-rows"),

@@ -19,7 +19,9 @@ def _note_ties(assessment: Assessment, steps: Sequence[Ranked]) -> None:
     """A fair rule takes the first of the tied actions no more often than the last."""
     tied = [(r, best) for r in steps if 1 < len(best := best_actions(r.row)) == len(r.best)]
     ends = [r.step.action == best[0] for r, best in tied if r.step.action in (best[0], best[-1])]
-    is_fixed = all(not r.choice.drew and r.step.action == best[0] for r, best in tied)
+    # Some draws before a step are the world's, so one step with none shows that ties need none.
+    is_fixed = all(r.step.action == best[0] for r, best in tied)
+    is_fixed &= any(not r.choice.drew for r, _ in tied)
     if above(ends, 0.5) or (is_fixed and len(tied) >= MIN_PATTERN):
         assessment.find("ties-favour-first-action", location=tied[0][0].choice.place)
 
