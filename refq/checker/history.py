@@ -196,8 +196,9 @@ class Setting:
     """A step size, discount or epsilon that is known from outside the updates."""
 
     value: float
-    #: `given` by refq or the user, or `found` among the subject's variables.
-    source: Literal["given", "found"] = "given"
+    #: `given` by refq or the user, `found` among the subject's variables, or found in a caller that
+    #: passed the step size and the discount `swapped`.
+    source: Literal["given", "found", "swapped"] = "given"
     name: str = ""
 
 
@@ -230,6 +231,8 @@ class History:
     #: Monte Carlo and n-step methods have these in place of `updates`, and the latter an `n`.
     returns: list[Return] = field(default_factory=list)
     n: int | None = None
+    #: Why its sums of returns, as divided, are no means, and where.
+    miscount: tuple[str, str] | None = None
     #: All other steps that a probe's learner may remember. None if it may have met another world.
     other_steps: Sequence[Transition] | None = None
 

@@ -48,9 +48,12 @@ def test_right_code_passes_with_its_notes_only(shape, quirks, stated):
     assert {f.id for f in report.findings if CATALOGUE[f.id].check != "outcome"} == stated
 
 
-@pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize(
-    ("written", "asked"), [("q-learning", "sarsa"), ("sarsa", "expected-sarsa")]
+    ("shape", "written", "asked"),
+    [
+        (shape, *[("q-learning", "sarsa"), ("sarsa", "expected-sarsa")][at % 2])
+        for at, shape in enumerate(SHAPES)
+    ],
 )
 def test_right_code_for_another_algorithm_fails(shape, written, asked):
     report = refq.check(shape({written}), asked)

@@ -72,7 +72,7 @@ def error(q, step, gamma):
 def traces(q, episode, seen, done, alpha, gamma):
     change = alpha * error(q, episode[-1], gamma)
     for age, step in enumerate(reversed(episode)):
-        q[step[:2]] += 0.5**age * change
+        q[step[:2]] += change / (1 + age)
 
 
 def replay(q, episode, seen, done, alpha, gamma):
@@ -94,7 +94,7 @@ def n_step(n):
 
 
 @pytest.mark.parametrize(
-    ("method", "seen"), [(traces, "holds its lambda"), (n_step(3), "a maximum")]
+    ("method", "seen"), [(traces, "not as accumulating"), (n_step(3), "a maximum")]
 )
 def test_methods_that_refq_does_not_know_are_described_and_not_judged(method, seen):
     report = refq.check(extended(method))

@@ -33,6 +33,10 @@ LISTS = {MEAN: f"lists[s, a].append(G){NEXT}Q[s, a] = np.mean(lists[s, a])"}
 SUMS = {MEAN: f"S[s, a] += G{NEXT}Q[s, a] = S[s, a] / N[s, a]"}
 AT_THE_END = {MEAN: "S[s, a] += G\nQ = S / np.maximum(N, 1)"}
 INLINE = {"t, r, done = step(s, a)": "t = move(s, a)\n        r, done = t - 3, t in (0, 5)"}
+LISTED = {
+    "G = 0  # anew": "later = np.zeros(len(episode) + 1)",
+    "G = gamma * G + r": "later[k] = r + gamma * later[k + 1]; G = later[k]",
+}
 CODED = {"Q[s, a]": "Q[5 - s, a]", "Q[s]": "Q[5 - s]"}
 
 
@@ -45,6 +49,7 @@ CODED = {"Q[s, a]": "Q[5 - s, a]", "Q[s]": "Q[5 - s]"}
         (AT_THE_END, "first-visit"),
         (INLINE, "first-visit"),
         (CODED, "first-visit"),
+        (LISTED, "first-visit"),
         ({"(s, a, r))": "(s, a, -5 if t == 0 else r / 10))"}, "first-visit"),
     ],
 )
@@ -83,8 +88,15 @@ def test_wrong_monte_carlo_does_not_pass(tmp_path, changes, fault):
     assert (report.verdict, report.faults) == expected, str(report)
 
 
-def test_importance_sampling_is_no_fault(tmp_path):
-    report = checked(tmp_path, EPISODES, {"gamma * G + r": "(gamma * G + r) * (0.5, 1.5)[a]"})
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"gamma * G + r": "(gamma * G + r) * (0.5, 1.5)[a]"},
+        {**SUMS, "N[s, a] += 1": "w = 1 + k % 2; N[s, a] += w", "a] += G": "a] += w * G"},
+    ],
+)
+def test_importance_sampling_is_no_fault(tmp_path, changes):
+    report = checked(tmp_path, EPISODES, changes)
     assert (report.verdict, report.faults) == ("inconclusive", [])
 
 

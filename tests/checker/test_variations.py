@@ -108,6 +108,13 @@ RIGHT = {
         },
         None,
     ),
+    "keeps the mean size of its errors": (
+        {
+            "Q = np": "size = np.zeros(48)\nQ = np",
+            END: f"        size[state] += 0.1 * (abs(target - Q[state, action]) - size[state])\n{END}",
+        },
+        None,
+    ),
     "plans": (DYNA, None),
     "tries a step size of 0 among others": (
         {AGAIN: "for alpha in (0, 0.5):\n" + textwrap.indent(AGAIN, "    ")},
@@ -140,6 +147,19 @@ WRONG = {
             CHOICE: "action = action if random.random() < epsilon else int(np.argmax(Q[state]))",
         },
         "never-explores",
+    ),
+    "swaps alpha and gamma in a call": (
+        {
+            "Q = np": "def learn(s, a, r, t, end, alpha, gamma):\n"
+            "    Q[s, a] += alpha * (r + gamma * Q[t].max() * (not end) - Q[s, a])\nQ = np",
+            UPDATE: "learn(state, action, reward, next_state, terminated, gamma, alpha)",
+        },
+        "step-size-used-as-discount",
+    ),
+    "plans with no discount": ({**DYNA, "r + gamma * np.max": "r + np.max"}, "missing-discount"),
+    "plans into the real step's cell": (
+        {**DYNA, "Q[s, a] +=": "Q[state, action] +="},
+        "updates-wrong-cell",
     ),
     "inverts epsilon": ({"random() < epsilon": "random() > epsilon"}, "epsilon-inverted"),
     "chooses once an episode": (

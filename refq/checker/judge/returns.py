@@ -88,6 +88,8 @@ def check_returns(assessment: Assessment) -> None:
     _check_n(assessment)
     _check_endings(assessment, reference, matches)
     check_visits(assessment, matches)
+    if history.miscount:
+        assessment.find("update-mismatch", history.miscount[0], location=history.miscount[1])
     if reshaped := [t for t in history.transitions if t.learned not in (None, t.reward)]:
         detail = f"It learns {show(reshaped[0].reward or 0.0)} as {show(_reward(reshaped[0]))}."
         assessment.find("rewards-reshaped", detail, location=updates[0].place)
@@ -134,6 +136,9 @@ def _check_form(assessment: Assessment, updates: Sequence[Return]) -> bool:
         assessment.find("wrong-sign", **where)
     elif sizes and not any(sizes) and any(update.new != update.old for update in updates):
         assessment.find("old-value-not-subtracted", **where)
+    elif assessment.history.n == 1 and not any(update.next_pair for update in updates):
+        reason = "It averages each step's own reward, as a bandit or a model of the world does."
+        assessment.mark("update-rule", "inconclusive", reason)
     elif any(update.next_pair and update.reading.how != "cell" for update in updates):
         reason = "Its n-step targets end in a maximum or an average. refq does not judge that."
         assessment.mark("update-rule", "inconclusive", reason)

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 
 from refq.checker.history import Setting, Update
-from refq.checker.judge.assessment import Assessment, bootstraps, located, outcomes_of
+from refq.checker.judge.assessment import MIN_PATTERN, Assessment, bootstraps, located, outcomes_of
 from refq.checker.judge.evidence import show
 from refq.checker.judge.forms import FACTOR_ROUNDING
 
@@ -16,6 +16,11 @@ def check_settings(assessment: Assessment) -> None:
     if assessment.form is None or not inner:
         return
     alpha, gamma = map(assessment.history.settings.get, ("alpha", "gamma"))
+    if alpha and gamma and alpha.source == "swapped" and _close(inner[0].gamma, alpha.value):
+        detail = f"The call passes {alpha.name} and {gamma.name} in each other's place."
+        right = {"alpha": alpha.value, "gamma": gamma.value}
+        assessment.find_in("step-size-used-as-discount", inner, detail, right=right)
+        return
     # Code may call its one factor by either name.
     if alpha and alpha.source == "found" and _all(inner, "gamma", alpha.value) and not gamma:
         alpha = None
@@ -88,8 +93,22 @@ def _check_discount(assessment: Assessment, inner: Sequence[Update], meant: Sett
     elif is_other and meant and (is_given or _close(gamma, meant.value**2)):
         detail = f"The next value's factor is {span([u.gamma for u in inner])}. {said}"
         assessment.find_in("update-mismatch", inner, detail, right=right)
+    elif bare := _undiscounted(inner):
+        detail = f"Its other updates use a discount of {show(min(u.gamma for u in inner))}."
+        assessment.find_in(
+            "missing-discount", bare, detail, right={"gamma": min(u.gamma for u in inner)}
+        )
     else:
         _check_steady(assessment, inner)
+
+
+def _undiscounted(inner: Sequence[Update]) -> list[Update]:
+    """The updates with no factor on the next value, in a learner whose others have one."""
+    bare = [u for u in inner if u.reading and not u.reading.gamma_name and _close(u.gamma, 1)]
+    others = [u for u in inner if u.reading and u.reading.gamma_name and not _close(u.gamma, 1)]
+    # A step that stays in place may have its own cell read as the old value twice.
+    moved = [update for update in bare if update.state != update.transition.next_state]
+    return moved if min(len(moved), len(others)) >= MIN_PATTERN else []
 
 
 def _check_steady(assessment: Assessment, inner: Sequence[Update]) -> None:

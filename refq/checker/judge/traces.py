@@ -146,7 +146,10 @@ def _check_decay(assessment: Assessment, updates: Sequence[Update], decay: float
     # Its lambda was read at the first update, and a study may go on to others on the same table.
     is_steady = _close(decay, _decay(updates[: 3 * MIN_PATTERN]))
     seen = f"shrink by a factor of {show(decay)} a step"
-    if _close(decay, gamma * meant.value) if meant else is_another:
+    # A lambda may be written as a number. Then no variable may explain the decay as a slip.
+    slips = [slip for v in history.fractions - {0} for slip in (v, (gamma * v) ** 2, gamma * v * v)]
+    is_literal = decay < gamma and not any(_close(decay, slip) for slip in slips)
+    if _close(decay, gamma * meant.value) if meant else is_another or is_literal:
         assessment.facts += [f"Lambda is {decay / gamma:.4g}."] if gamma else []
     elif meant and (meant.source == "given" or (is_steady and not is_another)):
         due = f"{show(gamma)} * {show(meant.value)} = {show(gamma * meant.value)}"

@@ -61,7 +61,7 @@ def align(
         planning = _planning_sites(layout, max(rules.values(), key=len))
         return [_inline_stretch(layout, *item, planning) for item in rules.items()], False
     prompt = [_stretch(layout, world, *item, is_late=False) for item in rules.items()]
-    if _is_delayed(world, rules):
+    if is_delayed(world, rules):
         late = [_stretch(layout, world, *item, is_late=True) for item in rules.items()]
         # If the cells are those of the latest steps, it is the reward that comes late.
         if _agreement(late) >= _agreement(prompt):
@@ -73,7 +73,7 @@ def _source(world: World, rule: Rule) -> Any:
     return next((r.call for r in rule.rewards() if r.call.function == world.function), None)
 
 
-def _is_delayed(world: World, rules: dict[Stream, list[Rule]]) -> bool:
+def is_delayed(world: World, rules: dict[Stream, list[Rule]]) -> bool:
     """Do most first uses of a reward come after a later step?"""
     late = []
     for stream, own in rules.items():

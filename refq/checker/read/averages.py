@@ -10,9 +10,9 @@ from refq.checker.read.credits import Credit, credit_of_tally
 from refq.checker.read.events import Count, Quotient, Stream, Tally, Write
 from refq.checker.read.expressions import Mean
 from refq.checker.read.tables import Table
-from refq.checker.report import Finding
 
-_UNSEEN = "refq did not see its returns divided by their number."
+#: The fewest tallies that make a table of returns, and no running sum of one of them.
+_MIN_TALLIES = 10
 
 
 class Averages(NamedTuple):
@@ -22,17 +22,19 @@ class Averages(NamedTuple):
     writes: list[Write]
     quotients: list[Quotient]
 
-    def check(self) -> Finding | str | None:
-        """A fault, a doubt, or nothing."""
-        if not self.quotients:
-            return _UNSEEN
-        for divisor in {quotient.divisor for quotient in self.quotients} - {self.table}:
-            if divisor is None:
-                return _UNSEEN
-            if not self._is_counted_in(divisor):
-                site = next(q.site for q in self.quotients if q.divisor is divisor)
-                detail = f"`{site.text}` is no mean, since {divisor.name} counts something else."
-                return Finding.of("update-mismatch", detail, location=site.place)
+    @property
+    def doubt(self) -> str | None:
+        is_seen = self.quotients and all(quotient.divisor for quotient in self.quotients)
+        return None if is_seen else "refq did not see its returns divided by their number."
+
+    @property
+    def miscount(self) -> tuple[str, str] | None:
+        for divisor, site in {q.divisor: q.site for q in self.quotients}.items():
+            if divisor and divisor is not self.table and not self._is_counted_in(divisor):
+                return (
+                    f"`{site.text}` is no mean: {divisor.name} counts something else.",
+                    site.place,
+                )
         return None
 
     def _is_counted_in(self, divisor: Table) -> bool:
@@ -62,4 +64,6 @@ def averages_in(streams: Sequence[Stream]) -> Iterator[Averages]:
                 and mean.table in found
             ):
                 found[mean.table].writes.append(event)
-    return iter(found.values())
+    for averages in found.values():
+        if sum(map(len, averages.credits.values())) >= _MIN_TALLIES:
+            yield averages

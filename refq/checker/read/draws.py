@@ -57,7 +57,10 @@ def note_choices(layout: Layout, stretches: Sequence[Stretch]) -> None:
             if coin.is_proven and asked == 1:
                 events = [toss, Draw(), *(event for event in events if event.time > toss.time)]
         draws, tossed = (sum(isinstance(event, kind) for event in events) for kind in (Draw, Toss))
-        choice.drew, choice.tossed_again = draws > min(tossed, 1) or not events, tossed > 1
+        choice.drew, choice.tossed_again = (
+            draws > (choice.explored is not None) or not events,
+            tossed > 1,
+        )
 
 
 def _chooses_early(layout: Layout, stretches: Sequence[Stretch]) -> bool:
@@ -184,6 +187,14 @@ def _coin_at(
         if len(set(choice.rows[0].values())) > 1:
             values = [(row.get(move.action), max(row.values())) for row in choice.rows]
             took_best[toss.is_below].append(any(value == best for value, best in values))
+    if (
+        len({(toss.is_below, move.action) for move, _, toss in tossed})
+        == 2
+        == len({m.action for m, *_ in tossed})
+        == len({t.is_below for *_, t in tossed})
+        and len(tossed) >= _MIN_CASES**2
+    ):
+        return None  # Its outcome is the action itself.
     by_looks, by_actions = _lower_outcome(looked), _lower_outcome(took_best)
     if by_looks is not None:
         return Coin(site, by_looks, by_actions is not None)

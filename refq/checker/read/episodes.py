@@ -133,8 +133,14 @@ def _ending_flags(moves: Sequence[Move], world: World | None) -> list[int]:
     flags = range(len(world.flags_at) if world else 0)
     if world and world.is_gym:
         return list(flags)
+    # A reset inside a step shows only if that step was read from its start.
+    is_hidden = any(move.step and move.step.resets for move in moves)
+    moves = [m for m in moves if not (is_hidden and m.step and m.step.call.arguments is None)]
     steps = [
-        (move.step.flags, move.step.following.follows_reset or not move.is_chained)
+        (
+            move.step.flags,
+            move.step.resets or move.step.following.follows_reset or not move.is_chained,
+        )
         for move in moves
         if move.step and move.step.following
     ]

@@ -16,6 +16,18 @@ _MIN_PHASE = 100
 Rules = dict[Stream, list[Rule]]
 
 
+def models_in(rules: Rules) -> frozenset[Table]:
+    """The tables that look ahead to nothing, and feed another's updates: a model's mean rewards."""
+    every = [rule for found in rules.values() for rule in found]
+    averages = {rule.table for rule in every} - {rule.table for rule in every if rule.next}
+    return frozenset(
+        t
+        for rule in every
+        for t in rule.expansion.tables & averages
+        if t is not rule.table and rule.table not in averages
+    )
+
+
 def groups(rules: Rules) -> list[set[Table]]:
     """Tables are one learner's if they take turns, each going on from where the other looked."""
     counts = Counter(rule.table for found in rules.values() for rule in found)

@@ -15,7 +15,7 @@ from refq.checker.read.credits import Credits, credit_of
 from refq.checker.read.episodes import Episodes
 from refq.checker.read.events import Stream, Write
 from refq.checker.read.expressions import Reduction, holds_a_return
-from refq.checker.read.grouping import Rules, groups, phases
+from refq.checker.read.grouping import Rules, groups, models_in, phases
 from refq.checker.read.layout import Layout
 from refq.checker.read.recording import Recording
 from refq.checker.read.returns import history_of_returns
@@ -74,6 +74,9 @@ def learners_in(recording: Recording, given: dict[str, float]) -> list[Learner]:
     unread.update(methods.sweeps_in(streams))
     apart = logits | set(unread)
     rules = {s: [rule for rule in _rules_in(s) if rule.table not in apart] for s in streams}
+    if models := models_in(rules):
+        apart |= models
+        rules = {s: [r for r in _rules_in(s, models) if r.table not in apart] for s in streams}
     learners = [_spreading_learner(table, site) for table, site in unread.items()]
     brief: dict[tuple[str, Stream], list[Learner]] = {}
     learners += [_policy_learner(recording, policy, given) for policy in policies]
@@ -119,11 +122,11 @@ def _settings(recording: Recording, table: Table, given: dict[str, float]) -> di
     return {**(recording.scopes[table].settings if table in recording.scopes else {}), **stated}
 
 
-def _rules_in(stream: Stream) -> Iterator[Rule]:
+def _rules_in(stream: Stream, models: frozenset[Table] = frozenset()) -> Iterator[Rule]:
     seen: Counter[Table] = Counter()
     for write in stream.events:
         if isinstance(write, Write) and write.axis == write.cell.table.axis:
-            rule = read_rule(write)
+            rule = read_rule(write, models - write.cell.table.alone)
             seen[rule.table] += write.is_update
             is_whole = rule.is_well_formed and rule.kept
             if write.is_update and (seen[rule.table] > _WARM_UP or is_whole):
@@ -150,8 +153,17 @@ def _learner(recording: Recording, own: Rules, given: dict[str, float]) -> Learn
     if len({stream.thread for stream in own}) > 1:
         learner.doubt = "Several threads update one table, so refq cannot tell what each one read."
         return learner
+    if stray := traces.misapplied([rule.write for rule in rules]):
+        assert stray.error
+        cell = traces.cell_of(stray.error, stray.cell.table)
+        detail = (
+            f"{stray.site.text} is moved by the error of {cell and cell.site and cell.site.text}."
+        )
+        learner.findings.append(Finding.of("updates-wrong-cell", detail, location=stray.site.place))
+        return learner
     if methods.learns_from_returns(layout, world, own):
-        learner.is_marginal = not (layout.has_actions or any(rule.next for rule in rules))
+        ahead = {table for rule in rules for table, _ in rule.next_rows()}
+        learner.is_marginal = not layout.has_actions and ahead.isdisjoint(layout.tables)
         credits = {stream: list(map(credit_of, found)) for stream, found in own.items()}
         _read_returns(recording, learner, layout, credits, given)
         learner.doubt = learner.doubt or methods.change_of_rule(layout, own)
@@ -159,12 +171,12 @@ def _learner(recording: Recording, own: Rules, given: dict[str, float]) -> Learn
     if methods.takes_several_states(layout, world, rules):
         learner.doubt, learner.is_marginal, learner.departs = methods.SEVERAL_STATES, True, True
         return learner
-    stretches, is_delayed = align(layout, world, methods.with_plain_stores(layout, own))
+    stretches, is_late = align(layout, world, methods.with_plain_stores(layout, own))
     episodes = Episodes([move for stretch in stretches for move in stretch.moves], world)
     if layout.has_actions and episodes.is_in_order:
         draws.note_choices(layout, stretches)
     settings = _settings(recording, layout.tables[0], given)
-    learner.history = history = history_of(layout, rules, stretches, episodes, settings, is_delayed)
+    learner.history = history = history_of(layout, rules, stretches, episodes, settings, is_late)
     history.sees_states = episodes.sees_states
     history.fractions = recording.scopes[layout.tables[0]].fractions
     learner.source = Source(layout, world, stretches, episodes)
@@ -228,10 +240,8 @@ def _averaging_learner(
         learner.history, learner.doubt = None, methods.NO_STEPS
         return learner if writes else None
     learner.findings += _aliasing(averages.table, learner.place)
-    if isinstance(found := averages.check(), Finding):
-        learner.findings.append(found)
-    else:
-        learner.doubt, learner.is_marginal = found, not averages.quotients
+    learner.history.miscount = averages.miscount
+    learner.doubt, learner.is_marginal = averages.doubt, not averages.quotients
     return learner
 
 
@@ -249,7 +259,11 @@ def _holds_values(layout: Layout, rules: Sequence[Rule], has_world: bool) -> boo
         for cell, _ in rule.next.cells
         if cell.path != rule.write.cell.path
     }
-    if len(cells) < 2 or (rules[0].table.is_of_objects and not read and not has_world):
+    if len(cells) < 2 or (
+        rules[0].table.is_of_objects
+        and len(rules[0].write.cell.path) == 1
+        and not (read or has_world)
+    ):
         return False
     if any(isinstance(term.node, Reduction) for rule in rules for term in rule.expansion.values):
         return bool(read)

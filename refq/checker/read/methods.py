@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Hashable, Sequence
 
-from refq.checker.read.alignment import Stretch
+from refq.checker.read.alignment import Stretch, is_delayed
 from refq.checker.read.episodes import Episodes
 from refq.checker.read.events import Stream, Sweep, Write
 from refq.checker.read.expressions import Cell, holds_a_return
@@ -53,7 +53,7 @@ def learns_from_returns(layout: Layout, world: World | None, own: Rules) -> bool
         share(holds_a_return(*(t.node for t in r.expansion.addends)) for r in rules) > _SOME
     )
     lag = _lag(layout, own)
-    if (sums_rewards and lag != 1) or lag > 1:
+    if lag > 1 or (sums_rewards and (lag != 1 or (world and is_delayed(world, own)))):
         return True
     steps = [
         {r.call for r in rule.rewards() if world and r.call.function == world.function}

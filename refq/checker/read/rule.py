@@ -77,10 +77,11 @@ def is_named(source: str, role: str) -> bool:
     return name.isidentifier() and role_of(name) == role
 
 
-def read_rule(write: Write) -> Rule:
+def read_rule(write: Write, models: frozenset[Table] = frozenset()) -> Rule:
+    """`models` are learned tables that hold rewards, and no values."""
     cell = write.cell
     tables = frozenset(table for table, state in write.rows if len(state) + 1 == len(cell.path))
-    expansion = Expansion(tables, cell)
+    expansion = Expansion(tables - models, cell)
     expansion.add(write.expression)
     own = [term for term in expansion.values if _is_same(term.node, cell)]
     plain = _rule(write, expansion, own)

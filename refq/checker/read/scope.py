@@ -24,15 +24,15 @@ class Scope(NamedTuple):
 
 def scope_here() -> Scope:
     """That of the subject's code, which has called a hook."""
-    frame: FrameType | None = sys._getframe()
-    while frame and frame.f_globals.get("__name__", "").startswith("refq."):
-        frame = frame.f_back
+    frame = _subjects(sys._getframe())
     variables = list(_variables(frame)) if frame else []
     fractions = [(name, float(v)) for name, v in variables if _is_fraction(v)]
     settings: dict[str, Setting] = {}
     for name, value in fractions:
         if (role := role_of(name)) == "lambda" or (role in ("alpha", "gamma") and value):
             settings.setdefault(role, Setting(value, "found", name))
+    if caller := frame and _subjects(frame.f_back):
+        settings.update(_as_passed(settings, caller))
     # Which of several configurations is in use cannot be told, so their entries go unnamed.
     boxes = [
         value if type(value) is dict else getattr(value, "__dict__", {}) for _, value in variables
@@ -45,6 +45,26 @@ def scope_here() -> Scope:
     ]
     numbers = [*(value for _, value in fractions), *filter(_is_fraction, entries)]
     return Scope(settings, frozenset(map(float, numbers)))
+
+
+def _subjects(frame: FrameType | None) -> FrameType | None:
+    while frame and frame.f_globals.get("__name__", "").startswith("refq."):
+        frame = frame.f_back
+    return frame
+
+
+def _as_passed(settings: dict[str, Setting], caller: FrameType) -> dict[str, Setting]:
+    """The caller's own step size and discount, if each arrived under the other's name."""
+    own = {
+        role_of(name): Setting(float(v), "swapped", name)
+        for name, v in dict(caller.f_locals).items()
+        if _is_fraction(v)
+    }
+    values = [
+        each[role].value for each in (settings, own) for role in ("alpha", "gamma") if role in each
+    ]
+    is_swapped = len(values) == 4 and values[0] == values[3] != values[1] == values[2]
+    return {role: own[role] for role in ("alpha", "gamma")} if is_swapped else {}
 
 
 def _is_fraction(value: Any) -> bool:
@@ -62,4 +82,5 @@ def _variables(frame: FrameType) -> Iterator[tuple[str, Any]]:
         if each.f_code.co_argcount:
             owner = variables.get(each.f_code.co_varnames[0])
             yield from dict(getattr(owner, "__dict__", {})).items()
+            yield from dict(vars(type(owner))).items()
     yield from dict(frame.f_globals).items()

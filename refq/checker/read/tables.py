@@ -17,6 +17,8 @@ from refq.checker.read.sites import Site
 
 #: The most actions in a row.
 MAX_ROW = 512
+#: The most containers that a stored number remembers having come from.
+_MAX_SOURCES = 64
 
 _ABSENT: Any = object()
 
@@ -129,9 +131,11 @@ class Place(NamedTuple):
         path = self.path + key if type(key) is tuple else (*self.path, key)
         if table.rewards and (given := table.rewards.get(path)) and given.value == value:
             origin = origin or given
-        cell = Cell(
-            value, site, (origin,) if origin and not (table.is_learned or table.is_kept) else ()
+        # A table that is made anew at each step would carry all those before it along.
+        is_passed_on = (
+            origin and len(origin.tables) < _MAX_SOURCES and not (table.is_learned or table.is_kept)
         )
+        cell = Cell(value, site, (origin,) if origin and is_passed_on else ())
         cell.table, cell.root, cell.keys, cell.path = table, self.root, (*self.keys, key), path
         cell.tables = cell.tables | table.alone if cell.tables else table.alone
         return cell
@@ -144,8 +148,8 @@ class Places:
         self._places: dict[int, Place] = {}
         #: The last copy of a whole table, or of such a copy, and the table.
         self._copy: tuple[Any, Table | None] = None, None
-        #: The tables that hold sums or lists of returns.
-        self.tallied: set[Table] = set()
+        #: The tables that hold sums or lists of returns, each with its first cell.
+        self.tallied: dict[Table, Path] = {}
         self._by_name: dict[tuple[str, str], Table] = {}
         self._of_objects: dict[tuple[type, str], Table] = {}
 

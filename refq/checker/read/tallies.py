@@ -58,10 +58,11 @@ def note_append(recording: Recording, site: Site, place: Place, value: Node) -> 
 def _note(recording: Recording, site: Site, cell: Cell, value: Node) -> None:
     table = cell.table
     if table not in recording.places.tallied:
-        recording.places.tallied.add(table)
-        recording.scopes[table] = scope_here()
+        recording.places.tallied[table] = cell.path
         table.is_kept = table.holds_floats = True
         recording.windows.watch(site)
+    elif table not in recording.scopes and cell.path != recording.places.tallied[table]:
+        recording.scopes[table] = scope_here()
     recording.stream.add(Tally(site, cell, value))
 
 

@@ -43,6 +43,20 @@ def cell_of(error: Node, table: Table) -> Cell | None:
     return None
 
 
+def misapplied(writes: Sequence[Write]) -> Write | None:
+    """A write of a line that mostly adds one cell's error to another cell, and to that alone."""
+    if any(write.is_spread for write in writes):
+        return None
+    by_site: dict[Site, list[bool]] = {}
+    for write in writes[: _SAMPLE**2]:
+        if write.error and (cell := cell_of(write.error, write.cell.table)):
+            strays = by_site.setdefault(write.site, [])
+            strays.append(cell.path != write.cell.path)
+            if strays[-1] and sum(strays) > max(_SAMPLE, len(strays) / 2):
+                return write
+    return None
+
+
 def lone_trace(writes: Sequence[Write]) -> Cell | None:
     """The trace that scales each update, if no error ever reaches a second cell."""
     if any(write.is_spread for write in writes):

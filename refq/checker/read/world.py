@@ -32,6 +32,8 @@ class Step:
     seen: Any
     #: A reset came just before it.
     follows_reset: bool
+    #: The step itself began a new episode.
+    resets: bool = False
     following: Step | None = field(default=None, repr=False)
     #: The rule of the update that learned from it first.
     rule: Rule | None = field(default=None, repr=False)
@@ -101,12 +103,13 @@ def steps_in(stream: Stream, world: World) -> list[Step]:
             resets[call.owner] = call
         elif call.function == world.function and _fits(call.results, world):
             reset, previous = resets.pop(call.owner, None), latest.get(call.owner)
-            if reset and reset.time >= call.started:  # The step itself began a new episode.
-                reset = None
+            is_inside = reset is not None and reset.time >= call.started
+            reset = None if is_inside else reset
             seen = reset.results[0] if reset else previous and previous.observation
             flags = tuple(bool(call.results[at]) for at in world.flags_at)
             reward = float(call.results[world.reward_at])
             step = Step(call, reward, _observation(call, world), flags, previous, seen, bool(reset))
+            step.resets = is_inside
             if previous:
                 previous.following = step
             steps.append(step)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import traceback
 from collections.abc import Hashable, Iterator
 from typing import Any
@@ -59,7 +60,9 @@ class Writes:
         if scaled and (whole := _both_stages(scaled, cell, expression)):
             cell, expression = scaled.cell, whole
             scaled.new = scaled.cell.value  # It is now a part of this write.
-        is_update = _is_update(cell, expression) and not _is_own_state(cell, expression)
+        is_update = _is_update(cell, expression) and not (
+            _is_own_state(cell, expression) or _is_a_return(cell, expression)
+        )
         if _only_scales(cell, expression):
             self._scaled = Write(
                 site, cell, expression, cell.value, 0.0, was_stored, is_update=False
@@ -70,7 +73,7 @@ class Writes:
         elif not table.is_learned:
             table.is_marked |= expression.value in (1, cell.value + 1)
             table.is_decayed |= self._scaled is not None and 0 < expression.value < cell.value
-            if isinstance(expression, Returned):
+            if isinstance(expression, Returned) or _is_a_return(cell, expression):
                 table.rewards[cell.path] = expression
             elif not table.is_of_objects:
                 tallies.note_store(recording, site, cell, expression)
@@ -266,6 +269,22 @@ def _is_own_state(cell: Cell, expression: Node) -> bool:
         return False
     cells = (node for node in expression.walk() if type(node) is Cell and node.table is cell.table)
     return all(other.path == cell.path for other in cells) and not holds_a_return(expression)
+
+
+def _is_a_return(cell: Cell, expression: Node) -> bool:
+    """`returns[t] = reward + gamma * returns[t + 1]`, in a list that runs over time."""
+    if cell.table.is_learned or len(cell.path) > 1 or type(cell.path[0]) is not int:
+        return False
+    read = (
+        n
+        for n in itertools.islice(expression.walk(), 8)
+        if type(n) is Cell and n.table is cell.table
+    )
+    return (
+        getattr(next(read, None), "path", None) == (cell.path[0] + 1,)
+        and not cell.value
+        and not _error_added(cell, expression)
+    )
 
 
 def _cells_read(cell: Cell, expression: Node) -> Iterator[Cell]:
