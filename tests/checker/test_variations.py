@@ -111,7 +111,7 @@ RIGHT = {
     "keeps the mean size of its errors": (
         {
             "Q = np": "size = np.zeros(48)\nQ = np",
-            END: f"        size[state] += 0.1 * (abs(target - Q[state, action]) - size[state])\n{END}",
+            UPDATE: f"{UPDATE}; size[state] += (abs(target - Q[state, action]) - size[state]) / 9",
         },
         None,
     ),

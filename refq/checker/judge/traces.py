@@ -234,7 +234,8 @@ def _report_misfit(
     assessment: Assessment, updates: Sequence[Update], decay: float, wrong: Sequence[Update]
 ) -> None:
     """Other methods weigh traces in their own ways, so only a known mistake is a fault."""
-    if any(update.spread and update.spread.repeats for update in wrong):
+    has_lambda = "lambda" in assessment.history.settings
+    if has_lambda and any(update.spread and update.spread.repeats for update in wrong):
         detail = "A pair that was taken twice is moved twice by one error."
         assessment.find("update-mismatch", detail, **located(wrong[0]))
     elif decay and _is_cut_inverted(updates):
