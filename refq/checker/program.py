@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from refq.checker.conclusion import Judged, conclude, is_proven, judge_learners
 from refq.checker.judge.endings import NO_TERMINATION
 from refq.checker.outcome.gathering import Gatherer
-from refq.checker.read.learners import Learner, learners_in
+from refq.checker.read.learner import Learner
+from refq.checker.read.learners import learners_in
 from refq.checker.read.reader import Reader
 from refq.checker.report import Report
 

@@ -9,63 +9,20 @@ method.
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 
-from refq.checker.history import Return, Transition
+from refq.checker.history import Return
 from refq.checker.judge.assessment import MIN_PATTERN, Assessment, located
-from refq.checker.judge.evidence import cell_name, fields_of, show
+from refq.checker.judge.evidence import show
 from refq.checker.judge.next_values import SARSA, TD
+from refq.checker.judge.reference_returns import Reference, is_close, reward_of
 from refq.checker.judge.settings import span, told
 from refq.checker.judge.visits import check_visits
-from refq.checker.report import Counterexample
+from refq.checker.judge.wrong_returns import find_wrong_return, report_misfit
 
-#: The returns from whose weights the discount is read, and the terms of a sum that are shown.
-_SAMPLE, _TERMS_SHOWN = 40, 5
-
-
-class Reference:
-    """The right returns of each episode, at one discount."""
-
-    def __init__(self, gamma: float, n: int | None) -> None:
-        self.gamma, self.n = gamma, n
-        self._sums: dict[int, list[float]] = {}
-
-    def end(self, episode: Sequence[Transition], t: int) -> int:
-        return min(t + (self.n or len(episode)), len(episode))
-
-    def rewards(self, episode: Sequence[Transition], t: int) -> float:
-        if self.n:
-            return self._discounted(episode[t : self.end(episode, t)])[0]
-        if id(episode) not in self._sums:
-            self._sums[id(episode)] = self._discounted(episode)
-        return self._sums[id(episode)][t]
-
-    def _discounted(self, steps: Sequence[Transition]) -> list[float]:
-        sums = [0.0]
-        for step in reversed(steps):
-            sums.append(_reward(step) + self.gamma * sums[-1])
-        return sums[:0:-1]
-
-    def matches(self, update: Return) -> list[int]:
-        """The visits to its pair whose return this target is."""
-        return [
-            t
-            for t in _visits(update)
-            if _close(update.rewards, self.rewards(update.episode, t))
-            and self.ends_rightly(update, t)
-        ]
-
-    def ends_rightly(self, update: Return, t: int) -> bool:
-        """What is added at an episode's end is judged apart."""
-        episode, end = update.episode, self.end(update.episode, t)
-        is_weighed = _close(update.next_weight, self.gamma ** (end - t))
-        if end == len(episode):
-            return is_weighed or not (update.next_weight and update.next_value)
-        return is_weighed and (
-            episode[end].state is None or update.next_pair == _pair(episode[end])
-        )
+#: The returns from whose weights the discount is read, and the terms of each.
+_SAMPLE, _TERMS = 40, 5
 
 
 def check_returns(assessment: Assessment) -> None:
@@ -82,7 +39,7 @@ def check_returns(assessment: Assessment) -> None:
     reference = _reference(assessment, updates)
     matches = {update: reference.matches(update) for update in updates}
     if wrong := [update for update in updates if not matches[update]]:
-        _report_misfit(assessment, reference, wrong)
+        report_misfit(assessment, reference, wrong)
         return
     _check_discount(assessment, reference, matches)
     _check_n(assessment)
@@ -91,26 +48,12 @@ def check_returns(assessment: Assessment) -> None:
     if history.miscount:
         assessment.find("update-mismatch", history.miscount[0], location=history.miscount[1])
     if reshaped := [t for t in history.transitions if t.learned not in (None, t.reward)]:
-        detail = f"It learns {show(reshaped[0].reward or 0.0)} as {show(_reward(reshaped[0]))}."
+        detail = f"It learns {show(reshaped[0].reward or 0.0)} as {show(reward_of(reshaped[0]))}."
         assessment.find("rewards-reshaped", detail, location=updates[0].place)
     if not any(_shows_the_discount(reference, update, ts[0]) for update, ts in matches.items()):
         reason = "No return that was seen held a later reward, so right and wrong ones were alike."
         assessment.mark("update-rule", "inconclusive", reason)
     assessment.mark("update-rule", "pass", f"{len(updates):,} returns")
-
-
-def _pair(step: Transition) -> tuple[object, object]:
-    return step.state, step.action
-
-
-def _reward(step: Transition) -> float:
-    return (step.reward or 0.0) if step.learned is None else step.learned
-
-
-def _visits(update: Return) -> list[int]:
-    return [
-        t for t, step in enumerate(update.episode[: update.taken]) if _pair(step) == update.pair
-    ]
 
 
 def _is_seen_whole(update: Return, n: int | None) -> bool:
@@ -123,7 +66,7 @@ def _is_seen_whole(update: Return, n: int | None) -> bool:
 
 def _shows_the_discount(reference: Reference, update: Return, t: int) -> bool:
     later = update.episode[t + 1 : reference.end(update.episode, t)]
-    return any(map(_reward, later))
+    return any(map(reward_of, later))
 
 
 def _check_form(assessment: Assessment, updates: Sequence[Return]) -> bool:
@@ -162,7 +105,7 @@ def _reference(assessment: Assessment, updates: Sequence[Return]) -> Reference:
             for s, w in weights.items()
             if s.previous and s.previous in weights and not s.first
         ]
-        ratios.update(round(b / a, 12) for a, b in pairs[:_TERMS_SHOWN] if a)
+        ratios.update(round(b / a, 12) for a, b in pairs[:_TERMS] if a)
     meant = assessment.history.settings.get("gamma")
     read = [ratio for ratio, _ in ratios.most_common(1) if 0 <= ratio <= 1]
     gammas = [*([meant.value] if meant else []), *read, 1.0]
@@ -176,17 +119,17 @@ def _check_discount(
     meant, gamma = assessment.history.settings.get("gamma"), reference.gamma
     n = f", and n is {reference.n}" if reference.n else ""
     assessment.facts.append(f"The discount is {gamma:.4g}{n}.")
-    if meant is None or _close(gamma, meant.value):
+    if meant is None or is_close(gamma, meant.value):
         return
     right = Reference(meant.value, reference.n)
     update = next(update for update in matches if not right.matches(update))
     is_left_out = gamma == 1 and (
         meant.source == "given" or not any(meant.name in code for _, code in update.reading.lines)
     )
-    if is_left_out or meant.source == "given" or _close(gamma, meant.value**2):
+    if is_left_out or meant.source == "given" or is_close(gamma, meant.value**2):
         detail = f"Its returns are discounted by {show(gamma)}. {told(meant, 'gamma')}"
         id = "missing-discount" if is_left_out else "return-discount-wrong"
-        _find(assessment, id, detail, right, update, matches[update][0])
+        find_wrong_return(assessment, id, detail, right, update, matches[update][0])
 
 
 def _check_n(assessment: Assessment) -> None:
@@ -214,7 +157,7 @@ def _check_endings(
     ]
     # Code may keep the last reward in the terminal state's value, where no other changes it.
     if past and assessment.history.world != "own":
-        _find(assessment, "bootstraps-past-terminal", "", reference, *past[0])
+        find_wrong_return(assessment, "bootstraps-past-terminal", "", reference, *past[0])
     elif past:
         assessment.mark(
             "termination",
@@ -245,142 +188,3 @@ def _check_endings(
         assessment.find("truncation-treated-as-terminal", severity=severity, **located(masked[0]))
     if len({id(update.episode) for update in matches}) > 1:
         assessment.mark("episode-start", "pass")
-
-
-def _report_misfit(assessment: Assessment, reference: Reference, wrong: Sequence[Return]) -> None:
-    """Weights other than powers of the discount may be meant, as in importance sampling."""
-    sample = wrong[:: 1 + len(wrong) // _SAMPLE]
-    if leaks := [
-        u for u in sample if any(w and s not in set(u.episode) for s, w in u.weights()[0].items())
-    ]:
-        detail = "Its return holds rewards of an earlier episode."
-        assessment.find("episodes-leak", detail, **located(leaks[0]))
-        return
-    if reference.n and all(
-        Reference(reference.gamma, len(u.weights()[0])).matches(u) for u in sample
-    ):
-        assessment.mark("update-rule", "inconclusive", "Its n changes during the run.")
-        return
-    is_plain = all(
-        update.weights()[1]
-        and all(_is_power(w, reference.gamma) for w in update.weights()[0].values())
-        for update in sample
-    )
-    visited = [update for update in sample if _visits(update)]
-    if not (is_plain and visited and len(wrong) > 1):
-        reason = (
-            f"{len(wrong):,} of its targets are not the return that refq expects. They hold other "
-            "numbers than the rewards and the discount, which may be meant."
-        )
-        assessment.mark("update-rule", "inconclusive", reason)
-        return
-    starts = {update: _start(update) for update in visited}
-    shifts = {_shift(reference, update, start) for update, start in starts.items()}
-    update = min(
-        visited,
-        key=lambda u: (not u.episode[0].first, len(u.weights()[0]) < 2, len(u.weights()[0])),
-    )
-    t = min(_visits(update), key=lambda t: abs(t - starts[update]))
-    if None not in shifts and not assessment.history.sees_states:
-        reason = "Each pair gets the return of a neighbouring step, which its list may mean it to."
-        assessment.mark("update-rule", "inconclusive", reason)
-    elif None not in shifts:
-        _find(assessment, "reward-off-by-one-step", "", reference, update, t)
-    elif not _close(update.rewards, reference.rewards(update.episode, t)):
-        _find(assessment, "return-discount-wrong", _as_read(update), reference, update, t)
-    elif not update.next_weight:
-        _find(assessment, "missing-bootstrap", "", reference, update, t)
-    elif not _close(
-        update.next_weight, due := reference.gamma ** (reference.end(update.episode, t) - t)
-    ):
-        detail = f"The next value's weight is {show(update.next_weight)}, and {show(due)} is due."
-        _find(assessment, "return-discount-wrong", detail, reference, update, t)
-    else:
-        _report_next_pair(assessment, reference, visited)
-
-
-def _report_next_pair(
-    assessment: Assessment, reference: Reference, wrong: Sequence[Return]
-) -> None:
-    """The rewards are right. An action that is drawn afresh for the target may be right too."""
-    for update in wrong:
-        t = min(_visits(update), key=lambda t: abs(t - _start(update)))
-        due = update.episode[reference.end(update.episode, t) :][:1]
-        if due and update.next_pair and update.next_pair[0] != due[0].state:
-            reached, used = due[0].state, update.next_pair[0]
-            detail = f"The last reward led to state {reached}, and the target looks at {used}."
-            assessment.find("bootstraps-from-wrong-state", detail, **located(update))
-            return
-    reason = "Its targets end in another action than the one that was taken next."
-    assessment.mark("update-rule", "inconclusive", reason)
-
-
-def _start(update: Return) -> int:
-    """The step of its earliest reward."""
-    weights = update.weights()[0]
-    return next(
-        (t for t, step in enumerate(update.episode) if step in weights), len(update.episode)
-    )
-
-
-def _shift(reference: Reference, update: Return, start: int) -> int | None:
-    """1 or -1, if it has the rewards of the step after or before a visit to its pair."""
-    is_empty = start == len(update.episode)
-    if is_empty or _close(update.rewards, reference.rewards(update.episode, start)):
-        return next(
-            (
-                start - t
-                for t in _visits(update)
-                if abs(start - t) == 1 and start not in _visits(update)
-            ),
-            None,
-        )
-    return None
-
-
-def _is_power(weight: float, gamma: float) -> bool:
-    if weight <= 0 or not 0 < gamma < 1:
-        return _close(weight, 1)
-    power = math.log(weight) / math.log(gamma)
-    return abs(power - round(power)) < 1e-6
-
-
-def _as_read(update: Return) -> str:
-    weights = update.weights()[0]
-    terms = [
-        f"{show(weights[step])} * {show(_reward(step))}"
-        for step in update.episode
-        if step in weights
-    ]
-    return f"As read, its rewards come to {_sum(terms) or 0}."
-
-
-def _sum(terms: Sequence[str]) -> str:
-    return " + ".join([*terms[:_TERMS_SHOWN], *(["..."] if terms[_TERMS_SHOWN:] else [])])
-
-
-def _find(
-    assessment: Assessment, id: str, detail: str, reference: Reference, update: Return, t: int
-) -> None:
-    """The finding, with the return from step t beside the target that was used."""
-    episode, end = update.episode, reference.end(update.episode, t)
-    terms = [
-        f"{show(reference.gamma**k)} * {show(_reward(step))}"
-        for k, step in enumerate(episode[t:end])
-    ]
-    expected, tail = reference.rewards(episode, t), ""
-    if end < len(episode) and update.next_pair == _pair(episode[end]):
-        expected += reference.gamma ** (end - t) * update.next_value
-        tail = f" + {show(reference.gamma ** (end - t))} * {show(update.next_value)}"
-    observed = update.rewards + update.next_weight * update.next_value
-    cell = cell_name(assessment.history.table, *update.pair)
-    arithmetic = f"the return for {cell} = {_sum(terms)}{tail} = {show(expected)}"
-    example = Counterexample(
-        [fields_of(s, reward=_reward(s)) for s in episode[t:end]], expected, observed, arithmetic
-    )
-    is_shown = not _close(expected, observed) and (tail or end == len(episode))
-    assessment.find(id, detail, counterexample=example if is_shown else None, **located(update))
-
-
-def _close(a: float, b: float) -> bool:
-    return math.isclose(a, b, rel_tol=1e-5, abs_tol=1e-9)

@@ -14,7 +14,7 @@ from refq.checker.outcome.evidence import Evidence, Rows, UnknownError
 from refq.checker.outcome.table import Cells, cells_of, rows_of
 from refq.checker.outcome.world import LiveWorld
 from refq.checker.read.events import Write
-from refq.checker.read.learners import Learner, Source
+from refq.checker.read.learner import Learner, Source
 from refq.checker.read.recording import Recording
 from refq.checker.read.world import flat, share
 from refq.checker.report import Report

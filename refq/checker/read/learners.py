@@ -4,65 +4,31 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
 
-from refq.checker.history import History, Return, Rollout, Setting
 from refq.checker.read import draws, gradients, methods, traces
-from refq.checker.read.alignment import Stretch, align
-from refq.checker.read.averages import Averages, averages_in
-from refq.checker.read.credits import Credits, credit_of
+from refq.checker.read.alignment import align
+from refq.checker.read.averages import averages_in
+from refq.checker.read.credits import credit_of
 from refq.checker.read.episodes import Episodes
+from refq.checker.read.episodic import averaging_learner, read_returns
 from refq.checker.read.events import Stream, Write
 from refq.checker.read.expressions import Reduction, holds_a_return
 from refq.checker.read.grouping import Rules, groups, models_in, phases
 from refq.checker.read.layout import Layout
+from refq.checker.read.learner import Learner, Source, faults_of_tables, settings_of
 from refq.checker.read.recording import Recording
-from refq.checker.read.returns import history_of_returns
 from refq.checker.read.rule import Rule, read_rule
 from refq.checker.read.sites import Site
 from refq.checker.read.tables import Table
 from refq.checker.read.untraced import recover_next_values, recover_zero_maxima
 from refq.checker.read.updates import history_of
-from refq.checker.read.world import World, find_world, share
+from refq.checker.read.world import find_world, share
 from refq.checker.report import Finding
 
 #: The first writes of a window may use values that were computed before it opened.
 _WARM_UP = 2
 #: The tables in a row that each last one episode, for that to be no accident.
 _MIN_RESETS = 4
-
-
-class Source(NamedTuple):
-    """What a history was made from. It leads to the live table and the live world."""
-
-    layout: Layout
-    world: World | None
-    stretches: Sequence[Stretch]
-    episodes: Episodes
-
-
-@dataclass
-class Learner:
-    name: str
-    #: The line of its update.
-    place: str
-    #: None if its method is not one that the judge knows.
-    history: History | None = None
-    source: Source | None = None
-    #: Why it cannot pass, whatever the judge finds.
-    doubt: str | None = None
-    #: The doubt is a change to the rule, or another method, and so a fault if one was asked for.
-    departs: bool = False
-    #: It may be no learner at all, but a solver or a running average.
-    is_marginal: bool = False
-    #: The rule as read, where there is no history to hold it.
-    update: str | None = None
-    #: A policy gradient has these in place of a history.
-    rollouts: list[Rollout] = field(default_factory=list)
-    settings: dict[str, Setting] = field(default_factory=dict)
-    findings: list[Finding] = field(default_factory=list)
-    facts: list[str] = field(default_factory=list)
 
 
 def learners_in(recording: Recording, given: dict[str, float]) -> list[Learner]:
@@ -80,9 +46,7 @@ def learners_in(recording: Recording, given: dict[str, float]) -> list[Learner]:
     learners = [_spreading_learner(table, site) for table, site in unread.items()]
     brief: dict[tuple[str, Stream], list[Learner]] = {}
     learners += [_policy_learner(recording, policy, given) for policy in policies]
-    learners += filter(
-        None, (_averaging_learner(recording, a, given) for a in averages_in(streams))
-    )
+    learners += filter(None, (averaging_learner(recording, a, given) for a in averages_in(streams)))
     for own in (phase for tables in groups(rules) for phase in phases(rules, tables)):
         if learner := _learner(recording, own, given):
             learners.append(learner)
@@ -113,13 +77,8 @@ def _policy_learner(
         learner.departs = True
     else:
         learner.rollouts = policy.rollouts
-        learner.settings = _settings(recording, policy.table, given)
+        learner.settings = settings_of(recording, policy.table, given)
     return learner
-
-
-def _settings(recording: Recording, table: Table, given: dict[str, float]) -> dict[str, Setting]:
-    stated = {role: Setting(value) for role, value in given.items()}
-    return {**(recording.scopes[table].settings if table in recording.scopes else {}), **stated}
 
 
 def _rules_in(stream: Stream, models: frozenset[Table] = frozenset()) -> Iterator[Rule]:
@@ -165,7 +124,7 @@ def _learner(recording: Recording, own: Rules, given: dict[str, float]) -> Learn
         ahead = {table for rule in rules for table, _ in rule.next_rows()}
         learner.is_marginal = not layout.has_actions and ahead.isdisjoint(layout.tables)
         credits = {stream: list(map(credit_of, found)) for stream, found in own.items()}
-        _read_returns(recording, learner, layout, credits, given)
+        read_returns(recording, learner, layout, credits, given)
         learner.doubt = learner.doubt or methods.change_of_rule(layout, own)
         return learner
     if methods.takes_several_states(layout, world, rules):
@@ -175,7 +134,7 @@ def _learner(recording: Recording, own: Rules, given: dict[str, float]) -> Learn
     episodes = Episodes([move for stretch in stretches for move in stretch.moves], world)
     if layout.has_actions and episodes.is_in_order:
         draws.note_choices(layout, stretches)
-    settings = _settings(recording, layout.tables[0], given)
+    settings = settings_of(recording, layout.tables[0], given)
     learner.history = history = history_of(layout, rules, stretches, episodes, settings, is_late)
     history.sees_states = episodes.sees_states
     history.fractions = recording.scopes[layout.tables[0]].fractions
@@ -186,7 +145,7 @@ def _learner(recording: Recording, own: Rules, given: dict[str, float]) -> Learn
     learner.doubt = methods.change_of_rule(layout, own)
     learner.departs = learner.doubt is not None
     learner.doubt = learner.doubt or methods.doubt_about_order(stretches, episodes)
-    learner.findings = list(_faults_of_tables(recording, layout, learner.place))
+    learner.findings = list(faults_of_tables(recording, layout, learner.place))
     if trace := traces.lone_trace([rule.write for rule in rules]):
         detail = f"{trace.table.name} holds traces, and each error moves only the pair just taken."
         learner.findings.append(Finding.of("traces-not-applied", detail, location=learner.place))
@@ -198,50 +157,6 @@ def _learner(recording: Recording, own: Rules, given: dict[str, float]) -> Learn
     )
     if replays := sum(len(stretch.replays) for stretch in stretches):
         learner.facts.append(f"{replays:,} of the updates replay earlier steps.")
-    return learner
-
-
-def _read_returns(
-    recording: Recording,
-    learner: Learner,
-    layout: Layout,
-    credits: Credits,
-    given: dict[str, float],
-) -> None:
-    if (found := history_of_returns(layout, credits)) is None:
-        learner.doubt = methods.NO_STEPS
-        return
-    learner.history, origin = found
-    table = next(iter(credits.values()))[0].cell.table
-    learner.history.settings = _settings(recording, table, given)
-    learner.is_marginal &= not _credits_whole_episodes(learner.history.returns)
-    learner.facts.append(origin)
-    learner.findings += _faults_of_tables(recording, layout, learner.place)
-
-
-def _credits_whole_episodes(returns: Sequence[Return]) -> bool:
-    """A model's average reward, or a total by starting state, is written much like a value."""
-    has_several = len({id(each.episode) for each in returns}) < len(returns)
-    return has_several and all(each.taken == len(each.episode) for each in returns)
-
-
-def _averaging_learner(
-    recording: Recording, averages: Averages, given: dict[str, float]
-) -> Learner | None:
-    """Rewards are summed for many reasons, so it is a learner only if it sums them by state."""
-    credits = [credit for found in averages.credits.values() for credit in found]
-    writes = [write for write in averages.writes if write.axis == write.cell.table.axis]
-    layout = Layout([read_rule(write) for write in writes] or [credit.rule for credit in credits])
-    site = credits[-1].rule.write.site
-    learner = Learner(layout.tables[0].name, site.place, update=site.code)
-    learner.is_marginal = not (writes and layout.tables[0].has_actions)
-    _read_returns(recording, learner, layout, averages.credits, given)
-    if learner.history is None or learner.is_marginal:
-        learner.history, learner.doubt = None, methods.NO_STEPS
-        return learner if writes else None
-    learner.findings += _aliasing(averages.table, learner.place)
-    learner.history.miscount = averages.miscount
-    learner.doubt, learner.is_marginal = averages.doubt, not averages.quotients
     return learner
 
 
@@ -289,18 +204,3 @@ def _marks_a_trace(rule: Rule) -> bool:
     paths = {getattr(term.node, "path", None) for term in rule.expansion.values}
     added = [term.weight * term.node.value for term in rule.expansion.addends]
     return paths == {rule.write.cell.path} and added == [1] and not any(rule.rewards())
-
-
-def _faults_of_tables(recording: Recording, layout: Layout, place: str) -> Iterator[Finding]:
-    for table in layout.tables:
-        yield from _aliasing(table, place)
-        if site := recording.not_returned.get(table):
-            detail = f"`{site.text}` trained {table.name}, and returned a table of one value."
-            yield Finding.of("returned-table-not-trained", detail, location=site.place)
-
-
-def _aliasing(table: Table, place: str) -> Iterator[Finding]:
-    if len(table.shared_rows) > 2:
-        a, b = (", ".join(map(str, path)) for path in sorted(table.shared_rows, key=str)[:2])
-        detail = f"{table.name}[{a}] and {table.name}[{b}] are the same object."
-        yield Finding.of("aliased-rows", detail, location=place)

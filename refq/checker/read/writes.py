@@ -1,13 +1,12 @@
-"""Tell an update from other stores, and note the rows that it reads just before it writes."""
+"""Note each write to a learned table, with the rows that it reads just before."""
 
 from __future__ import annotations
 
-import itertools
 import traceback
 from collections.abc import Hashable, Iterator
 from typing import Any
 
-from refq.checker.read import tallies
+from refq.checker.read import stores, tallies
 from refq.checker.read.events import Changes, Path, Sweep, Write
 from refq.checker.read.expressions import (
     KINDS,
@@ -19,7 +18,6 @@ from refq.checker.read.expressions import (
     Returned,
     holds_a_return,
     is_number,
-    made,
 )
 from refq.checker.read.gradients import RowSums, keeps_sum
 from refq.checker.read.recording import Recording
@@ -54,16 +52,14 @@ class Writes:
         table, recording = cell.table, self._recording
         site = recording.windows.sites[number]
         scaled, self._scaled = self._scaled, None
-        error = _error_added(cell, expression)
+        error = stores.error_added(cell, expression)
         if first := self._spreading(number, table, error):
             return Write(site, cell, expression, cell.value, 0.0, was_stored, changes=first.changes)
-        if scaled and (whole := _both_stages(scaled, cell, expression)):
+        if scaled and (whole := stores.both_stages(scaled, cell, expression)):
             cell, expression = scaled.cell, whole
             scaled.new = scaled.cell.value  # It is now a part of this write.
-        is_update = _is_update(cell, expression) and not (
-            _is_own_state(cell, expression) or _is_a_return(cell, expression)
-        )
-        if _only_scales(cell, expression):
+        is_update = stores.updates(cell, expression)
+        if stores.only_scales(cell, expression):
             self._scaled = Write(
                 site, cell, expression, cell.value, 0.0, was_stored, is_update=False
             )
@@ -71,18 +67,10 @@ class Writes:
         if is_update or is_mean or self._row_sums.completes_a_step(cell, expression):
             self._note_update(number, table)
         elif not table.is_learned:
-            table.is_marked |= expression.value in (1, cell.value + 1)
-            table.is_decayed |= self._scaled is not None and 0 < expression.value < cell.value
-            if isinstance(expression, Returned) or _is_a_return(cell, expression):
-                table.rewards[cell.path] = expression
-            elif not table.is_of_objects:
-                tallies.note_store(recording, site, cell, expression)
+            self._note_other(site, cell, expression)
             return None
-        if is_mean or (
-            is_update
-            and (site, expression.size) not in self._statements
-            and holds_a_return(expression)
-        ):
+        is_new = (site, expression.size) not in self._statements
+        if is_mean or (is_update and is_new and holds_a_return(expression)):
             recording.windows.need_whole_episodes(number)
         rows = _rows(cell, expression)
         if scaled and cell is scaled.cell:
@@ -96,6 +84,16 @@ class Writes:
         self._scaled = self._scaled and write
         return write
 
+    def _note_other(self, site: Site, cell: Cell, expression: Node) -> None:
+        """A table that is not learned may hold traces, rewards, or sums of returns."""
+        table = cell.table
+        table.is_marked |= expression.value in (1, cell.value + 1)
+        table.is_decayed |= self._scaled is not None and 0 < expression.value < cell.value
+        if isinstance(expression, Returned) or stores.is_a_return(cell, expression):
+            table.rewards[cell.path] = expression
+        elif not table.is_of_objects:
+            tallies.note_store(self._recording, site, cell, expression)
+
     def _feeding(self, site: Site, expression: Node) -> list[Site]:
         if (form := (site, expression.size)) not in self._statements:
             windows = self._recording.windows
@@ -104,11 +102,11 @@ class Writes:
 
     def _spreading(self, number: int, table: Table, error: Node | None) -> Write | None:
         """The update that this store is a further part of, since it adds the very same error."""
-        first, stores = self._latest.get(table, (None, 0))
+        first, count = self._latest.get(table, (None, 0))
         if first is None or error is None or first.error is not error:
             return None
-        first.is_spread, self._latest[table] = True, (first, stores + 1)
-        self._recording.windows.note_stores(number, stores + 1)
+        first.is_spread, self._latest[table] = True, (first, count + 1)
+        self._recording.windows.note_stores(number, count + 1)
         return first
 
     def finish(self, write: Write, stored: Any) -> None:
@@ -210,81 +208,8 @@ def _spread_in(recording: Recording, operand: Any) -> Node | None:
     return shared[0] if shared else None
 
 
-def _is_cell(node: Node, cell: Cell) -> bool:
-    return type(node) is Cell and node.table is cell.table and node.path == cell.path
-
-
 def _merge(changes: Changes, later: Changes) -> None:
     changes.update({path: (changes.get(path, pair)[0], pair[1]) for path, pair in later.items()})
-
-
-def _error_added(cell: Cell, expression: Node) -> Node | None:
-    """The bracket in `old + factors * (...)`."""
-    if getattr(expression, "operator", "") not in ("Add", "Sub") or not expression.parts:
-        return None
-    old, added = expression.parts
-    is_old = _is_cell(old, cell) or not old.tables
-    return error_in(added, cell.table) if is_old and cell.table in added.tables else None
-
-
-def _only_scales(cell: Cell, expression: Node) -> bool:
-    is_product = getattr(expression, "operator", "") == "Mult"
-    return is_product and any(_is_cell(part, cell) for part in expression.parts)
-
-
-def _both_stages(scaled: Write, cell: Cell, expression: Node) -> Node | None:
-    """`q *= 1 - alpha` and then `q += alpha * target`, as one expression."""
-    if not (isinstance(expression, Operation) and expression.operator == "Add"):
-        return None
-    if not (
-        _is_cell(scaled.cell, cell) and expression.parts and _is_cell(expression.parts[0], cell)
-    ):
-        return None
-    parts = scaled.expression, expression.parts[1]
-    return made(Operation, expression.value, expression.site, parts, operator="Add")
-
-
-def _is_update(cell: Cell, expression: Node) -> bool:
-    """An update adds something to a value of its table that it has scaled, or to another one.
-
-    Counting, summing and decaying do not.
-    """
-    adds = is_scaled = False
-    pending = [(expression, False)] if cell.table in expression.tables else []
-    while pending:
-        node, in_product = pending.pop()
-        if type(node) is Cell and node.table is cell.table:
-            is_scaled |= in_product or node.path != cell.path
-            continue
-        operator = getattr(node, "operator", "")
-        adds |= operator in ("Add", "Sub")
-        in_product |= operator in ("Mult", "Div") or isinstance(node, Reduction)
-        pending += [(part, in_product) for part in node.parts if cell.table in part.tables]
-    return adds and is_scaled
-
-
-def _is_own_state(cell: Cell, expression: Node) -> bool:
-    """An object's number that is worked out from that object alone, as a world's physics is."""
-    if cell.table.is_learned or not cell.table.is_of_objects or len(cell.path) > 1:
-        return False
-    cells = (node for node in expression.walk() if type(node) is Cell and node.table is cell.table)
-    return all(other.path == cell.path for other in cells) and not holds_a_return(expression)
-
-
-def _is_a_return(cell: Cell, expression: Node) -> bool:
-    """`returns[t] = reward + gamma * returns[t + 1]`, in a list that runs over time."""
-    if cell.table.is_learned or len(cell.path) > 1 or type(cell.path[0]) is not int:
-        return False
-    read = (
-        n
-        for n in itertools.islice(expression.walk(), 8)
-        if type(n) is Cell and n.table is cell.table
-    )
-    return (
-        getattr(next(read, None), "path", None) == (cell.path[0] + 1,)
-        and not cell.value
-        and not _error_added(cell, expression)
-    )
 
 
 def _cells_read(cell: Cell, expression: Node) -> Iterator[Cell]:

@@ -1,0 +1,152 @@
+"""Targets that are no return of their pair: a known fault, or a doubt."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from refq.checker.history import Return
+from refq.checker.judge.assessment import Assessment, located
+from refq.checker.judge.evidence import cell_name, fields_of, show
+from refq.checker.judge.reference_returns import Reference, is_close, pair_of, reward_of, visits_of
+from refq.checker.report import Counterexample
+
+#: The wrong targets whose weights are read, and the terms of a sum that are shown.
+_SAMPLE, _TERMS_SHOWN = 40, 5
+
+
+def report_misfit(assessment: Assessment, reference: Reference, wrong: Sequence[Return]) -> None:
+    """Weights other than powers of the discount may be meant, as in importance sampling."""
+    sample = wrong[:: 1 + len(wrong) // _SAMPLE]
+    if leaks := [
+        u for u in sample if any(w and s not in set(u.episode) for s, w in u.weights()[0].items())
+    ]:
+        detail = "Its return holds rewards of an earlier episode."
+        assessment.find("episodes-leak", detail, **located(leaks[0]))
+        return
+    if reference.n and all(
+        Reference(reference.gamma, len(u.weights()[0])).matches(u) for u in sample
+    ):
+        assessment.mark("update-rule", "inconclusive", "Its n changes during the run.")
+        return
+    is_plain = all(
+        update.weights()[1]
+        and all(_is_power(w, reference.gamma) for w in update.weights()[0].values())
+        for update in sample
+    )
+    visited = [update for update in sample if visits_of(update)]
+    if not (is_plain and visited and len(wrong) > 1):
+        reason = (
+            f"{len(wrong):,} of its targets are not the return that refq expects. They hold other "
+            "numbers than the rewards and the discount, which may be meant."
+        )
+        assessment.mark("update-rule", "inconclusive", reason)
+        return
+    starts = {update: _start(update) for update in visited}
+    shifts = {_shift(reference, update, start) for update, start in starts.items()}
+    update = min(
+        visited,
+        key=lambda u: (not u.episode[0].first, len(u.weights()[0]) < 2, len(u.weights()[0])),
+    )
+    t = min(visits_of(update), key=lambda t: abs(t - starts[update]))
+    if None not in shifts and not assessment.history.sees_states:
+        reason = "Each pair gets the return of a neighbouring step, which may be meant."
+        assessment.mark("update-rule", "inconclusive", reason)
+    elif None not in shifts:
+        find_wrong_return(assessment, "reward-off-by-one-step", "", reference, update, t)
+    elif not is_close(update.rewards, reference.rewards(update.episode, t)):
+        find_wrong_return(
+            assessment, "return-discount-wrong", _as_read(update), reference, update, t
+        )
+    elif not update.next_weight:
+        find_wrong_return(assessment, "missing-bootstrap", "", reference, update, t)
+    elif not is_close(
+        update.next_weight, due := reference.gamma ** (reference.end(update.episode, t) - t)
+    ):
+        detail = f"The next value's weight is {show(update.next_weight)}, and {show(due)} is due."
+        find_wrong_return(assessment, "return-discount-wrong", detail, reference, update, t)
+    else:
+        _report_next_pair(assessment, reference, visited)
+
+
+def _report_next_pair(
+    assessment: Assessment, reference: Reference, wrong: Sequence[Return]
+) -> None:
+    """The rewards are right. An action that is drawn afresh for the target may be right too."""
+    for update in wrong:
+        t = min(visits_of(update), key=lambda t: abs(t - _start(update)))
+        due = update.episode[reference.end(update.episode, t) :][:1]
+        if due and update.next_pair and update.next_pair[0] != due[0].state:
+            reached, used = due[0].state, update.next_pair[0]
+            detail = f"The last reward led to state {reached}, and the target looks at {used}."
+            assessment.find("bootstraps-from-wrong-state", detail, **located(update))
+            return
+    reason = "Its targets end in another action than the one that was taken next."
+    assessment.mark("update-rule", "inconclusive", reason)
+
+
+def _start(update: Return) -> int:
+    """The step of its earliest reward."""
+    weights = update.weights()[0]
+    return next(
+        (t for t, step in enumerate(update.episode) if step in weights), len(update.episode)
+    )
+
+
+def _shift(reference: Reference, update: Return, start: int) -> int | None:
+    """1 or -1, if it has the rewards of the step after or before a visit to its pair."""
+    is_empty = start == len(update.episode)
+    if is_empty or is_close(update.rewards, reference.rewards(update.episode, start)):
+        return next(
+            (
+                start - t
+                for t in visits_of(update)
+                if abs(start - t) == 1 and start not in visits_of(update)
+            ),
+            None,
+        )
+    return None
+
+
+def _is_power(weight: float, gamma: float) -> bool:
+    if weight <= 0 or not 0 < gamma < 1:
+        return is_close(weight, 1)
+    power = math.log(weight) / math.log(gamma)
+    return abs(power - round(power)) < 1e-6
+
+
+def _as_read(update: Return) -> str:
+    weights = update.weights()[0]
+    terms = [
+        f"{show(weights[step])} * {show(reward_of(step))}"
+        for step in update.episode
+        if step in weights
+    ]
+    return f"As read, its rewards come to {_sum(terms) or 0}."
+
+
+def _sum(terms: Sequence[str]) -> str:
+    return " + ".join([*terms[:_TERMS_SHOWN], *(["..."] if terms[_TERMS_SHOWN:] else [])])
+
+
+def find_wrong_return(
+    assessment: Assessment, id: str, detail: str, reference: Reference, update: Return, t: int
+) -> None:
+    """The finding, with the return from step t beside the target that was used."""
+    episode, end = update.episode, reference.end(update.episode, t)
+    terms = [
+        f"{show(reference.gamma**k)} * {show(reward_of(step))}"
+        for k, step in enumerate(episode[t:end])
+    ]
+    expected, tail = reference.rewards(episode, t), ""
+    if end < len(episode) and update.next_pair == pair_of(episode[end]):
+        expected += reference.gamma ** (end - t) * update.next_value
+        tail = f" + {show(reference.gamma ** (end - t))} * {show(update.next_value)}"
+    observed = update.rewards + update.next_weight * update.next_value
+    cell = cell_name(assessment.history.table, *update.pair)
+    arithmetic = f"the return for {cell} = {_sum(terms)}{tail} = {show(expected)}"
+    example = Counterexample(
+        [fields_of(s, reward=reward_of(s)) for s in episode[t:end]], expected, observed, arithmetic
+    )
+    is_shown = not is_close(expected, observed) and (tail or end == len(episode))
+    assessment.find(id, detail, counterexample=example if is_shown else None, **located(update))

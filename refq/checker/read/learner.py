@@ -1,0 +1,68 @@
+"""One learner as it was read: its history, and what is to be said of its table."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from refq.checker.history import History, Rollout, Setting
+from refq.checker.read.alignment import Stretch
+from refq.checker.read.episodes import Episodes
+from refq.checker.read.layout import Layout
+from refq.checker.read.recording import Recording
+from refq.checker.read.tables import Table
+from refq.checker.read.world import World
+from refq.checker.report import Finding
+
+
+class Source(NamedTuple):
+    """What a history was made from. It leads to the live table and the live world."""
+
+    layout: Layout
+    world: World | None
+    stretches: Sequence[Stretch]
+    episodes: Episodes
+
+
+@dataclass
+class Learner:
+    name: str
+    #: The line of its update.
+    place: str
+    #: None if its method is not one that the judge knows.
+    history: History | None = None
+    source: Source | None = None
+    #: Why it cannot pass, whatever the judge finds.
+    doubt: str | None = None
+    #: The doubt is a change to the rule, or another method, and so a fault if one was asked for.
+    departs: bool = False
+    #: It may be no learner at all, but a solver or a running average.
+    is_marginal: bool = False
+    #: The rule as read, where there is no history to hold it.
+    update: str | None = None
+    #: A policy gradient has these in place of a history.
+    rollouts: list[Rollout] = field(default_factory=list)
+    settings: dict[str, Setting] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
+    facts: list[str] = field(default_factory=list)
+
+
+def settings_of(recording: Recording, table: Table, given: dict[str, float]) -> dict[str, Setting]:
+    stated = {role: Setting(value) for role, value in given.items()}
+    return {**(recording.scopes[table].settings if table in recording.scopes else {}), **stated}
+
+
+def faults_of_tables(recording: Recording, layout: Layout, place: str) -> Iterator[Finding]:
+    for table in layout.tables:
+        yield from aliasing(table, place)
+        if site := recording.not_returned.get(table):
+            detail = f"`{site.text}` trained {table.name}, and returned a table of one value."
+            yield Finding.of("returned-table-not-trained", detail, location=site.place)
+
+
+def aliasing(table: Table, place: str) -> Iterator[Finding]:
+    if len(table.shared_rows) > 2:
+        a, b = (", ".join(map(str, path)) for path in sorted(table.shared_rows, key=str)[:2])
+        detail = f"{table.name}[{a}] and {table.name}[{b}] are the same object."
+        yield Finding.of("aliased-rows", detail, location=place)
