@@ -49,6 +49,7 @@ CODED = {"Q[s, a]": "Q[5 - s, a]", "Q[s]": "Q[5 - s]"}
         (AT_THE_END, "first-visit"),
         (INLINE, "first-visit"),
         (CODED, "first-visit"),
+        ({"while not done:": "while not done and len(episode) < 4:"}, "first-visit"),
         (LISTED, "first-visit"),
         ({"(s, a, r))": "(s, a, -5 if t == 0 else r / 10))"}, "first-visit"),
     ],

@@ -161,6 +161,13 @@ WRONG = {
         {**DYNA, "Q[s, a] +=": "Q[state, action] +="},
         "updates-wrong-cell",
     ),
+    "averages the next values by this state's policy": (
+        {
+            DONE: f"{DONE}; p = epsilon / 4 + (1 - epsilon) * np.eye(4)[Q[state].argmax()]",
+            "np.max(Q[next_state])": "np.dot(p, Q[next_state])",
+        },
+        "expectation-weights-wrong",
+    ),
     "inverts epsilon": ({"random() < epsilon": "random() > epsilon"}, "epsilon-inverted"),
     "chooses once an episode": (
         {f"while not done:{NEXT_LINE}{CHOICE}": f"{CHOICE}\n    while not done:"},

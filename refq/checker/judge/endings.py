@@ -55,6 +55,7 @@ def _follows_its_rule(assessment: Assessment, update: Update) -> bool:
 
 def _check_terminations(assessment: Assessment, updates: Sequence[Update]) -> None:
     if not updates:
+        _check_open_endings(assessment)
         says = any(step.terminated is False for step in assessment.history.transitions)
         why = NO_TERMINATION if says else "The world gives no flag for it."
         assessment.mark("termination", "not-exercised", why)
@@ -75,6 +76,15 @@ def _check_terminations(assessment: Assessment, updates: Sequence[Update]) -> No
     elif unmasked:
         assessment.find("relies-on-zero-terminal-rows", **located(unmasked[0]))
     assessment.mark("termination", "pass", f"{len(updates):,} steps")
+
+
+def _check_open_endings(assessment: Assessment) -> None:
+    """One flag may mean a time limit or a termination, and only the first may bootstrap."""
+    history = assessment.history
+    ends = [u for u in history.updates if u.transition.last and u.transition.terminated is None]
+    if history.has_one_flag and any(u.reading and u.reading.next_value for u in ends):
+        reason = "It adds a next value where the world says done, which may be no time limit."
+        assessment.mark("termination", "inconclusive", reason)
 
 
 def _check_unflagged_endings(assessment: Assessment, updates: Sequence[Update]) -> None:

@@ -36,11 +36,23 @@ def _fault_of_a_part(assessment: Assessment, form: Form, wrong: Sequence[Update]
     """A known fault may be in one of several updates, such as that of planning."""
     if len(wrong) < MIN_PATTERN or not all(map(bootstraps, wrong)):
         return None
+    if all(map(_has_this_states_policy, wrong)):
+        return "expectation-weights-wrong"
     for rule in assessment.candidates:
         is_fault = rule.finding and CATALOGUE[rule.finding].severity == "fault"
         if is_fault and all(follows(assessment.history, u, form, rule) for u in wrong):
             return rule.finding
     return None
+
+
+def _has_this_states_policy(update: Update) -> bool:
+    """Does its average over the next state favour the best action of the state that it left?"""
+    reading = update.reading
+    if not (reading and reading.how == "average" and update.row):
+        return False
+    return len(favoured := best_actions(reading.weights)) == 1 and favoured[0] in best_actions(
+        update.row
+    )
 
 
 def _uses_a_cell(update: Update, form: Form) -> bool:

@@ -13,6 +13,8 @@ from refq.checker.report import Counterexample
 
 #: The wrong targets whose weights are read, and the terms of a sum that are shown.
 _SAMPLE, _TERMS_SHOWN = 40, 5
+#: The share of episodes in which a fault shows, at least.
+_SOME = 0.1
 
 
 def report_misfit(assessment: Assessment, reference: Reference, wrong: Sequence[Return]) -> None:
@@ -28,6 +30,11 @@ def report_misfit(assessment: Assessment, reference: Reference, wrong: Sequence[
         Reference(reference.gamma, len(u.weights()[0])).matches(u) for u in sample
     ):
         assessment.mark("update-rule", "inconclusive", "Its n changes during the run.")
+        return
+    paying = {id(u.episode) for u in assessment.history.returns if any(map(reward_of, u.episode))}
+    if len({id(update.episode) for update in wrong}) < _SOME * len(paying):
+        reason = "A few episodes have other returns than expected. refq may have misread them."
+        assessment.mark("update-rule", "inconclusive", reason)
         return
     is_plain = all(
         update.weights()[1]

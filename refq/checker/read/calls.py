@@ -30,6 +30,7 @@ from refq.checker.read.results import note_result
 from refq.checker.read.sites import Site
 from refq.checker.read.subscripts import Subscripts
 from refq.checker.read.windows import SOME_UPDATES
+from refq.checker.read.world import has_time_limit
 
 _WORLDS = ("gym", "gymnasium", "refq")
 _NUMERICAL = ("numpy", "pandas", "scipy", "math", "statistics", "copy")
@@ -85,7 +86,7 @@ class Calls:
         package = module.partition(".")[0]
         bases = {(c.__module__.partition(".")[0], c.__name__) for c in type(owner).__mro__}
         if name in ("step", "reset") and any(p in _WORLDS and n.endswith("Env") for p, n in bases):
-            self._recording.has_time_limit |= _has_time_limit(owner)
+            self._recording.has_time_limit |= has_time_limit(owner)
             return self._gym
         if isinstance(owner, dict) and type(function) is BuiltinFunctionType:
             return {"get": self._get, "setdefault": self._get}.get(name) or (
@@ -335,12 +336,6 @@ def _with_values(result: Any, values: list[Any]) -> Any:
 
 def _is_method(owner: Any) -> bool:
     return owner is not None and not isinstance(owner, (ModuleType, type))
-
-
-def _has_time_limit(env: Any) -> bool:
-    """Gymnasium's own, with its two flags."""
-    inner = vars(env).get("env")
-    return type(env).__name__ == "TimeLimit" or (inner is not None and _has_time_limit(inner))
 
 
 @functools.cache

@@ -40,7 +40,7 @@ class Episodes:
         for move in moves:
             move.transition = self._transition(move)
         self.ages = time_limits.count_ages(moves)
-        if world and not (world.is_gym and len(world.flags_at) == 2):
+        if world and not (world.marks_limits or (world.is_gym and len(world.flags_at) == 2)):
             time_limits.split_one_flag(moves, self.ages)
         if not self.ending_flags and self.is_chained:
             time_limits.infer_terminations(moves)

@@ -126,7 +126,9 @@ def _learner(recording: Recording, own: Rules, given: dict[str, float]) -> Learn
         credits = {stream: list(map(credit_of, found)) for stream, found in own.items()}
         read_returns(recording, learner, layout, credits, given)
         learner.doubt = learner.doubt or methods.change_of_rule(layout, own)
-        return learner
+        # A reward that is shaped from two positions in a row only looks like a sum over steps.
+        if learner.history or methods.lag(layout, own) != 1:
+            return learner
     if methods.takes_several_states(layout, world, rules):
         learner.doubt, learner.is_marginal, learner.departs = methods.SEVERAL_STATES, True, True
         return learner

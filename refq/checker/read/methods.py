@@ -52,8 +52,10 @@ def learns_from_returns(layout: Layout, world: World | None, own: Rules) -> bool
     sums_rewards = (
         share(holds_a_return(*(t.node for t in r.expansion.addends)) for r in rules) > _SOME
     )
-    lag = _lag(layout, own)
-    if lag > 1 or (sums_rewards and (lag != 1 or (world and is_delayed(world, own)))):
+    steps_ahead = lag(layout, own)
+    if steps_ahead > 1 or (
+        sums_rewards and (steps_ahead != 1 or (world and is_delayed(world, own)))
+    ):
         return True
     steps = [
         {r.call for r in rule.rewards() if world and r.call.function == world.function}
@@ -79,7 +81,7 @@ def _has_states(layout: Layout, rules: Sequence[Rule]) -> bool:
     return len({layout.locate(rule.write.cell)[1] for rule in rules}) > 1
 
 
-def _lag(layout: Layout, own: Rules) -> int:
+def lag(layout: Layout, own: Rules) -> int:
     """How many updates later the state that a target looks at is updated. 0 if that varies."""
     rules = max(own.values(), key=len)[:1000]
     states = [layout.locate(rule.write.cell)[1] for rule in rules]
@@ -89,8 +91,8 @@ def _lag(layout: Layout, own: Rules) -> int:
         if rule.next and rule.next.cells
     ]
 
-    def fit(lag: int) -> float:
-        return share(states[at + lag] == state for at, state in ahead)
+    def fit(steps: int) -> float:
+        return share(states[at + steps] == state for at, state in ahead)
 
     best = max(range(_LONGEST_LAG), key=fit)
     return best if (fit(best) > 0.95 and fit(1) < 0.9) or (best == 1 and fit(1) > 0.5) else 0

@@ -64,6 +64,6 @@ def _may_update(node: ast.Assign | ast.AugAssign) -> bool:
         return False
     entry, parts = ast.unparse(target), list(ast.walk(node.value))
     reads_it = any(isinstance(p, ast.Subscript) and ast.unparse(p) == entry for p in parts)
-    products = [p for p in parts if isinstance(p, ast.BinOp) and isinstance(p.op, ast.Mult)]
+    products = [p for p in parts if isinstance(p, ast.BinOp) and type(p.op) in (ast.Mult, ast.Div)]
     has_step_size = any(is_named(ast.unparse(product.left), "alpha") for product in products)
     return bool(products) and (reads_it or (has_step_size and isinstance(node, ast.AugAssign)))

@@ -61,7 +61,6 @@ class Reader:
         loops = (node for node in ast.walk(tree) if isinstance(node, (ast.For, ast.While)))
         self._loops[file] = list(map(_lines, loops))
         self._repeated |= {(file, line) for loop in repetitions(tree) for line in _lines(loop)}
-        self._loops[file] = [range(loop.lineno, (loop.end_lineno or 0) + 1) for loop in loops]
         self._candidates.add(tree, file)
         return rewriting.rewrite(tree, file, self._shown(file), self.recording.windows.add)
 

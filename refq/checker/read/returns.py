@@ -137,6 +137,9 @@ def _n(returns: Sequence[Return]) -> int | None:
     spans: Counter[int] = Counter()
     early = [each for each in returns if each.next_pair or each.taken < len(each.episode)]
     early = [each for each in early if each.episode[0].first]
+    # Two episodes of Monte Carlo may pass for one, where nothing marks the start of the second.
+    if not any(each.next_pair for each in early) and len(early) < len(returns) / 4:
+        return None
     for each in early[:: 1 + len(early) // _SAMPLE]:
         places = [at for at, step in enumerate(each.episode) if step in each.weights()[0]]
         if places and not each.episode[places[-1]].truncated:

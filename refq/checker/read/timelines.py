@@ -49,7 +49,7 @@ class Timeline:
 
     @functools.cached_property
     def _takes_its_state(self) -> bool:
-        """An action may equal a state by chance, so this is not guessed where resets show."""
+        """An action may equal a state by chance, so this is not guessed where starts show."""
         later = [step for step in self.steps if step.previous]
         return not any(s.follows_reset for s in later) and share(map(_goes_on, later)) > 0.3
 
@@ -115,16 +115,18 @@ def _columns(credits: Credits) -> list[Column]:
 def _of_calls(stream: Stream, world: World, columns: Sequence[Column]) -> Timeline:
     steps = steps_in(stream, world)
     sources: dict[Hashable, Step] = {(step.call, world.reward_at): step for step in steps}
-    timeline = Timeline(steps, sources, world)
+    times, has_resets = [step.call.time for step in steps], any(s.follows_reset for s in steps)
     # What a list keeps once for each step is the reward as the code reshaped it.
     for name, position in columns:
         kept = [e for e in stream.events if isinstance(e, Append) and e.name == name]
-        owners = {event: step for event in kept if (step := timeline.latest(event.time))}
+        owners = {e: steps[at - 1] for e in kept if (at := bisect.bisect(times, e.time))}
         if len(set(owners.values())) == len(owners) > len(steps) / 2:
             for event, step in owners.items():
                 sources[event, position] = step
                 step.learned = event.fields[position]
-    return timeline
+                # With no reset, an episode may begin in the very state where the last was cut.
+                step.follows_reset |= not (has_resets or event.index)
+    return Timeline(steps, sources, world)
 
 
 def _of_games(stream: Stream, world: World) -> Timeline:

@@ -19,6 +19,8 @@ class World:
     flags_at: tuple[int, ...]
     #: It has Gymnasium's form, old or new, so its flags mean what they say.
     is_gym: bool
+    #: A `TimeLimit` wrapper says which endings are its own, so the others are terminations.
+    marks_limits: bool = False
 
 
 @dataclass(eq=False)
@@ -51,7 +53,8 @@ def find_world(rules: Sequence[Rule], streams: Sequence[Stream]) -> World | None
     steps = [e for stream in streams for e in stream.events if isinstance(e, Call) and e.is_gym]
     steps = [call for call in steps if not call.is_reset]
     if steps and _has_gyms_form(steps[0]) and ("gym" in examples or len(steps) > len(rules) / 20):
-        return World("gym", 1, tuple(range(2, len(steps[0].results) - 1)), True)
+        is_limited = any(c.live and has_time_limit(c.live[0].__self__) for c in steps[:20])
+        return World("gym", 1, tuple(range(2, len(steps[0].results) - 1)), True, is_limited)
     likely = [key for key, count in votes.most_common() if count >= len(rules) / 2]
     # Of nested calls that make every step, the innermost that says when an episode ends knows best.
     for function, position in sorted(likely, key=lambda key: _rank(examples[key[0]], votes[key])):
@@ -126,6 +129,11 @@ def _observation(call: Call, world: World) -> Any:
     known = (world.reward_at, *world.flags_at)
     rest = [v for at, v in enumerate(call.results) if at not in known and v is not None]
     return rest[0] if len(rest) == 1 or (rest and world.is_gym) else tuple(rest) or None
+
+
+def has_time_limit(env: Any) -> bool:
+    inner = vars(env).get("env")
+    return type(env).__name__ == "TimeLimit" or (inner is not None and has_time_limit(inner))
 
 
 def flat(label: Any) -> tuple[Any, ...]:
