@@ -56,6 +56,7 @@ def test_right_traces_pass_and_their_variant_is_named(tmp_path, changes, algorit
         ({NEXT + MARK: "", DECAY: f"{MARK}; {DECAY}"}, "update-mismatch"),
         ({DECAY: "E *= lam", " * (not done)": ""}, "trace-decay-wrong"),
         ({SWEEP: "Q[s, a] += alpha * delta * E[s, a]"}, "traces-not-applied"),
+        ({DECAY: "E[s, a] *= gamma * lam"}, "trace-decay-wrong"),
         ({"Q[t, b]": "Q[t, a]"}, "bootstraps-from-same-action"),
         ({SWEEP: "Q -= alpha * delta * E", "150": "30"}, "wrong-sign"),
     ],

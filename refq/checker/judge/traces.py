@@ -238,6 +238,9 @@ def _report_misfit(
     if has_lambda and any(update.spread and update.spread.repeats for update in wrong):
         detail = "A pair that was taken twice is moved twice by one error."
         assessment.find("update-mismatch", detail, **located(wrong[0]))
+    elif has_lambda and decay < 1 and _older_never_fade(updates):
+        detail = "Only the pair just taken decays, so the older traces never fade."
+        assessment.find("trace-decay-wrong", detail, **located(wrong[0]))
     elif decay and _is_cut_inverted(updates):
         detail = "They are cut after a greedy action, and kept after an exploring one."
         assessment.find("trace-decay-wrong", detail, **located(wrong[0]))
@@ -246,6 +249,20 @@ def _report_misfit(
             "One error moves several cells, but not as accumulating, replacing or dutch traces do."
         )
         assessment.mark("update-rule", "inconclusive", reason)
+
+
+def _older_never_fade(updates: Sequence[Update]) -> bool:
+    """Is each share of a pair that the last two steps did not take as it was a step before?"""
+    kept = []
+    for update in updates:
+        if (
+            update.transition.first is False
+            and (before := update.transition.previous)
+            and before.update
+        ):
+            older = _shares(before.update).keys() - {_pair(before), _pair(update.transition)}
+            kept += [_close(_shares(update).get(p, 0.0), _shares(before.update)[p]) for p in older]
+    return len(kept) >= MIN_PATTERN and all(kept)
 
 
 def _is_cut_inverted(updates: Sequence[Update]) -> bool:

@@ -66,7 +66,9 @@ class Gatherer:
             raise UnknownError("it trains several tables")
         history, source = learners[0].history, learners[0].source
         if not (history and source and source.layout.has_actions):
-            raise UnknownError("refq judges no outcome for state values or for returns of several steps")
+            raise UnknownError(
+                "refq judges no outcome for state values or for returns of several steps"
+            )
         sign = -1 if any(finding.id == "minimises-costs" for finding in report.findings) else 1
         layout, world = source.layout, LiveWorld(source, self._recording.streams, sign)
         if (cells := cells_of(layout.tables)) is None:

@@ -83,9 +83,8 @@ def _weighted_parts(
         elif operator == "Div" and right.value:
             yield left, 1 / right.value
         elif operator == "Mult":
-            is_left = any(map(source_of, left.walk())) or not (
-                any(map(source_of, right.walk())) or left.value
-            )
+            is_left = any(map(source_of, rewards_in(left)))
+            is_left |= not (left.value or any(map(source_of, rewards_in(right))))
             yield (left, right.value) if is_left else (right, left.value)
     elif (
         len(node.parts) == 1 and not isinstance(node, Altered) and node.parts[0].value == node.value
