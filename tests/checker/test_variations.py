@@ -115,6 +115,14 @@ RIGHT = {
         },
         None,
     ),
+    "adds a bonus in a key function": (
+        {
+            "Q = np": "N = np.ones((48, 4))\nQ = np",
+            CHOICE: "action = max(range(4), key=lambda a: Q[state, a] + 9 / N[state, a] ** 0.5)",
+            DONE: f"{DONE}; N[state, action] += 1",
+        },
+        None,
+    ),
     "plans": (DYNA, None),
     "tries a step size of 0 among others": (
         {AGAIN: "for alpha in (0, 0.5):\n" + textwrap.indent(AGAIN, "    ")},

@@ -422,3 +422,25 @@ assert depth(900) == 900
 """
     )
     assert check(source).verdict == "pass"
+
+
+def test_double_q_is_not_failed_where_few_steps_look_ahead(check):
+    report = check("""
+def step(state, action):
+    if state == "A":
+        return ("B" if action == 0 else None), 0
+    return None, random.gauss(-0.1, 1)
+for run in range(8):
+    one, two = ({"A": [0.0] * 2, "B": [0.0] * 6} for _ in "ab")
+    for episode in range(250):
+        here = "A"
+        while here:
+            both = [x + y for x, y in zip(one[here], two[here])]
+            a = random.randrange(len(both)) if random.random() < 0.1 else both.index(max(both))
+            there, reward = step(here, a)
+            own, other = (one, two) if random.random() < 0.5 else (two, one)
+            ahead = other[there][own[there].index(max(own[there]))] if there else 0
+            own[here][a] += 0.1 * (reward + ahead - own[here][a])
+            here = there
+""")
+    assert report.faults == [], str(report)

@@ -294,19 +294,29 @@ class Calls:
             arguments = (list(arguments[0]),)
         stream, keyed = recording.stream, []  # type: ignore[var-annotated]
         outer, stream.loaded = stream.loaded, keyed if "key" in named else stream.loaded
+        scores: list[Any] = []
+        is_scored = isinstance(named.get("key"), FunctionType)
+        watched = {"key": functools.partial(_score, named["key"], scores)} if is_scored else {}
         try:
-            result = function(*arguments, **named)
+            result = function(*arguments, **named | watched)
         finally:
             stream.loaded = outer
         owner = getattr(function, "__self__", None)
         operands = (owner, *arguments) if KINDS[type(owner)] else arguments
         with recording.guard(site):
+            if keyed and not library.are_values(scores, keyed):
+                recording.look(site, keyed, is_direct=False)
             return library.follow(recording, site, name, operands, named, keyed, result)
         return result
 
 
 _BOUND = (MethodType, BuiltinFunctionType)
 _PLAIN = (FunctionType, BuiltinFunctionType, type)
+
+
+def _score(key: Callable[[Any], Any], scores: list[Any], item: Any) -> Any:
+    scores.append(score := key(item))
+    return score
 
 
 def _was_cut(info: Any) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter
 
 from refq.checker.read.events import Stream
@@ -41,9 +42,14 @@ def groups(rules: Rules) -> list[set[Table]]:
                     links[pair] += 1 + counts[rule.table] // _MIN_TURNS
                 else:  # Two learners may also be trained side by side, on the same steps.
                     links[pair] += -1 if after.write.cell.path == rule.write.cell.path else is_next
+    reads = {
+        (r.table, table) for found in rules.values() for r in found for table, _ in r.next_rows()
+    }
     groups = {table: {table} for table in counts}
     for pair, count in links.items():
-        if len(pair) == 2 and count > 0.2 * sum(counts[table] for table in pair):
+        # Double Q's tables read each other, however few of its steps look ahead.
+        is_mutual = reads.issuperset(itertools.permutations(pair))
+        if len(pair) == 2 and (is_mutual or count > 0.2 * sum(counts[table] for table in pair)):
             joined = set().union(*(groups[table] for table in pair))
             groups.update(dict.fromkeys(joined, joined))
     return list({id(group): group for group in groups.values()}.values())

@@ -112,6 +112,10 @@ def _learner(recording: Recording, own: Rules, given: dict[str, float]) -> Learn
     if len({stream.thread for stream in own}) > 1:
         learner.doubt = "Several threads update one table, so refq cannot tell what each one read."
         return learner
+    others = {table for rule in rules for table, _ in rule.next_rows() if table.is_learned}
+    if layout.has_actions and (others := others.difference(layout.tables)):
+        learner.doubt = f"Its next values come from {others.pop().name}, which is learned apart."
+        return learner
     if stray := traces.misapplied([rule.write for rule in rules]):
         assert stray.error
         cell = traces.cell_of(stray.error, stray.cell.table)

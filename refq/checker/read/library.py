@@ -83,6 +83,13 @@ def follow(
     return recording.makeup.tag(result, node)
 
 
+def are_values(scores: Sequence[Any], cells: Sequence[Node]) -> bool:
+    """Did a `key=` function rank by these cells as they stand, with no bonus or noise?"""
+    firsts = [score[0] if isinstance(score, tuple) and score else score for score in scores]
+    sizes = {abs(cell.value) for cell in cells} | {0}
+    return all(is_number(first) and abs(first) in sizes for first in firsts)
+
+
 def _nodes(recording: Recording, site: Site, operand: Any) -> Sequence[Node]:
     if is_number(operand):
         return [recording.node(operand)]

@@ -33,18 +33,17 @@ def scope_here() -> Scope:
             settings.setdefault(role, Setting(value, "found", name))
     if caller := frame and _subjects(frame.f_back):
         settings.update(_as_passed(settings, caller))
-    # Which of several configurations is in use cannot be told, so their entries go unnamed.
-    boxes = [
-        value if type(value) is dict else getattr(value, "__dict__", {}) for _, value in variables
-    ]
+    boxes = [v if type(v) is dict else getattr(v, "__dict__", None) for _, v in variables]
+    boxes = [box for box in boxes if type(box) is dict and len(box) <= _MAX_CONFIGURATION]
     entries = [
-        v
-        for box in boxes
-        if type(box) is dict and len(box) <= _MAX_CONFIGURATION
-        for v in box.values()
+        (str(k), float(v)) for box in boxes if box for k, v in box.items() if _is_fraction(v)
     ]
-    numbers = [*(value for _, value in fractions), *filter(_is_fraction, entries)]
-    return Scope(settings, frozenset(map(float, numbers)))
+    # Of several configurations, the one in use cannot be told.
+    lambdas = {Setting(v, "found", name) for name, v in entries if role_of(name) == "lambda"}
+    if len(lambdas) == 1:
+        settings.setdefault("lambda", lambdas.pop())
+    numbers = [value for _, value in (*fractions, *entries)]
+    return Scope(settings, frozenset(numbers))
 
 
 def _subjects(frame: FrameType | None) -> FrameType | None:

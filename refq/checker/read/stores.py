@@ -11,6 +11,7 @@ from refq.checker.read.expressions import (
     Operation,
     Reduction,
     holds_a_return,
+    is_action,
     made,
 )
 from refq.checker.read.traces import error_in
@@ -78,8 +79,14 @@ def _is_own_state(cell: Cell, expression: Node) -> bool:
     """An object's number that is worked out from that object alone, as a world's physics is."""
     if cell.table.is_learned or not cell.table.is_of_objects or len(cell.path) > 1:
         return False
-    cells = (node for node in expression.walk() if type(node) is Cell and node.table is cell.table)
-    return all(other.path == cell.path for other in cells) and not holds_a_return(expression)
+    pending, paths = [expression], set()
+    while pending:
+        node = pending.pop()
+        if type(node) is Cell:
+            paths |= {node.path} if node.table is cell.table else set()
+        elif not is_action(node):
+            pending += node.parts
+    return paths <= {cell.path} and not holds_a_return(expression)
 
 
 def is_a_return(cell: Cell, expression: Node) -> bool:
