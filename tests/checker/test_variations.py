@@ -115,6 +115,10 @@ RIGHT = {
         },
         None,
     ),
+    "bootstraps at the old gym's time limit": (
+        {**OLD_GYM, "0 if terminated else": "0 if next_state == 47 else"},
+        None,
+    ),
     "adds a bonus in a key function": (
         {
             "Q = np": "N = np.ones((48, 4))\nQ = np",

@@ -40,8 +40,8 @@ class Episodes:
         for move in moves:
             move.transition = self._transition(move)
         self.ages = time_limits.count_ages(moves)
-        if world and not (world.marks_limits or (world.is_gym and len(world.flags_at) == 2)):
-            time_limits.split_one_flag(moves, self.ages)
+        if world and not (world.is_gym and len(world.flags_at) == 2):
+            time_limits.split_one_flag(moves, self.ages, world.marks_limits)
         if not self.ending_flags and self.is_chained:
             time_limits.infer_terminations(moves)
         unflagged = [move for move in moves if self.ending_flags and not self._is_done(move)]

@@ -81,7 +81,8 @@ class _Builder:
             self._episodes[episode[0]] = [self._transitions[step] for step in episode]
         found = list(moves.values())
         if timeline.world and len(timeline.world.flags_at) == 1:
-            time_limits.split_one_flag(found, time_limits.count_ages(found))
+            ages = time_limits.count_ages(found)
+            time_limits.split_one_flag(found, ages, timeline.world.marks_limits)
         return found
 
     def _return(self, credit: Credit, timeline: Timeline, episode: Sequence[Step]) -> Return:

@@ -26,7 +26,7 @@ def count_ages(moves: Sequence[Move]) -> Ages:
     return ages
 
 
-def split_one_flag(moves: Sequence[Move], ages: Ages) -> None:
+def split_one_flag(moves: Sequence[Move], ages: Ages, marks_limits: bool) -> None:
     """One flag is a termination if some episode outlasted it, and a limit if it is always as late.
 
     Any other stays open.
@@ -35,7 +35,7 @@ def split_one_flag(moves: Sequence[Move], ages: Ages) -> None:
     longest = max((age for move, age in ages.items() if not move.transition.terminated), default=0)
     early = {move for move in ended if ages.get(move, longest + 1) <= longest}
     terminal = {move.transition.next_state for move in early} - {None}
-    if any(move.transition.truncated for move in moves):  # The world marks its time limits.
+    if marks_limits or any(move.transition.truncated for move in moves):
         early.update(ended)
     early.update(move for move in ended if move.transition.next_state in terminal)
     late = {move for move in ended if move in ages} - early
