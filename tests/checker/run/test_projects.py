@@ -158,3 +158,14 @@ def test_an_export_runs_its_magics(project):
 
 def test_a_broken_notebook_is_a_bad_target(project):
     assert project.run(project.write("nb.ipynb", "[]")).status == "bad target"
+
+
+def test_built_in_modules_are_no_files_of_the_project(project):
+    source = """
+        import importlib, sys
+        names = [name for name in sys.builtin_module_names if not name.startswith("_")]
+        for name in ("atexit", "faulthandler"):
+            sys.modules.pop(name, None)
+        print(all(importlib.import_module(name) for name in names))
+    """
+    assert project.printed(source) == "True"

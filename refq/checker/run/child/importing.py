@@ -64,12 +64,12 @@ class Finder:
         # An optional import in a library must fail as it would have.
         may_stand_in = not is_for_a_library or name.partition(".")[0] in self._session.stood_in
         is_installed = spec is not None and spec.loader is not None
-        if may_stand_in and not (spec and self._is_copy(spec.origin)):
+        if may_stand_in and not self._is_in_copy(spec):
             spec = self.stand_in(name, is_installed) or spec
         if spec is None or spec.loader is None or not spec.origin:
             return spec
         file = spec.origin
-        is_the_projects = self._is_copy(file) or is_inside(file, self._project)
+        is_the_projects = self._is_in_copy(spec) or is_inside(file, self._project)
         is_named = name.partition(".")[0] in self.targets
         is_own = (is_the_projects or is_named) and not is_library(file)
         if file.endswith(".py") and (is_own or name.partition(".")[0] == self.installed_target):
@@ -97,7 +97,7 @@ class Finder:
         So a classmate's `numbers.py` disturbs nobody, and a project's own `statistics.py` works.
         """
         nearest = self._find(name, sys.path)
-        if nearest and self._is_copy(nearest.origin) and name not in self.targets:
+        if nearest and self._is_in_copy(nearest) and name not in self.targets:
             library = self._find(name, [entry for entry in sys.path if not self._is_copy(entry)])
             is_own = self._session.is_own(importer.f_code.co_filename)
             is_there = library and library.origin and not is_inside(library.origin, self._project)
@@ -129,6 +129,10 @@ class Finder:
                 if spec := finder.find_spec(name, path if is_told else None):
                     return spec
         return None
+
+    def _is_in_copy(self, spec: ModuleSpec | None) -> bool:
+        """The origin of a built-in or frozen module is a word, and no path."""
+        return spec is not None and spec.has_location and self._is_copy(spec.origin)
 
     def _is_copy(self, path: Any) -> bool:
         return isinstance(path, str) and is_inside(os.path.abspath(path), self._scratch.root)
