@@ -440,7 +440,7 @@ for run in range(8):
             there, reward = step(here, a)
             own, other = (one, two) if random.random() < 0.5 else (two, one)
             ahead = other[there][own[there].index(max(own[there]))] if there else 0
-            own[here][a] += 0.1 * (reward + ahead - own[here][a])
+            own[here][a] += 0.1 * (reward + gamma * ahead - own[here][a])
             here = there
 """)
     assert report.faults == [], str(report)
