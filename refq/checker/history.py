@@ -49,6 +49,10 @@ class Transition:
     #: A probe's ending that the learner may never meet, so a wrong value here is only a note.
     is_contrived: bool = False
 
+    @property
+    def pair(self) -> Pair:
+        return self.state, self.action
+
 
 @dataclass
 class Choice:

@@ -32,7 +32,7 @@ def _check_against_every_step(assessment: Assessment) -> None:
     rewards: dict[Hashable, list[float]] = {}
     reached: dict[Hashable, set[Hashable]] = {}
     for step in (*history.transitions, *(history.other_steps or ())):
-        pair = step.state, step.action
+        pair = step.pair
         rewards.setdefault(pair, []).append(step.update.reward if step.update else step.reward or 0)
         reached.setdefault(pair, set()).add(step.next_state)
     paid = {reward for found in rewards.values() for reward in found}

@@ -46,13 +46,7 @@ class Reference:
         is_weighed = is_close(update.next_weight, self.gamma ** (end - t))
         if end == len(episode):
             return is_weighed or not (update.next_weight and update.next_value)
-        return is_weighed and (
-            episode[end].state is None or update.next_pair == pair_of(episode[end])
-        )
-
-
-def pair_of(step: Transition) -> tuple[object, object]:
-    return step.state, step.action
+        return is_weighed and (episode[end].state is None or update.next_pair == episode[end].pair)
 
 
 def reward_of(step: Transition) -> float:
@@ -60,9 +54,7 @@ def reward_of(step: Transition) -> float:
 
 
 def visits_of(update: Return) -> list[int]:
-    return [
-        t for t, step in enumerate(update.episode[: update.taken]) if pair_of(step) == update.pair
-    ]
+    return [t for t, step in enumerate(update.episode[: update.taken]) if step.pair == update.pair]
 
 
 def is_close(a: float, b: float) -> bool:

@@ -59,10 +59,6 @@ def check_traces(assessment: Assessment) -> None:
         _report_fit(assessment, seen, decay, fitting)
 
 
-def _pair(step: Transition) -> Pair:
-    return step.state, step.action
-
-
 def _shares(update: Update) -> Mapping[Pair, float]:
     return update.spread.shares if update.spread else {}
 
@@ -76,7 +72,7 @@ def _since_start(step: Transition) -> list[Transition]:
 
 
 def _is_misdirected(assessment: Assessment, updates: Sequence[Update]) -> bool:
-    own = [_shares(update).get(_pair(update.transition), 0.0) for update in updates]
+    own = [_shares(update).get(update.transition.pair, 0.0) for update in updates]
     if all(map(_moves_its_row, updates)):
         detail = "Each update moves every action of its state alike."
         assessment.find("updates-wrong-cell", detail, **located(updates[0]))
@@ -84,7 +80,7 @@ def _is_misdirected(assessment: Assessment, updates: Sequence[Update]) -> bool:
         assessment.find("wrong-sign", **located(updates[0]))
     elif (unmoved := [u for u, share in zip(updates, own) if not share])[1:] and any(own):
         step = unmoved[0].transition
-        cell = cell_name(assessment.history.table, *_pair(step))
+        cell = cell_name(assessment.history.table, *step.pair)
         detail = f"{cell} was just taken and got none of its own error, since its trace was 0."
         assessment.find("update-mismatch", detail, **located(unmoved[0]))
     elif not any(own):
@@ -108,16 +104,16 @@ def _outlive_episodes(assessment: Assessment, updates: Sequence[Update]) -> bool
         steps = _since_start(update.transition)
         if steps and (before := steps[-1].previous):
             is_exercised = True
-            if _pair(before) in _shares(update) and _pair(before) not in map(_pair, steps):
+            if before.pair in _shares(update) and before.pair not in (step.pair for step in steps):
                 leaks.append((update, before))
     if not is_exercised and any(len(_shares(update)) > 1 for update in updates):
         reason = "refq saw no error early in a second episode, so no sign that traces are reset."
         assessment.mark("episode-start", "inconclusive", reason)
     if leaks:
         update, before = leaks[0]
-        cell = cell_name(assessment.history.table, *_pair(before))
+        cell = cell_name(assessment.history.table, *before.pair)
         detail = f"{cell} ended the last episode, and an error of this one still moves it."
-        example = _unchanged(update, _pair(before), cell)
+        example = _unchanged(update, before.pair, cell)
         assessment.find("trace-not-reset", detail, counterexample=example, **located(update))
     return bool(leaks)
 
@@ -127,10 +123,10 @@ def _decay(updates: Sequence[Update]) -> float:
     ratios: list[float] = []
     for update in updates:
         step, shares = update.transition, _shares(update)
-        if step.first is False and (before := step.previous) and _pair(before) != _pair(step):
-            share = shares.get(_pair(before), 0.0)
-            earlier = _shares(before.update).get(_pair(before)) if before.update else None
-            ratios += [share / other for other in (shares.get(_pair(step)), earlier) if other]
+        if step.first is False and (before := step.previous) and before.pair != step.pair:
+            share = shares.get(before.pair, 0.0)
+            earlier = _shares(before.update).get(before.pair) if before.update else None
+            ratios += [share / other for other in (shares.get(step.pair), earlier) if other]
     counts = Counter(round(ratio, 3) for ratio in ratios if ratio)
     usual = counts.most_common(1)[0][0] if counts else 0.0
     alike = sorted(ratio for ratio in ratios if round(ratio, 3) == usual)
@@ -170,7 +166,7 @@ def _traces(
     later: set[Hashable] = set()
     keeps = {"accumulating": 1.0, "dutch": 1 - alpha}.get(variant.kind, 0.0)
     for age, step in enumerate(steps):
-        pair = _pair(step)
+        pair = step.pair
         if not (variant.kind == _KINDS[-1] and step.state in later):
             traces[pair] = traces.get(pair, 0.0) + decay**age * kept.get(pair, 1.0)
         kept[pair] = kept.get(pair, 1.0) * keeps
@@ -197,10 +193,10 @@ def _greed(step: Transition) -> set[bool]:
 def _step_size(update: Update, decay: float, variant: Variant) -> float | None:
     """The step size with which this variant gives every cell its share, if one does."""
     shares, steps = _shares(update), _since_start(update.transition)
-    own = shares.get(_pair(steps[0]), 0.0)
-    opening = steps[-1].update and _shares(steps[-1].update).get(_pair(steps[-1]))
+    own = shares.get(steps[0].pair, 0.0)
+    opening = steps[-1].update and _shares(steps[-1].update).get(steps[-1].pair)
     for traces in _traces(steps, decay, variant, opening or update.alpha):
-        alpha = own / traces[_pair(steps[0])]
+        alpha = own / traces[steps[0].pair]
         if all(
             abs(shares.get(pair, 0.0) - alpha * traces.get(pair, 0.0)) <= _NEGLIGIBLE * abs(alpha)
             for pair in (*shares, *traces)
@@ -260,7 +256,7 @@ def _older_never_fade(updates: Sequence[Update]) -> bool:
             and (before := update.transition.previous)
             and before.update
         ):
-            older = _shares(before.update).keys() - {_pair(before), _pair(update.transition)}
+            older = _shares(before.update).keys() - {before.pair, update.transition.pair}
             kept += [_close(_shares(update).get(p, 0.0), _shares(before.update)[p]) for p in older]
     return len(kept) >= MIN_PATTERN and all(kept)
 
@@ -269,7 +265,7 @@ def _is_cut_inverted(updates: Sequence[Update]) -> bool:
     cuts: dict[bool, list[bool]] = {True: [], False: []}
     for update in updates:
         step, greed = update.transition, _greed(update.transition)
-        has_moved = step.previous is not None and _pair(step.previous) != _pair(step)
+        has_moved = step.previous is not None and step.previous.pair != step.pair
         if has_moved and step.first is False and len(greed) == 1:
             cuts[True in greed].append(len(_shares(update)) == 1)
     return len(cuts[True]) >= MIN_PATTERN and all(cuts[True]) and not all(cuts[False])

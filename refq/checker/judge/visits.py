@@ -16,7 +16,7 @@ def visits_due(episode: Sequence[Transition], variant: str) -> set[int]:
     if variant == "every":
         return {t for t, _ in steps}
     ordered = steps if variant == "last" else steps[::-1]
-    return set({(step.state, step.action): t for t, step in ordered}.values())
+    return set({step.pair: t for t, step in ordered}.values())
 
 
 def _left_out(updates: Sequence[Return], matches: Matches, variant: str) -> set[int] | None:
@@ -77,7 +77,7 @@ def _without_openings(
     met: set[Hashable] = set()
     kept: list[set[int] | None] = []
     for updates, gap in zip(episodes, gaps):
-        pairs = [(step.state, step.action) for step in updates[0].episode]
+        pairs = [step.pair for step in updates[0].episode]
         opened = {pairs[t]: t for t in gap or () if pairs[t] not in met}
         kept.append(None if gap is None else gap - set(opened.values()))
         met.update(pairs)

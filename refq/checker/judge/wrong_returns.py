@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from refq.checker.history import Return
 from refq.checker.judge.assessment import Assessment, located
 from refq.checker.judge.evidence import cell_name, fields_of, show
-from refq.checker.judge.reference_returns import Reference, is_close, pair_of, reward_of, visits_of
+from refq.checker.judge.reference_returns import Reference, is_close, reward_of, visits_of
 from refq.checker.report import Counterexample
 
 #: The wrong targets whose weights are read, and the terms of a sum that are shown.
@@ -20,9 +20,7 @@ _SOME = 0.1
 def report_misfit(assessment: Assessment, reference: Reference, wrong: Sequence[Return]) -> None:
     """Weights other than powers of the discount may be meant, as in importance sampling."""
     sample = wrong[:: 1 + len(wrong) // _SAMPLE]
-    if leaks := [
-        u for u in sample if any(w and s not in set(u.episode) for s, w in u.weights()[0].items())
-    ]:
+    if leaks := list(filter(_reaches_another_episode, sample)):
         detail = "Its return holds rewards of an earlier episode."
         assessment.find("episodes-leak", detail, **located(leaks[0]))
         return
@@ -31,7 +29,8 @@ def report_misfit(assessment: Assessment, reference: Reference, wrong: Sequence[
     ):
         assessment.mark("update-rule", "inconclusive", "Its n changes during the run.")
         return
-    paying = {id(u.episode) for u in assessment.history.returns if any(map(reward_of, u.episode))}
+    episodes = {id(update.episode): update.episode for update in assessment.history.returns}
+    paying = [episode for episode in episodes.values() if any(map(reward_of, episode))]
     if len({id(update.episode) for update in wrong}) < _SOME * len(paying):
         reason = "A few episodes have other returns than expected. refq may have misread them."
         assessment.mark("update-rule", "inconclusive", reason)
@@ -74,6 +73,11 @@ def report_misfit(assessment: Assessment, reference: Reference, wrong: Sequence[
         find_wrong_return(assessment, "return-discount-wrong", detail, reference, update, t)
     else:
         _report_next_pair(assessment, reference, visited)
+
+
+def _reaches_another_episode(update: Return) -> bool:
+    own = set(update.episode)
+    return any(weight and step not in own for step, weight in update.weights()[0].items())
 
 
 def _report_next_pair(
@@ -146,7 +150,7 @@ def find_wrong_return(
         for k, step in enumerate(episode[t:end])
     ]
     expected, tail = reference.rewards(episode, t), ""
-    if end < len(episode) and update.next_pair == pair_of(episode[end]):
+    if end < len(episode) and update.next_pair == episode[end].pair:
         expected += reference.gamma ** (end - t) * update.next_value
         tail = f" + {show(reference.gamma ** (end - t))} * {show(update.next_value)}"
     observed = update.rewards + update.next_weight * update.next_value

@@ -110,7 +110,7 @@ def _history(play: Play, rule: NextValue) -> History:
 
 def _share(update: Update | None, step: Transition) -> float:
     spread = update and update.spread
-    return spread.shares.get((step.state, step.action), 0.0) if spread else 0.0
+    return spread.shares.get(step.pair, 0.0) if spread else 0.0
 
 
 def _steadiness(history: History, fresh: set[Transition]) -> float:

@@ -196,7 +196,7 @@ class Calls:
         with recording.guard(site):
             if (place := recording.places.known(box)) and place.keys and is_number(value):
                 tallies.note_append(recording, site, place, recording.node(value))
-            fields = _fields(value) if len(_fields(value)) in _RESULTS else ()
+            fields = found if len(found := _fields(value)) in _RESULTS else ()
             values = list(fields.values() if isinstance(fields, dict) else fields) or [value]
             before = _label(box[-1]) if box else None
             event = Append(site, box, len(box), list(map(_label, values)), before)

@@ -10,10 +10,8 @@ from refq.checker.read.events import Stream, Tally, Write
 from refq.checker.read.expressions import (
     Altered,
     Cell,
-    Kept,
     Node,
     Operation,
-    Returned,
     Sum,
     rewards_in,
 )
@@ -44,9 +42,6 @@ class Credit:
     def rewards(self) -> float:
         """The part of the target that is not a next value."""
         return sum(t.weight * t.node.value for t in self.rule.expansion.addends) / (self.alpha or 1)
-
-    def sources(self) -> Iterator[Returned | Kept]:
-        return rewards_in(*(term.node for term in self.rule.expansion.addends))
 
     def weights(
         self, source_of: Callable[[Node], Source | None]

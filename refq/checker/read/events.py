@@ -46,6 +46,12 @@ class Write:
     repeats: bool = False
     time: int = 0
 
+    @property
+    def computed(self) -> float | None:
+        """The value before the table cut it to an integer, if it did."""
+        value = self.expression.value
+        return value if self.is_whole and value != self.new else None
+
 
 @dataclass(eq=False)
 class Sweep:

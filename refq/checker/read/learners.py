@@ -12,7 +12,7 @@ from refq.checker.read.credits import credit_of
 from refq.checker.read.episodes import Episodes
 from refq.checker.read.episodic import averaging_learner, read_returns
 from refq.checker.read.events import Stream, Write
-from refq.checker.read.expressions import Reduction, holds_a_return
+from refq.checker.read.expressions import Reduction
 from refq.checker.read.grouping import Rules, groups, models_in, phases
 from refq.checker.read.layout import Layout
 from refq.checker.read.learner import Learner, Source, faults_of_tables, settings_of
@@ -39,10 +39,9 @@ def learners_in(recording: Recording, given: dict[str, float]) -> list[Learner]:
     logits = {policy.table for policy in policies if policy.is_balanced}
     unread.update(methods.sweeps_in(streams))
     apart = logits | set(unread)
-    rules = {s: [rule for rule in _rules_in(s) if rule.table not in apart] for s in streams}
+    rules = {stream: list(_rules_in(stream, apart)) for stream in streams}
     if models := models_in(rules):
-        apart |= models
-        rules = {s: [r for r in _rules_in(s, models) if r.table not in apart] for s in streams}
+        rules = {stream: list(_rules_in(stream, apart | models, models)) for stream in streams}
     learners = [_spreading_learner(table, site) for table, site in unread.items()]
     brief: dict[tuple[str, Stream], list[Learner]] = {}
     learners += [_policy_learner(recording, policy, given) for policy in policies]
@@ -81,11 +80,15 @@ def _policy_learner(
     return learner
 
 
-def _rules_in(stream: Stream, models: frozenset[Table] = frozenset()) -> Iterator[Rule]:
+def _rules_in(
+    stream: Stream, apart: set[Table], models: frozenset[Table] = frozenset()
+) -> Iterator[Rule]:
     seen: Counter[Table] = Counter()
     for write in stream.events:
-        if isinstance(write, Write) and write.axis == write.cell.table.axis:
-            rule = read_rule(write, models - write.cell.table.alone)
+        if not isinstance(write, Write) or write.cell.table in apart:
+            continue
+        if write.axis == write.cell.table.axis:
+            rule = read_rule(write, models)
             seen[rule.table] += write.is_update
             is_whole = rule.is_well_formed and rule.kept
             if write.is_update and (seen[rule.table] > _WARM_UP or is_whole):
@@ -201,7 +204,7 @@ def _holds_values(layout: Layout, rules: Sequence[Rule], has_world: bool) -> boo
         >= 0.5
     )
     is_paid = has_world and any(True for rule in rules for _ in rule.rewards())
-    is_paid |= any(holds_a_return(*(t.node for t in rule.expansion.addends)) for rule in rules)
+    is_paid |= any(rule.sums_rewards for rule in rules)
     return is_chained or is_paid or all(r.is_well_formed and 0 < r.kept < 1 for r in rules)
 
 

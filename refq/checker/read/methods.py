@@ -8,7 +8,7 @@ from collections.abc import Hashable, Sequence
 from refq.checker.read.alignment import Stretch, is_delayed
 from refq.checker.read.episodes import Episodes
 from refq.checker.read.events import Stream, Sweep, Write
-from refq.checker.read.expressions import Cell, holds_a_return
+from refq.checker.read.expressions import Cell
 from refq.checker.read.grouping import Rules
 from refq.checker.read.layout import Layout
 from refq.checker.read.rule import Rule, read_rule
@@ -49,9 +49,7 @@ def takes_several_states(layout: Layout, world: World | None, rules: Sequence[Ru
 def learns_from_returns(layout: Layout, world: World | None, own: Rules) -> bool:
     """Do its targets hold several rewards, share one, or look further ahead than the next state?"""
     rules = [rule for found in own.values() for rule in found]
-    sums_rewards = (
-        share(holds_a_return(*(t.node for t in r.expansion.addends)) for r in rules) > _SOME
-    )
+    sums_rewards = share(r.sums_rewards for r in rules) > _SOME
     steps_ahead = lag(layout, own)
     if steps_ahead > 1 or (
         sums_rewards and (steps_ahead != 1 or (world and is_delayed(world, own)))

@@ -81,14 +81,12 @@ class Reader:
             between = stream.events[updates[0] : updates[-1]] if updates else []
             if any(isinstance(e, Draw) or (isinstance(e, Call) and e.is_gym) for e in between):
                 return False
-        sites = enumerate((windows := self.recording.windows).sites)
-        return any((s.file, s.line) in self._repeated and windows.has_run(n) for n, s in sites)
+        return any((s.file, s.line) in self._repeated for s in self.recording.windows.sites_run())
 
     def pending_update(self) -> Site | None:
         """A line that may yet train another learner."""
         windows = self.recording.windows
-        run = [site for number, site in enumerate(windows.sites) if windows.has_run(number)]
-        return self._candidates.waiting(windows.sites, run)
+        return self._candidates.waiting(windows.sites, windows.sites_run())
 
     def unread(self) -> list[str]:
         """Sentences on what the reader could not follow."""

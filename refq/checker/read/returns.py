@@ -117,8 +117,7 @@ class _Builder:
         text = write.site.code if credit.alpha is None else text
         reading = Reading(text, [*sorted(sums - set(lines)), *lines], credit.kept)
         reading.how = credit.next.how if credit.next else "other"
-        if write.is_whole and write.expression.value != write.new:
-            reading.computed = write.expression.value
+        reading.computed = write.computed
         return reading
 
 

@@ -6,10 +6,20 @@ import itertools
 import math
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from refq.checker.names import role_of
 from refq.checker.read.events import Path, Write
-from refq.checker.read.expressions import Cell, Node, Operation, Reduction, Returned, rewards_in
+from refq.checker.read.expressions import (
+    Cell,
+    Kept,
+    Node,
+    Operation,
+    Reduction,
+    Returned,
+    holds_a_return,
+    rewards_in,
+)
 from refq.checker.read.tables import Table, split
 from refq.checker.read.terms import Expansion, Factor, Term, product
 
@@ -54,10 +64,16 @@ class Rule:
             names.remove(str(name))
         return " * ".join(names) or None
 
+    def sources(self) -> Iterator[Returned | Kept]:
+        """The results of calls and entries of lists that went into the reward, outermost first."""
+        return rewards_in(*(term.node for term in self.expansion.addends))
+
     def rewards(self) -> Iterator[Returned]:
-        """The results of calls that went into the reward, outermost first."""
-        found = rewards_in(*(term.node for term in self.expansion.addends))
-        return (node for node in found if isinstance(node, Returned))
+        return (node for node in self.sources() if isinstance(node, Returned))
+
+    @cached_property
+    def sums_rewards(self) -> bool:
+        return holds_a_return(*(term.node for term in self.expansion.addends))
 
     def next_rows(self) -> set[tuple[Table, Path]]:
         cells = self.next.cells if self.next else []

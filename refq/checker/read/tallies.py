@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Sequence
 from typing import Any
 
 from refq.checker.read.events import Count, Path, Quotient, Tally
@@ -29,11 +29,8 @@ _GUARD = 1e-3
 def note_store(recording: Recording, site: Site, cell: Cell, expression: Node) -> None:
     """`sums[state] += G` or `counts[state] += 1`, in a table that is not learned."""
     is_sum = getattr(expression, "operator", "") == "Add" and expression.parts
-    added = (
-        next((b for a, b in _orders(expression.parts) if a.value == cell.value), None)
-        if is_sum
-        else None
-    )
+    orders = itertools.permutations(expression.parts if is_sum else (), 2)
+    added = next((other for old, other in orders if old.value == cell.value), None)
     if added and next(rewards_in(added), None):
         _note(recording, site, cell, added)
     elif expression.value == cell.value + 1 and recording.places.tallied:
@@ -41,10 +38,6 @@ def note_store(recording: Recording, site: Site, cell: Cell, expression: Node) -
         recording.stream.add(Count(cell))
     elif expression.value != cell.value + 1 and (is_sum or cell.value):
         recording.windows.watch(site)
-
-
-def _orders(parts: Sequence[Node]) -> list[tuple[Node, Node]]:
-    return [(parts[0], parts[1]), (parts[1], parts[0])]
 
 
 def note_append(recording: Recording, site: Site, place: Place, value: Node) -> None:
@@ -99,9 +92,9 @@ def quotient(
 
 def of_arrays(recording: Recording, site: Site, totals: Any, counts: Any) -> None:
     """The same for arrays. The counts of a whole one may be a copy in which each 0 is replaced."""
-    place = recording.places.known(totals)
     if not recording.places.tallied:
         return
+    place = recording.places.known(totals)
     if not place or place.keys:
         rows = (recording.elements(box, site) or () for box in (totals, counts))
         for total, count in zip(*rows):

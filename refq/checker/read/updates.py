@@ -9,7 +9,6 @@ from refq.checker.history import History, Reading, Row, Setting, Spread, Transit
 from refq.checker.read.alignment import Move, Stretch
 from refq.checker.read.episodes import Episodes
 from refq.checker.read.events import Draw, Look, Write
-from refq.checker.read.expressions import holds_a_return
 from refq.checker.read.layout import Layout
 from refq.checker.read.rule import Rule
 from refq.checker.read.sites import Site
@@ -108,9 +107,8 @@ class Updates:
         reading = Reading(*self._shapes.of(rule), rule.kept, rule.alpha_name, rule.gamma_name)
         reading.next_state = move.transition.next_state if move.ahead is None else move.ahead
         reading.weights = rule.next_weights() if layout.has_actions else {None: 1.0}
-        reading.sums_rewards = holds_a_return(*(term.node for term in rule.expansion.addends))
-        if write.is_whole and write.expression.value != write.new:
-            reading.computed = write.expression.value
+        reading.sums_rewards = rule.sums_rewards
+        reading.computed = write.computed
         if ahead:
             reading.next_value, reading.how = (
                 ahead.value if self._bootstraps(rule) else None,

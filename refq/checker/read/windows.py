@@ -78,8 +78,8 @@ class Windows:
         self.on[site] = self.is_open
         return self.is_open
 
-    def has_run(self, site: int) -> bool:
-        return not self._unread[site]
+    def sites_run(self) -> list[Site]:
+        return [site for site, is_unread in zip(self.sites, self._unread) if not is_unread]
 
     def open(self, updates: int = 0) -> None:
         """Read on for a moment, or for this many updates."""

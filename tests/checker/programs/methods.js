@@ -1,18 +1,7 @@
 // Ports of the methods beyond one step, with a switch for each variant and each fault:
 //     node methods.js METHOD STYLE...
-const is = (style) => process.argv.includes(style);
-const lines = require("node:readline").createInterface(process.stdin)[Symbol.asyncIterator]();
-
-let seed = 1;
-const random = () => (seed = (seed * 48271) % 2147483647) / 2147483647;
-const pick = (items) => items[Math.floor(random() * items.length)];
+const { is, random, pick, ask } = require("./client.js");
 const sum = (items) => items.reduce((a, b) => a + b, 0);
-
-async function ask(message) {
-  if (message) console.log(JSON.stringify(message));
-  const { value, done } = await lines.next();
-  return done ? process.exit() : JSON.parse(value);
-}
 
 async function main() {
   await ask();

@@ -1,16 +1,5 @@
 // A port with a switch for each right style and each fault: node port.js STYLE...
-const is = (style) => process.argv.includes(style);
-const lines = require("node:readline").createInterface(process.stdin)[Symbol.asyncIterator]();
-
-let seed = 1;
-const random = () => (seed = (seed * 48271) % 2147483647) / 2147483647;
-const pick = (items) => items[Math.floor(random() * items.length)];
-
-async function ask(message) {
-  if (message) console.log(JSON.stringify(message));
-  const { value, done } = await lines.next();
-  return done ? process.exit() : JSON.parse(value);
-}
+const { is, random, pick, ask } = require("./client.js");
 
 async function main() {
   await ask();
