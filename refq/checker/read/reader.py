@@ -18,11 +18,11 @@ from refq.checker.read.expressions import unwrap
 from refq.checker.read.libraries import Libraries
 from refq.checker.read.pending import Candidates
 from refq.checker.read.recording import Recording
+from refq.checker.read.repetitions import repetitions
 from refq.checker.read.sites import Site
 from refq.checker.read.subscripts import Subscripts
 from refq.checker.read.windows import MAX_TURNS
 from refq.checker.read.writes import Writes
-from refq.checker.solvers.backups.rewriting import repetitions
 
 
 class Reader:

@@ -11,9 +11,9 @@ from typing import NamedTuple
 from refq.checker.names import role_of
 from refq.checker.options import Options
 from refq.checker.program import ended_by
+from refq.checker.read.repetitions import repetitions
 from refq.checker.report import Report
 from refq.checker.run import Subject, run
-from refq.checker.solvers.backups.rewriting import repetitions
 
 #: The loops that may turn out to be no sweeps, at the cost of a run each.
 _MAX_IGNORED = 4
