@@ -25,7 +25,6 @@ def split_name(text: str) -> tuple[str, str]:
 class Target:
     """A file or a module, and perhaps a name in it."""
 
-    text: str
     #: Where the command was given. The subject runs elsewhere.
     folder: Path
     path: Path | None = None
@@ -44,9 +43,9 @@ class Target:
                     f"refq checks {', '.join(CHECKABLE_SUFFIXES)} files, not {path.name}. For "
                     "another language use `refq check -- COMMAND`, and for a table `refq compare`"
                 )
-            return cls(text, Path.cwd(), path.resolve(), name=name or None)
+            return cls(Path.cwd(), path.resolve(), name=name or None)
         if name and re.fullmatch(_DOTTED, place) and path.suffix not in CODE_SUFFIXES:
-            return cls(text, Path.cwd(), module=place, name=name)
+            return cls(Path.cwd(), module=place, name=name)
         raise InputError(
             f"there is no file {place}. A target is a file, file.py:name or module:name"
         )

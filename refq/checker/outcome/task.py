@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import inspect
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from refq.checker.run.child.session import Session
 from refq.errors import InputError, RefqError
 from refq.model.environments import survey_environment
-
-if TYPE_CHECKING:
-    from refq.checker.run.child.session import Session
 
 
 def survey_target(session: Session, arguments: dict[str, Any]) -> None:

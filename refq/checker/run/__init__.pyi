@@ -1,4 +1,3 @@
-from .child.session import Session as Session
 from .ending import Ending as Ending
 from .runner import run as run
 from .subject import Subject as Subject

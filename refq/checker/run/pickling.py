@@ -32,7 +32,7 @@ def defining_file(value: Any) -> Path | None:
     return Path(file).resolve() if file and Path(file).is_file() and not is_library(file) else None
 
 
-def pickle_object(value: object, label: str) -> bytes:
+def pickle_object(value: object) -> bytes:
     """What a child can import goes by name, and the rest by value, with its source."""
     modules = {name: m for name, m in list(sys.modules.items()) if _is_the_users(name, m)}
     stream = io.BytesIO()
@@ -44,6 +44,7 @@ def pickle_object(value: object, label: str) -> bytes:
         try:
             _Pickler(stream).dump((value, {name: _settings(m) for name, m in modules.items()}))
         except Exception as error:
+            label = getattr(value, "__name__", type(value).__name__)
             raise InputError(
                 f"{label} cannot be sent to the process that checks it: {error}. Make that "
                 "object inside the function, or check it by name, as 'file.py:name'"

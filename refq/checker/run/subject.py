@@ -24,8 +24,6 @@ _QUOTED = re.compile(r"""["']([\w.][\w ./-]{0,200})""")
 class Subject:
     """A file, a module or a live object. `dataclasses.replace` gives it another seed."""
 
-    #: What a report calls it.
-    label: str
     #: Where the command was given.
     folder: Path
     path: Path | None = None
@@ -46,7 +44,6 @@ class Subject:
         seed: int = 0,
     ) -> Self:
         return cls(
-            target.text,
             target.folder.resolve(),
             target.path,
             target.module,
@@ -57,13 +54,12 @@ class Subject:
         )
 
     @classmethod
-    def from_object(cls, value: object, seed: int = 0) -> Self:
+    def from_object(cls, value: object) -> Self:
         """A function, class or instance. Raises `InputError` if it cannot be sent to a child."""
         from refq.checker.run.pickling import defining_file, pickle_object
 
-        label = getattr(value, "__name__", type(value).__name__)
-        pickled = pickle_object(value, label)
-        return cls(label, Path.cwd().resolve(), defining_file(value), pickled=pickled, seed=seed)
+        pickled = pickle_object(value)
+        return cls(Path.cwd().resolve(), defining_file(value), pickled=pickled)
 
     @property
     def package_root(self) -> Path:

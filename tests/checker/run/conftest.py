@@ -7,7 +7,13 @@ import pytest
 from refq.checker.run import Subject, run
 from refq.checker.targets import Target
 
-TASKS = "refq.checker.run.child.tasks"
+PLAIN_TASKS = """
+def execute(session):
+    session.execute()
+
+def call(session, arguments=()):
+    session.send(session.load()(*arguments))
+"""
 
 
 class Project:
@@ -22,7 +28,7 @@ class Project:
         path.write_text(textwrap.dedent(text).lstrip("\n"))
         return path
 
-    def run(self, target, task=f"{TASKS}:execute", timeout=60, arguments=None, **options):
+    def run(self, target, task="plain_tasks:execute", timeout=60, arguments=None, **options):
         subject = Subject.from_target(Target.parse(str(target)), **options)
         return run(task, subject, arguments or {}, timeout)
 
@@ -43,7 +49,7 @@ class Project:
         (self.root.parent / "tasks" / "the_task.py").write_text(textwrap.dedent(text))
         return self.run(target, "the_task:task", **options)
 
-    def call(self, value, *arguments, task=f"{TASKS}:call"):
+    def call(self, value, *arguments, task="plain_tasks:call"):
         return run(task, Subject.from_object(value), {"arguments": arguments}, 60)
 
     def contents(self):
@@ -54,6 +60,7 @@ class Project:
 def project(tmp_path, monkeypatch):
     for name in ("rl-cache-eviction", "tasks"):
         (tmp_path / name).mkdir()
+    (tmp_path / "tasks" / "plain_tasks.py").write_text(PLAIN_TASKS)
     monkeypatch.chdir(tmp_path / "rl-cache-eviction")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "tasks"))
     return Project(Path.cwd())

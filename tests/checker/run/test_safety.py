@@ -165,7 +165,7 @@ def test_a_detached_process_ends_when_refq_is_interrupted_or_killed(project, tmp
         from refq.checker.run import Subject, run
         from refq.checker.targets import Target
         subject = Subject.from_target(Target.parse("main.py"))
-        run("refq.checker.run.child.tasks:execute", subject, {}, 30)
+        run("plain_tasks:execute", subject, {}, 30)
     """
     environment = os.environ | {"TMPDIR": str(tmp_path)}
     with subprocess.Popen([sys.executable, "-c", source], env=environment) as refq:

@@ -8,7 +8,7 @@ import pytest
 
 from refq.errors import InputError
 
-CALL = "refq.checker.run.child.tasks:call"
+CALL = "plain_tasks:call"
 DOUBLING = """
     import ast
 

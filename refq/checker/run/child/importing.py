@@ -10,12 +10,10 @@ from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader, all_suffixes
 from importlib.util import decode_source, spec_from_file_location
 from types import CodeType, FrameType, ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from refq.checker.run.child.context import Context
 from refq.checker.run.child.scratch import is_inside, is_library
-
-if TYPE_CHECKING:
-    from refq.checker.run.child.session import Session
 
 Adjust = Callable[[Any], None]
 
@@ -23,20 +21,18 @@ Adjust = Callable[[Any], None]
 class OwnLoader(SourceFileLoader):
     """Compiles from source each time, so that no bytecode is read or written."""
 
-    session: Session
+    context: Context
 
     def get_code(self, fullname: str) -> CodeType:
-        return self.session.compile(decode_source(self.get_data(self.path)), self.path)
+        return self.context.compile(decode_source(self.get_data(self.path)), self.path)
 
 
 class Finder:
     """First in `sys.meta_path`. It asks the other finders, and amends their answer."""
 
-    def __init__(self, session: Session, project: str) -> None:
-        self._session, self._scratch, self._project = session, session.scratch, project
+    def __init__(self, context: Context, project: str) -> None:
+        self._context, self._scratch, self._project = context, context.scratch, project
         self._adjustments: dict[str, list[Adjust]] = {}
-        #: The packages that refq itself imports as the subject.
-        self.targets: set[str] = set()
         #: The package of a `module:name` target, which is the subject's even if it is installed.
         self.installed_target: str | None = None
         #: Given a module's name and whether it is installed, it may answer with a stand-in.
@@ -50,7 +46,7 @@ class Finder:
 
     def own_spec(self, name: str, file: str) -> ModuleSpec:
         loader = OwnLoader(name, self._scratch.fetch(self._scratch.copy_of(file)))
-        loader.session = self._session
+        loader.context = self._context
         spec = spec_from_file_location(name, loader.path, loader=loader)
         assert spec
         return spec
@@ -58,11 +54,11 @@ class Finder:
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        importer = self.importer()
-        is_for_a_library = self._session.is_a_librarys(importer)
+        importer = importing_frame()
+        is_for_a_library = self._context.is_a_librarys(importer)
         spec = self._choose(name, importer) if path is None else self._find(name, path)
         # An optional import in a library must fail as it would have.
-        may_stand_in = not is_for_a_library or name.partition(".")[0] in self._session.stood_in
+        may_stand_in = not is_for_a_library or name.partition(".")[0] in self._context.stood_in
         is_installed = spec is not None and spec.loader is not None
         if may_stand_in and not self._is_in_copy(spec):
             spec = self.stand_in(name, is_installed) or spec
@@ -70,7 +66,7 @@ class Finder:
             return spec
         file = spec.origin
         is_the_projects = self._is_in_copy(spec) or is_inside(file, self._project)
-        is_named = name.partition(".")[0] in self.targets
+        is_named = name.partition(".")[0] in self._context.targets
         is_own = (is_the_projects or is_named) and not is_library(file)
         if file.endswith(".py") and (is_own or name.partition(".")[0] == self.installed_target):
             return self.own_spec(name, file)
@@ -78,28 +74,15 @@ class Finder:
             spec.loader = _Adjusting(spec.loader, self._adjustments[name])  # type: ignore[assignment]
         return spec
 
-    def importer(self) -> FrameType:
-        """The frame whose import is under way."""
-        machinery = (
-            "<frozen importlib",
-            __file__,
-            os.path.join(os.path.dirname(__file__), "stand_ins"),
-            sys.modules["importlib"].__path__[0],
-        )
-        frame = sys._getframe()
-        while frame.f_back and frame.f_code.co_filename.startswith(machinery):
-            frame = frame.f_back
-        return frame
-
     def _choose(self, name: str, importer: FrameType) -> ModuleSpec | None:
         """A file beside the subject hides a library only from code that uses what it defines.
 
         So a classmate's `numbers.py` disturbs nobody, and a project's own `statistics.py` works.
         """
         nearest = self._find(name, sys.path)
-        if nearest and self._is_in_copy(nearest) and name not in self.targets:
+        if nearest and self._is_in_copy(nearest) and name not in self._context.targets:
             library = self._find(name, [entry for entry in sys.path if not self._is_copy(entry)])
-            is_own = self._session.is_own(importer.f_code.co_filename)
+            is_own = self._context.is_own(importer.f_code.co_filename)
             is_there = library and library.origin and not is_inside(library.origin, self._project)
             if is_there and not (is_own and self._is_meant(nearest)):
                 return library
@@ -114,7 +97,7 @@ class Finder:
         except (SyntaxError, ValueError):
             return False
         defined = {s.get_name() for s in table.get_symbols() if s.is_assigned()} | {"*"}
-        text = "\n".join(self._session.sources())
+        text = "\n".join(self._context.sources())
         aliases = "|".join([spec.name, *re.findall(rf"\b{spec.name} as (\w+)", text)])
         used = re.findall(rf"\b(?:{aliases})\.(\w+)", text)
         for names in re.findall(rf"\bfrom {spec.name} import (\([^)]*|.*)", text):
@@ -144,6 +127,20 @@ class Finder:
                 self._scratch.fetch(stem + ending)
             # The folder's listing is cached, and may be from before these were fetched.
             sys.path_importer_cache.pop(entry or os.getcwd(), None)
+
+
+def importing_frame() -> FrameType:
+    """The frame whose import is under way."""
+    machinery = (
+        "<frozen importlib",
+        __file__,
+        os.path.join(os.path.dirname(__file__), "stand_ins"),
+        sys.modules["importlib"].__path__[0],
+    )
+    frame = sys._getframe()
+    while frame.f_back and frame.f_code.co_filename.startswith(machinery):
+        frame = frame.f_back
+    return frame
 
 
 class _Adjusting:

@@ -9,10 +9,9 @@ import os
 import pickle
 import sys
 from types import CodeType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from refq.checker.run.child.session import Session
+from refq.checker.run.child.context import Context
 
 TOP_LEVEL_AWAIT = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
 AS_PATH, AS_TEXT = b"p", b"t"
@@ -35,24 +34,23 @@ def namesakes(code: CodeType, within: CodeType) -> list[CodeType]:
     return found
 
 
-def load_object(session: Session, pickled: bytes) -> Any:
-    value, settings = _Unpickler(io.BytesIO(pickled), session).load()
+def load_object(context: Context, pickled: bytes) -> Any:
+    value, settings = _Unpickler(io.BytesIO(pickled), context).load()
     for name, numbers in settings.items():
-        if session.is_own(getattr(sys.modules.get(name), "__file__", None) or ""):
+        if context.is_own(getattr(sys.modules.get(name), "__file__", None) or ""):
             vars(sys.modules[name]).update(numbers)
     return value
 
 
 class _Unpickler(pickle.Unpickler):
-    def __init__(self, file: Any, session: Session) -> None:
+    def __init__(self, file: Any, context: Context) -> None:
         super().__init__(file)
-        self._session = session
-        self._compiled: dict[str, CodeType] = {}
+        self._context = context
 
     def find_class(self, module: str, name: str) -> Any:
         if (module, name) == (__name__, "rebuild_code"):
             return self._rebuild_code
-        self._session.finder.targets.add(module.partition(".")[0])
+        self._context.targets.add(module.partition(".")[0])
         return super().find_class(module, name)
 
     def persistent_load(self, marked: bytes) -> Any:
@@ -64,17 +62,17 @@ class _Unpickler(pickle.Unpickler):
         return Path(path) if marked.startswith(AS_PATH) else path
 
     def _in_copy(self, file: str) -> str:
-        return self._session.scratch.copy_of(os.path.abspath(file))
+        return self._context.scratch.copy_of(os.path.abspath(file))
 
     def _rebuild_code(self, marshalled: bytes, source: str, position: int | None) -> CodeType:
         code: CodeType = marshal.loads(marshalled)
         file = code.co_filename
         if position is not None:
-            if file not in self._compiled:
-                name = self._in_copy(file) if os.path.isfile(file) else file
-                self._compiled[file] = self._session.compile(source, name, TOP_LEVEL_AWAIT)
-            if found := namesakes(code, self._compiled[file])[position:]:
+            name = self._in_copy(file) if os.path.isfile(file) else file
+            module = self._context.compiled.get((name, source))
+            module = module or self._context.compile(source, name, TOP_LEVEL_AWAIT)
+            if found := namesakes(code, module)[position:]:
                 return found[0]
-        self._session.adopt(file)
-        self._session.note(f"{code.co_name} ran as it was compiled: its source is gone or changed.")
+        self._context.adopt(file)
+        self._context.note(f"{code.co_name} ran as it was compiled: its source is gone or changed.")
         return code

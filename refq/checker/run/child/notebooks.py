@@ -11,13 +11,11 @@ import re
 import shlex
 import sys
 import textwrap
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from refq.checker.run.child.context import Context, read_source
 from refq.checker.run.child.failures import BadTarget
 from refq.checker.run.child.live import TOP_LEVEL_AWAIT
-
-if TYPE_CHECKING:
-    from refq.checker.run.child.session import Session
 
 _COROUTINE = 0x80
 #: Magics that run the code they are given.
@@ -93,8 +91,8 @@ def _translate(lines: list[str], at: int) -> bool:
 class Shell:
     """What `get_ipython()` returns. It runs code and makes files, and starts no program."""
 
-    def __init__(self, session: Session, namespace: dict[str, Any]) -> None:
-        self._session, self.user_ns = session, namespace
+    def __init__(self, context: Context, namespace: dict[str, Any]) -> None:
+        self._context, self.user_ns = context, namespace
         self.config: dict[str, Any] = {}
         self._cells = 0
         self._loop: Any = None
@@ -109,12 +107,12 @@ class Shell:
         sys.path.insert(0, "")
         cells = {f"{path}, cell {number}": source for number, source in read_cells(path)}
         for name, source in cells.items():
-            self._session.adopt(name, to_python(source))
+            self._context.adopt(name, to_python(source))
         for name, source in cells.items():
             self._run(source, name)
 
     def _run(self, source: str, name: str) -> None:
-        code = self._session.compile(to_python(source), name, TOP_LEVEL_AWAIT, shown_source=source)
+        code = self._context.compile(to_python(source), name, TOP_LEVEL_AWAIT, shown_source=source)
         result = eval(code, self.user_ns)
         if code.co_flags & _COROUTINE:
             import asyncio
@@ -165,7 +163,7 @@ class Shell:
                 if not word.startswith("-"):
                     os.makedirs(word, exist_ok=True)
         elif not program.startswith("#"):
-            self._session.skip_command(command)
+            self._context.skip_command(command)
 
     def getoutput(self, command: str) -> list[str]:
         self.system(command)
@@ -186,7 +184,7 @@ class Shell:
 
     def _change_folder(self, folder: str) -> None:
         """Like IPython, it goes on if the folder is not there."""
-        copy = self._session.scratch.copy_of(os.path.abspath(folder))
+        copy = self._context.scratch.copy_of(os.path.abspath(folder))
         with contextlib.suppress(OSError):
             os.chdir(copy)
 
@@ -195,12 +193,12 @@ class Shell:
             words = words[1:]
         names = [words[0], words[0] + ".py", words[0] + ".ipynb"]
         path = os.path.abspath(next(filter(os.path.isfile, names), words[0]))
-        path = self._session.scratch.copy_of(path)
+        path = self._context.scratch.copy_of(path)
         if path.endswith(".ipynb"):
             return self.run_notebook(path)
         arguments, sys.argv = sys.argv, [path, *words[1:]]
         sys.path.insert(0, os.path.dirname(path))
         try:
-            self._session.run_file(path, self.user_ns)
+            exec(self._context.compile(read_source(path), path), self.user_ns)
         finally:
             sys.argv = arguments

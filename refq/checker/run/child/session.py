@@ -1,82 +1,53 @@
-"""What a task is given in the child: the subject, and a way to speak to the parent."""
+"""What a task is given in the child. It prepares the process, runs the subject, and ends it."""
 
 from __future__ import annotations
 
-import ast
 import contextlib
 import faulthandler
 import functools
 import importlib
 import importlib.util
-import linecache
 import os
 import pickle
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from types import CodeType, FrameType, ModuleType
+import traceback
+from collections.abc import Callable
+from types import FrameType, ModuleType
 from typing import Any, NoReturn
 
 from refq.checker.run.child import failures, live, stand_ins
-from refq.checker.run.child.channel import Channel
+from refq.checker.run.child.context import Context, read_source
 from refq.checker.run.child.failures import BadTarget
 from refq.checker.run.child.guard import Guard
 from refq.checker.run.child.importing import Finder
-from refq.checker.run.child.scratch import COLAB, REFQ, Scratch, is_inside, is_library
+from refq.checker.run.child.scratch import is_inside
 from refq.checker.run.child.seeding import seed_everything
-from refq.checker.run.child.stand_ins.system import installs
 
 _exit = os._exit
 
 
-class Session:
+class Session(Context):
     #: Raised in the main thread at the timeout, and again for as long as the subject goes on.
     stop = failures.Stop
 
     def __init__(self, folder: str, job: dict[str, Any]) -> None:
-        #: Applied to each of the subject's files and cells before it is compiled.
-        self.rewrite: Callable[[ast.Module, str], ast.Module] | None = None
+        super().__init__(folder, job)
         #: Called at the timeout, before `stop` is raised, which a bare `except:` may swallow.
         self.on_stop: Callable[[], None] | None = None
         #: The namespace of the file or module, as far as it has run.
         self.module: ModuleType | None = None
         #: The name in `file.py:name`, if there is one.
         self.name: str | None = job["name"]
-        self.seed: int = job["seed"]
-        self.python: str | None = job["python"]
-        self.scratch = Scratch(folder, job["folders"][0])
         #: The copy of the subject's file, if it has one.
         self.path: str | None = job["path"] and self.scratch.copy_of(job["path"])
-        self.finder = Finder(self, job["project"])
-        self.skipped_commands: list[str] = []
-        #: The modules that are stand-ins.
-        self.stood_in: set[str] = set()
-        #: What `get_ipython()` gives, once a notebook or an export of one runs.
-        self.shell: Any = None
-        #: Whether the kernel keeps writes inside the scratch folder.
-        self.is_confined: bool = job["is_confined"]
+        self._finder = Finder(self, job["project"])
+        #: Has `adjust(module)` called once a library is imported, or now if it has been.
+        self.after_import = self._finder.after_import
         self._job = job
-        self._sources: dict[str, str] = {}
-        self._channel = Channel(os.path.join(folder, "records"))
-        self._noted: set[str] = set()
         self._was_stopped = False
         self._thread_errors: list[BaseException] = []
-
-    def send(self, message: Any) -> None:
-        """Hand plain data to the parent. In a process that the subject forked, it does nothing."""
-        self._channel.write("message", message)
-
-    def note(self, sentence: str) -> None:
-        """Say in the report what was stood in for."""
-        if sentence not in self._noted:
-            self._noted.add(sentence)
-            self._channel.write("stand-in", sentence)
-
-    def skip_command(self, command: str) -> None:
-        if not installs(command):
-            self.skipped_commands.append(command)
-        self.note("Shell commands were not run, and nothing was installed.")
 
     def finish(self) -> NoReturn:
         """End the child at once, as finished."""
@@ -85,50 +56,6 @@ class Session:
     def describe(self, error: BaseException) -> dict[str, Any]:
         """`status`, `reason`, `traceback`, `place` and `users_fault`, as in an `Ending`."""
         return failures.describe(self, error)
-
-    def is_own(self, filename: str) -> bool:
-        return filename in self._sources or is_inside(filename, self.scratch.root)
-
-    def shown(self, filename: str) -> str:
-        return self.scratch.original(filename)
-
-    def is_a_librarys(self, frame: FrameType) -> bool:
-        """Whether the frame runs installed code. refq's own code may act for the subject."""
-        file = frame.f_code.co_filename
-        is_installed = is_library(file) or file.startswith("<frozen")
-        return is_installed and not (is_inside(file, REFQ) or self.is_own(file))
-
-    def adopt(self, filename: str, source: str = "") -> None:
-        """Count a code file as the subject's."""
-        self._sources[filename] = source
-
-    def sources(self) -> list[str]:
-        """The subject's code that has been imported so far, and all of a notebook's cells."""
-        return list(self._sources.values())
-
-    def after_import(self, name: str, adjust: Callable[[Any], None]) -> None:
-        """Call `adjust(module)` once a library is imported, or now if it has been."""
-        self.finder.after_import(name, adjust)
-
-    def compile(
-        self, source: str, filename: str, flags: int = 0, shown_source: str | None = None
-    ) -> CodeType:
-        """Compile the subject's code, rewritten."""
-        self.adopt(filename, source)
-        lines = [line + "\n" for line in (shown_source or source).split("\n")]
-        linecache.cache[filename] = (len(source), None, lines, filename)
-        tree = ast.parse(source, filename)
-        if COLAB in source and not os.path.exists(COLAB):
-            self._move_colab_paths(tree)
-        if self.rewrite:
-            try:
-                rewritten = ast.fix_missing_locations(self.rewrite(tree, filename))
-                return compile(rewritten, filename, "exec", flags, dont_inherit=True)
-            except Exception as error:
-                # Some syntax errors of its own, such as a stray `return`, show only on compiling.
-                compile(source, filename, "exec", flags, dont_inherit=True)
-                raise failures.RewriteFailed(f"{self.shown(filename)}: {error!r}") from error
-        return compile(tree, filename, "exec", flags, dont_inherit=True)
 
     def execute(self, name: str = "__main__") -> ModuleType:
         """Run the file as a script, or under another name as an import. Import a module target."""
@@ -163,31 +90,12 @@ class Session:
             defined = ", ".join(own) or "nothing"
             raise BadTarget(f"there is no {self.name}. The file defines: {defined}") from None
 
-    def run_file(self, path: str, namespace: dict[str, Any]) -> None:
-        with open(path, "rb") as file:
-            data = file.read()
-        try:
-            source = importlib.util.decode_source(data)
-        except (SyntaxError, UnicodeError):
-            compile(data, path, "exec", dont_inherit=True)  # Python's own error names the line.
-            source = data.decode("utf-8", "replace")
-        if "get_ipython" in source and "get_ipython" not in namespace:
-            self._shell(namespace)
-        exec(self.compile(source, path), namespace)
-
     def _shell(self, namespace: dict[str, Any]) -> Any:
         from refq.checker.run.child.notebooks import Shell
 
         self.shell = Shell(self, namespace)
         self.shell.install()
         return self.shell
-
-    def _move_colab_paths(self, tree: ast.Module) -> None:
-        for node in ast.walk(tree):
-            text = node.value if isinstance(node, ast.Constant) else None
-            if isinstance(text, str) and is_inside(text, COLAB):
-                vars(node)["value"] = self.scratch.copy_of(COLAB) + text.removeprefix(COLAB)
-                self.note(f"Its own folder stood in for Colab's {COLAB} and the drive in it.")
 
     def _package(self) -> str:
         """The package that the file is in, by the folders from its root down to it."""
@@ -209,13 +117,16 @@ class Session:
         if self.path.lower().endswith(".ipynb"):
             self._shell(namespace).run_notebook(self.path)
         else:
-            self.run_file(self.path, namespace)
+            source = read_source(self.path)
+            if "get_ipython" in source:
+                self._shell(namespace)
+            exec(self.compile(source, self.path), namespace)
 
     def _execute_module(self, name: str) -> None:
         package = name.partition(".")[0]
-        self.finder.targets.add(package)
+        self.targets.add(package)
         if package not in sys.modules:
-            self.finder.installed_target = package
+            self._finder.installed_target = package
         try:
             spec = importlib.util.find_spec(name)
         except ModuleNotFoundError as error:
@@ -261,9 +172,9 @@ class Session:
         sys.argv = [self.path or job["module"] or "", *map(self._argument, job["args"])]
         threading.excepthook = self._on_thread_error
         Guard(scratch, self.note).install()
-        sys.meta_path.insert(0, self.finder)
-        seed_everything(self.seed, self.finder)
-        stand_ins.install(self)
+        sys.meta_path.insert(0, self._finder)
+        seed_everything(job["seed"], self._finder)
+        stand_ins.install(self, self._finder)
 
     def _argument(self, text: str) -> str:
         """An absolute path into the project, alone or after `=`, leads to the copy."""
@@ -277,7 +188,7 @@ class Session:
             self._thread_errors.append(hook.exc_value)
 
     def _on_timeout(self, _number: int, frame: FrameType | None) -> None:
-        stack = list(_frames(frame))[::-1]
+        stack = list(traceback.walk_stack(frame))[::-1]
         if not self._was_stopped:
             self._was_stopped = True
             self._channel.write("stopped", failures.locate(self, stack))
@@ -296,12 +207,6 @@ class Session:
             with contextlib.suppress(Exception):
                 stream.flush()  # type: ignore[union-attr]
         _exit(0)
-
-
-def _frames(frame: FrameType | None) -> Iterator[tuple[FrameType, int]]:
-    while frame:
-        yield frame, frame.f_lineno
-        frame = frame.f_back
 
 
 def _wait_for_threads() -> None:

@@ -9,12 +9,11 @@ import functools
 import importlib.util
 from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from refq.checker.run.child.context import Context
+from refq.checker.run.child.importing import Finder
 from refq.checker.run.child.stand_ins import system
-
-if TYPE_CHECKING:
-    from refq.checker.run.child.session import Session
 
 #: Packages that draw, print in colour, log or play sounds, and give nothing back.
 SHOWING = """altair bokeh colorama imageio ipywidgets matplotlib moviepy mpl_toolkits playsound
@@ -63,35 +62,35 @@ ADJUSTED = {
 }
 
 
-def install(session: Session) -> None:
-    system.install(session)
+def install(context: Context, finder: Finder) -> None:
+    system.install(context)
     for name, function in ADJUSTED.items():
-        session.after_import(name, functools.partial(_call, function, session))
-    session.finder.stand_in = functools.partial(_find, session)
+        finder.after_import(name, functools.partial(_call, function, context))
+    finder.stand_in = functools.partial(_find, context)
 
 
-def _find(session: Session, name: str, is_installed: bool) -> ModuleSpec | None:
+def _find(context: Context, name: str, is_installed: bool) -> ModuleSpec | None:
     top = name.partition(".")[0]
     function = next((f for key, f in ALWAYS.items() if f"{name}.".startswith(f"{key}.")), None)
-    if not function and not is_installed and (name == top or top in session.stood_in):
+    if not function and not is_installed and (name == top or top in context.stood_in):
         function = IF_MISSING.get(top)
     if not function or (top == "gym" and not importlib.util.find_spec("gymnasium")):
         return None
-    return ModuleSpec(name, _Loader(session, function), is_package=True)  # type: ignore[arg-type]
+    return ModuleSpec(name, _Loader(context, function), is_package=True)  # type: ignore[arg-type]
 
 
 class _Loader:
-    def __init__(self, session: Session, function: str) -> None:
-        self._session, self._function = session, function
+    def __init__(self, context: Context, function: str) -> None:
+        self._context, self._function = context, function
 
     def create_module(self, spec: ModuleSpec) -> None:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
-        self._session.stood_in.add(module.__name__)
-        _call(self._function, self._session, module)
+        self._context.stood_in.add(module.__name__)
+        _call(self._function, self._context, module)
 
 
-def _call(function: str, session: Session, module: Any) -> None:
+def _call(function: str, context: Context, module: Any) -> None:
     file, _, name = function.partition(":")
-    getattr(importlib.import_module(f"{__name__}.{file}"), name)(session, module)
+    getattr(importlib.import_module(f"{__name__}.{file}"), name)(context, module)

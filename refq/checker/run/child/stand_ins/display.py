@@ -5,13 +5,11 @@ from __future__ import annotations
 import contextlib
 import itertools
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from refq.checker.run.child.context import Context
 from refq.checker.run.child.failures import NeedsInput, Unsupported
 from refq.checker.run.child.stand_ins.inert import ShowingStandIn, StandIn, fill_strict, nothing
-
-if TYPE_CHECKING:
-    from refq.checker.run.child.session import Session
 
 _OPENCV_WINDOWS = "imshow namedWindow resizeWindow moveWindow destroyWindow destroyAllWindows"
 _PYGAME_CONSTANTS = """QUIT KEYDOWN KEYUP MOUSEBUTTONDOWN MOUSEBUTTONUP MOUSEMOTION USEREVENT
@@ -19,11 +17,11 @@ VIDEORESIZE RESIZABLE FULLSCREEN DOUBLEBUF HWSURFACE SRCALPHA RLEACCEL K_UP K_DO
 K_SPACE K_ESCAPE K_RETURN"""
 
 
-def adjust_matplotlib(session: Session, matplotlib: Any) -> None:
+def adjust_matplotlib(context: Context, matplotlib: Any) -> None:
     matplotlib.use = nothing
 
 
-def adjust_pyplot(session: Session, pyplot: Any) -> None:
+def adjust_pyplot(context: Context, pyplot: Any) -> None:
     switch_backend, use_style = pyplot.switch_backend, pyplot.style.use
 
     def show(*_: Any, block: bool | None = None, **__: Any) -> None:
@@ -41,43 +39,43 @@ def adjust_pyplot(session: Session, pyplot: Any) -> None:
     vars(pyplot.cm).setdefault("get_cmap", pyplot.get_cmap)
 
 
-def adjust_animation(session: Session, animation: Any) -> None:
+def adjust_animation(context: Context, animation: Any) -> None:
     """Films need ffmpeg, and take long."""
     animation.Animation.save = nothing
     animation.Animation.to_html5_video = animation.Animation.to_jshtml = lambda *_, **__: ""
 
 
-def adjust_pillow(session: Session, image: Any) -> None:
+def adjust_pillow(context: Context, image: Any) -> None:
     image.Image.show = nothing
 
 
-def adjust_plotly(session: Session, io: Any) -> None:
+def adjust_plotly(context: Context, io: Any) -> None:
     io.show = nothing
 
 
-def adjust_browser(session: Session, webbrowser: Any) -> None:
+def adjust_browser(context: Context, webbrowser: Any) -> None:
     webbrowser.open = lambda *_, **__: True
 
 
-def adjust_opencv(session: Session, cv2: Any) -> None:
+def adjust_opencv(context: Context, cv2: Any) -> None:
     vars(cv2).update(dict.fromkeys(_OPENCV_WINDOWS.split(), nothing), waitKey=lambda *_: -1)
 
 
-def fill_opencv(session: Session, cv2: Any) -> None:
-    fill_strict(session, cv2)
-    adjust_opencv(session, cv2)
+def fill_opencv(context: Context, cv2: Any) -> None:
+    fill_strict(context, cv2)
+    adjust_opencv(context, cv2)
 
 
-def adjust_pygame(session: Session, pygame: Any) -> None:
+def adjust_pygame(context: Context, pygame: Any) -> None:
     """An installed pygame draws on SDL's dummy screen."""
     pygame.time.wait = pygame.time.delay = lambda milliseconds: milliseconds
     pygame.time.Clock = pygame.Clock = _Clock
     pygame.event.wait = _wait_for_event
 
 
-def fill_pygame(session: Session, module: Any) -> None:
+def fill_pygame(context: Context, module: Any) -> None:
     """Rectangles and vectors are inert too, so a game that collides them asks for the real one."""
-    fill_strict(session, module)
+    fill_strict(context, module)
     part = module.__name__.partition(".")[2]
     if part in ("", "locals", "constants"):
         names = _PYGAME_CONSTANTS.split() + [f"K_{key}" for key in "abcdefghijklmnopqrstuvwxyz"]
@@ -88,7 +86,7 @@ def fill_pygame(session: Session, module: Any) -> None:
         module.init, module.get_init = lambda: (0, 0), lambda: True
         for name in ("display", "event", "font", "key", "mouse", "sprite", "time"):
             __import__(f"pygame.{name}")
-        adjust_pygame(session, module)
+        adjust_pygame(context, module)
     ticks = itertools.count(0, _Clock.FRAME)
     parts: dict[str, dict[str, Any]] = {
         "display": {"set_mode": _Surface, "get_init": lambda: True},

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from refq.checker.run.child.session import Session
+from refq.checker.run.child.context import Context
 
 _FRAME = (64, 64, 3)
 
 
-def adjust_rendering(session: Session, core: Any) -> None:
+def adjust_rendering(context: Context, core: Any) -> None:
     """The library's own environments draw nothing. Text is still rendered: code may parse it."""
     earlier = vars(core.Env).get("__init_subclass__")
     package = core.__name__.partition(".")[0]
@@ -43,16 +42,16 @@ def blank_frame() -> Any:
     return sys.modules["numpy"].zeros(_FRAME, "uint8")
 
 
-def adjust_gymnasium(session: Session, gymnasium: Any) -> None:
+def adjust_gymnasium(context: Context, gymnasium: Any) -> None:
     registration = gymnasium.envs.registration
     if find_spec := getattr(registration, "_find_spec", None):
-        registration._find_spec = lambda id: find_spec(_current_id(session, gymnasium, id))
+        registration._find_spec = lambda id: find_spec(_current_id(context, gymnasium, id))
 
     def __getattr__(self: Any, name: str) -> Any:
-        if name.startswith("_") or name == "env" or session.is_a_librarys(sys._getframe(1)):
+        if name.startswith("_") or name == "env" or context.is_a_librarys(sys._getframe(1)):
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
         value = self.get_wrapper_attr(name)
-        session.note(f"env.{name} was read through the wrappers, as before Gymnasium 1.0.")
+        context.note(f"env.{name} was read through the wrappers, as before Gymnasium 1.0.")
         return value
 
     if not hasattr(gymnasium.Wrapper, "__getattr__"):
@@ -61,12 +60,12 @@ def adjust_gymnasium(session: Session, gymnasium: Any) -> None:
     class Unrecorded(gymnasium.Wrapper):  # type: ignore[misc]
         def __init__(self, env: Any, *_: Any, **__: Any) -> None:
             super().__init__(env)
-            session.note("No video was recorded.")
+            context.note("No video was recorded.")
 
     gymnasium.wrappers.RecordVideo = gymnasium.wrappers.HumanRendering = Unrecorded
 
 
-def _current_id(session: Session, gymnasium: Any, id: str) -> str:
+def _current_id(context: Context, gymnasium: Any, id: str) -> str:
     """A retired version of an environment stands for the next one that there is."""
     name, _, version = id.rpartition("-v")
     if id in gymnasium.registry or not version.isdigit():
@@ -77,5 +76,5 @@ def _current_id(session: Session, gymnasium: Any, id: str) -> str:
     if not later:
         return id
     current: str = min(later, key=lambda spec: spec.version).id
-    session.note(f"{id} is retired, so {current} stood in for it.")
+    context.note(f"{id} is retired, so {current} stood in for it.")
     return current

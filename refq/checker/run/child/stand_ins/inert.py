@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
+from refq.checker.run.child.context import Context
 from refq.checker.run.child.failures import Unsupported
-
-if TYPE_CHECKING:
-    from refq.checker.run.child.session import Session
 
 _ARITHMETIC = "add sub mul truediv floordiv mod pow and or xor lshift rshift".split()  # noqa: SIM905
 _AS_A_VALUE = "bool int float index len hash contains lt le gt ge array".split()  # noqa: SIM905
@@ -71,12 +69,12 @@ class ShowingStandIn(StandIn):
     __str__ = __format__  # type: ignore[assignment]
 
 
-def fill_strict(session: Session, module: Any, kind: type[StandIn] = StandIn) -> None:
+def fill_strict(context: Context, module: Any, kind: type[StandIn] = StandIn) -> None:
     packages = [
-        n for n in session.stood_in - {"google"} if f"{module.__name__}.".startswith(f"{n}.")
+        n for n in context.stood_in - {"google"} if f"{module.__name__}.".startswith(f"{n}.")
     ]
     name = min(packages, key=len)
-    session.note(f"{name} was replaced by a stand-in that shows nothing.")
+    context.note(f"{name} was replaced by a stand-in that shows nothing.")
 
     def look_up(attribute: str) -> StandIn:
         if attribute.startswith("__"):
@@ -87,8 +85,8 @@ def fill_strict(session: Session, module: Any, kind: type[StandIn] = StandIn) ->
     module.__version__ = "0"
 
 
-def fill_showing(session: Session, module: Any) -> None:
-    fill_strict(session, module, ShowingStandIn)
+def fill_showing(context: Context, module: Any) -> None:
+    fill_strict(context, module, ShowingStandIn)
     if module.__name__ in ("matplotlib.pyplot", "pylab"):
         module.subplots = _subplots
 

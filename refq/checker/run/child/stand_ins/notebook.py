@@ -4,36 +4,35 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from refq.checker.run.child.context import Context
+from refq.checker.run.child.importing import importing_frame
 from refq.checker.run.child.stand_ins.inert import ShowingStandIn, fill_showing, nothing
 
-if TYPE_CHECKING:
-    from refq.checker.run.child.session import Session
 
-
-def adjust_ipython(session: Session, ipython: Any) -> None:
+def adjust_ipython(context: Context, ipython: Any) -> None:
     def get_ipython() -> Any:
         """Libraries must not take this for a notebook."""
-        return None if session.is_a_librarys(sys._getframe(1)) else session.shell
+        return None if context.is_a_librarys(sys._getframe(1)) else context.shell
 
     ipython.get_ipython = get_ipython
 
 
-def fill_ipython(session: Session, module: Any) -> None:
-    fill_showing(session, module)
-    adjust_ipython(session, module)
+def fill_ipython(context: Context, module: Any) -> None:
+    fill_showing(context, module)
+    adjust_ipython(context, module)
     module.version_info = (9, 0, 0)  # matplotlib reads this from any IPython that is loaded.
 
 
-def fill_google(session: Session, module: Any) -> None:
+def fill_google(context: Context, module: Any) -> None:
     """Only a home for `google.colab`."""
     if module.__name__ != "google":
         raise ModuleNotFoundError(f"No module named {module.__name__!r}", name=module.__name__)
 
 
-def fill_colab(session: Session, module: Any) -> None:
-    fill_showing(session, module)
+def fill_colab(context: Context, module: Any) -> None:
+    fill_showing(context, module)
     module.upload = dict
     if module.__name__ == "google.colab":
         __import__("google.colab.files")
@@ -76,16 +75,16 @@ def _progress_range(*limits: int, **options: Any) -> ProgressBar:
     return ProgressBar(range(*limits), **options)
 
 
-def adjust_tqdm(session: Session, module: Any) -> None:
+def adjust_tqdm(context: Context, module: Any) -> None:
     module.tqdm.monitor_interval = 0  # no thread of its own
     module.tqdm_notebook, module.tnrange = ProgressBar, _progress_range
 
 
-def fill_tqdm(session: Session, module: Any) -> None:
+def fill_tqdm(context: Context, module: Any) -> None:
     name = module.__name__
     if name.partition(".")[2] not in ("", "auto", "autonotebook", "notebook", "std"):
         raise ModuleNotFoundError(f"No module named {name!r}", name="tqdm")
-    if not session.is_a_librarys(session.finder.importer()):
-        session.note("tqdm's progress bars were replaced by ones that show nothing.")
+    if not context.is_a_librarys(importing_frame()):
+        context.note("tqdm's progress bars were replaced by ones that show nothing.")
     module.tqdm = module.tqdm_notebook = ProgressBar
     module.trange = module.tnrange = _progress_range

@@ -6,17 +6,15 @@ import dataclasses
 import functools
 import importlib
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import gymnasium
 from gymnasium.envs import registration
 
+from refq.checker.run.child.context import Context
 from refq.checker.run.child.stand_ins import gym_classes as classes
 from refq.checker.run.child.stand_ins.gym_version import expects_five_values
 from refq.checker.run.child.stand_ins.inert import fill_showing, nothing
-
-if TYPE_CHECKING:
-    from refq.checker.run.child.session import Session
 
 #: gym's own classes and functions, under whichever of its modules they are asked for.
 _OWN = """ActionWrapper DiscreteEnv Env Monitor ObservationWrapper RewardWrapper TimeLimit
@@ -26,13 +24,13 @@ _MOVED = {"gym.envs.toy_text.discrete": "gymnasium.envs.toy_text.utils"}
 _DRAWING = ("rendering", "monitoring", "video_recorder", "play")
 
 
-def fill(session: Session, module: Any) -> None:
+def fill(context: Context, module: Any) -> None:
     name = module.__name__
     if name.rpartition(".")[2] in _DRAWING:
-        return fill_showing(session, module)
+        return fill_showing(context, module)
     modern = _counterpart(name)
     if name == "gym":
-        _set_up(session, module)
+        _set_up(context, module)
     functions = {
         "make": _make,
         "register": _register,
@@ -79,17 +77,17 @@ def _class_name(module: str) -> str:
     return module.title().replace("_", "")
 
 
-def _set_up(session: Session, gym: Any) -> None:
+def _set_up(context: Context, gym: Any) -> None:
     @functools.cache
     def is_new() -> bool:
         """Asked at the first step or reset, when the program's modules have been imported."""
-        answer = expects_five_values(session.sources())
+        answer = expects_five_values(context.sources())
         versions = "0.26" if answer else "0.25 and earlier"
-        session.note(f"gym is not installed, so Gymnasium stood in for gym {versions}.")
+        context.note(f"gym is not installed, so Gymnasium stood in for gym {versions}.")
         return answer
 
     classes.Version.is_new = is_new
-    gym.__version__ = "0.26.2" if expects_five_values(session.sources()) else "0.25.2"
+    gym.__version__ = "0.26.2" if expects_five_values(context.sources()) else "0.25.2"
 
 
 def _register(id: str, **options: Any) -> None:

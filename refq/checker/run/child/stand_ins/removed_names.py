@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import math
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from refq.checker.run.child.session import Session
+from refq.checker.run.child.context import Context
 
 _RENAMED = {
     **dict.fromkeys(("Inf", "Infinity", "infty", "PINF"), "inf"),
@@ -32,7 +31,7 @@ _RENAMED = {
 }
 
 
-def adjust_numpy(session: Session, numpy: Any) -> None:
+def adjust_numpy(context: Context, numpy: Any) -> None:
     present = vars(numpy)
     removed = {
         **{old: present[new] for old, new in _RENAMED.items() if new in present},
@@ -51,14 +50,14 @@ def adjust_numpy(session: Session, numpy: Any) -> None:
     for name in ("RankWarning", "VisibleDeprecationWarning", "ComplexWarning", "AxisError"):
         if moved := getattr(present.get("exceptions"), name, None):
             removed[name] = moved
-    if not session.python:
+    if not context.python:
         # `from numpy import *` left these two built-ins alone until numpy 2.
         numpy.__all__ = [name for name in numpy.__all__ if name not in ("max", "min")]
     look_up = present.get("__getattr__")
 
     def __getattr__(name: str) -> Any:
-        if name in removed and not session.is_a_librarys(sys._getframe(1)):
-            session.note(f"numpy has removed np.{name}, so it was given its old meaning.")
+        if name in removed and not context.is_a_librarys(sys._getframe(1)):
+            context.note(f"numpy has removed np.{name}, so it was given its old meaning.")
             return removed[name]
         if look_up is None:
             raise AttributeError(f"module 'numpy' has no attribute {name!r}")
@@ -67,9 +66,9 @@ def adjust_numpy(session: Session, numpy: Any) -> None:
     numpy.__getattr__ = __getattr__
 
 
-def adjust_pandas(session: Session, pandas: Any) -> None:
+def adjust_pandas(context: Context, pandas: Any) -> None:
     def append(self: Any, other: Any, ignore_index: bool = False, **options: Any) -> Any:
-        session.note("pandas has removed DataFrame.append, so it was given its old meaning.")
+        context.note("pandas has removed DataFrame.append, so it was given its old meaning.")
         rows = other if isinstance(other, list) else [other]
         frames = [
             row if isinstance(row, pandas.DataFrame) else pandas.DataFrame([row]) for row in rows

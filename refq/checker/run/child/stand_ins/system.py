@@ -3,25 +3,22 @@
 from __future__ import annotations
 
 import os
-import re
 import sys
 import threading
 import time
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
-if TYPE_CHECKING:
-    from refq.checker.run.child.session import Session
+from refq.checker.run.child.context import Context, installs
 
-_INSTALLS = r"\b(pip[\d.]*|conda|mamba|apt|apt-get|brew)\b.*\binstall\b"
 _FOR_THE_TERMINAL = ("clear", "cls", "pause", "color", "")
 
 
-def install(session: Session) -> None:
+def install(context: Context) -> None:
     sleep, system = time.sleep, os.system
 
     def run_command(command: Any) -> int:
         text = os.fsdecode(command)
-        return 0 if text.strip() in _FOR_THE_TERMINAL or _skips(session, text) else system(command)
+        return 0 if text.strip() in _FOR_THE_TERMINAL or _skips(context, text) else system(command)
 
     # Other threads still get their turn.
     time.sleep = lambda _: sleep(0) if threading.active_count() > 1 else None
@@ -38,19 +35,19 @@ def install(session: Session) -> None:
     os._exit = exit_at_once
 
 
-def adjust_multiprocessing(session: Session, multiprocessing: Any) -> None:
+def adjust_multiprocessing(context: Context, multiprocessing: Any) -> None:
     """A fork keeps the guard and the stand-ins, which a fresh interpreter would lack."""
     if hasattr(os, "fork"):
         multiprocessing.set_start_method("fork")
         multiprocessing.set_start_method = lambda *_, **__: None
 
 
-def adjust_asyncio(session: Session, asyncio: Any) -> None:
+def adjust_asyncio(context: Context, asyncio: Any) -> None:
     sleep = asyncio.sleep
     asyncio.sleep = lambda delay, result=None: sleep(0, result)
 
 
-def adjust_subprocess(session: Session, subprocess: Any) -> None:
+def adjust_subprocess(context: Context, subprocess: Any) -> None:
     start = subprocess.Popen.__init__
 
     def __init__(self: Any, args: Any, *more: Any, **options: Any) -> None:
@@ -58,20 +55,16 @@ def adjust_subprocess(session: Session, subprocess: Any) -> None:
         while frame.f_back and frame.f_globals.get("__name__") in ("subprocess", "os"):
             frame = frame.f_back
         text = " ".join(map(str, args)) if isinstance(args, (list, tuple)) else str(args)
-        if not session.is_a_librarys(frame) and _skips(session, text):
+        if not context.is_a_librarys(frame) and _skips(context, text):
             args, options = "exit 0", {**options, "shell": True, "executable": None}
         start(self, args, *more, **options)
 
     subprocess.Popen.__init__ = __init__
 
 
-def installs(command: str) -> bool:
-    return re.search(_INSTALLS, command) is not None
-
-
-def _skips(session: Session, command: str) -> bool:
+def _skips(context: Context, command: str) -> bool:
     """Only the kernel can keep another program off the user's files."""
-    if session.is_confined and not installs(command):
+    if context.is_confined and not installs(command):
         return False
-    session.skip_command(command)
+    context.skip_command(command)
     return True

@@ -10,13 +10,11 @@ import itertools
 import re
 import threading
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from refq.checker.run.child.context import Context
 from refq.checker.run.child.failures import NeedsInput
 from refq.checker.run.child.stand_ins.inert import StandIn, fill_strict, nothing
-
-if TYPE_CHECKING:
-    from refq.checker.run.child.session import Session
 
 _WIDGETS = """Checkbutton Frame Label LabelFrame Listbox Menu Menubutton Message Notebook
 OptionMenu PanedWindow Progressbar Radiobutton Scrollbar Separator Text Toplevel Treeview Widget"""
@@ -237,10 +235,10 @@ def _ask(*_: Any, **__: Any) -> None:
     raise NeedsInput
 
 
-def fill(session: Session, module: Any) -> None:
-    fill_strict(session, module)
+def fill(context: Context, module: Any) -> None:
+    fill_strict(context, module)
     unpressed = "Nobody pressed its window's buttons, so what they start was not run."
-    Button.on_command = lambda _: session.note(unpressed)
+    Button.on_command = lambda _: context.note(unpressed)
     empties = {"StringVar": "", "IntVar": 0, "DoubleVar": 0.0, "BooleanVar": False}
     names = {
         **{name: type(name, (Widget,), {}) for name in _WIDGETS.split()},
