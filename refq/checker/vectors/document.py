@@ -6,8 +6,8 @@ from typing import Any
 
 from refq.checker.catalogue import CATALOGUE
 from refq.checker.vectors.cases import EPISODES, UPDATES
-from refq.checker.vectors.learning import episodes_vector, update_vector
-from refq.checker.vectors.runs import RUNS, run_vectors
+from refq.checker.vectors.learning import learning_vector
+from refq.checker.vectors.runs import RUNS
 from refq.checker.vectors.solving import MODELS, model_vector
 from refq.learners.algorithms import VALUE_LEARNERS, one_of
 
@@ -28,10 +28,16 @@ def build_vectors(algorithm: str | None = None) -> dict[str, Any]:
         chosen = (one_of("the algorithm of the vectors", algorithm, chosen),)
     one_step = [name for name in chosen if name not in RUNS]
     vectors = {
-        "updates": [update_vector(case, name) for name in one_step for case in UPDATES],
-        "episodes": [episodes_vector(case, name) for name in one_step for case in EPISODES],
+        "updates": [learning_vector("update", name, c) for name in one_step for c in UPDATES],
+        "episodes": [learning_vector("episodes", name, c) for name in one_step for c in EPISODES],
         # A group of their own, since a reader may expect to know every algorithm in those two.
-        "runs": [vector for name in chosen if name in RUNS for vector in run_vectors(name)],
+        "runs": [
+            learning_vector("runs", name, case, suffix, **options)
+            for name, (cases, variants) in RUNS.items()
+            for suffix, options in variants.items()
+            for case in cases
+            if name in chosen
+        ],
         "models": [model_vector(model) for model in MODELS],
     }
     caught = {id for group in vectors.values() for vector in group for id in vector["catches"]}
