@@ -1,13 +1,11 @@
 """Check many targets at once."""
 
 import contextlib
-import multiprocessing
 import os
 import time
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 import psutil
@@ -72,7 +70,7 @@ def check_all(
     if len(names) == 1:
         reports = {names[0]: _check(names[0], unheld)}
     else:
-        reports = _in_parallel(names, unheld, jobs or _cpu_count(), progress)
+        reports = _in_parallel(names, unheld, jobs, progress)
     skipped: dict[str, str] = {}
     for folder in folders:
         skipped |= {k: why for k, why in folder.passed_over(reports).items() if k not in named}
@@ -120,28 +118,26 @@ def _check(target: str, options: Options) -> Report:
 
 
 def _in_parallel(
-    targets: list[str], options: Options, jobs: int, progress: Progress
+    targets: list[str], options: Options, jobs: int | None, progress: Progress
 ) -> dict[str, Report]:
     """Threads are enough, since each only waits for the process that runs its target."""
-    running: set[str] = set()
+    from joblib import Parallel, delayed
 
-    def check(target: str) -> tuple[str, Report]:
+    running: set[str] = set()
+    reports: dict[str, Report] = {}
+
+    def check(target: str) -> None:
         running.add(target)
-        report = _check(target, options)
-        running.remove(target)
-        return target, report
+        try:
+            reports[target] = _check(target, options)
+        finally:
+            running.remove(target)
+        progress(len(reports), len(targets))
 
     others = psutil.Process().children()
-    reports: dict[str, Report] = {}
+    progress(0, len(targets))
     try:
-        # Its threads, unlike an executor's, let Ctrl-C end the program in the middle of a long log.
-        with ThreadPool(jobs) as pool:
-            finished = pool.imap_unordered(check, targets)
-            while len(reports) < len(targets):
-                progress(len(reports), len(targets))
-                # On Windows, Ctrl-C does not end a wait.
-                with contextlib.suppress(multiprocessing.TimeoutError):
-                    reports.update([finished.next(_POLL_SECONDS)])
+        Parallel(jobs or -1, require="sharedmem", batch_size=1)(map(delayed(check), targets))
     finally:
         _stop(running, others)
     return {target: reports[target] for target in targets}
@@ -157,10 +153,3 @@ def _stop(running: set[str], spared: list[psutil.Process]) -> None:
                     with contextlib.suppress(psutil.Error):
                         process.kill()
         time.sleep(_POLL_SECONDS)
-
-
-def _cpu_count() -> int:
-    """The CPUs that this process may use, which in a container are fewer than the machine's."""
-    from joblib import cpu_count
-
-    return int(cpu_count())
