@@ -25,8 +25,6 @@ class Context:
     def __init__(self, folder: str, job: dict[str, Any]) -> None:
         #: Applied to each of the subject's files and cells before it is compiled.
         self.rewrite: Callable[[ast.Module, str], ast.Module] = lambda tree, _: tree
-        #: What has been compiled so, by file and source.
-        self.compiled: dict[tuple[str, str], CodeType] = {}
         #: The packages that refq itself imports as the subject.
         self.targets: set[str] = set()
         self.python: str | None = job["python"]
@@ -39,6 +37,7 @@ class Context:
         #: Whether the kernel keeps writes inside the scratch folder.
         self.is_confined: bool = job["is_confined"]
         self._sources: dict[str, str] = {}
+        self._compiled: dict[tuple[str, str], CodeType] = {}
         self._channel = Channel(os.path.join(folder, "records"))
         self._noted: set[str] = set()
 
@@ -80,10 +79,12 @@ class Context:
     def compile(
         self, source: str, filename: str, flags: int = 0, shown_source: str | None = None
     ) -> CodeType:
-        """Compile the subject's code, rewritten."""
+        """Compile the subject's code, rewritten. A live object's file is asked for many times."""
         self.adopt(filename, source)
         lines = [line + "\n" for line in (shown_source or source).split("\n")]
         linecache.cache[filename] = (len(source), None, lines, filename)
+        if code := self._compiled.get((filename, source)):
+            return code
         tree = ast.parse(source, filename)
         if COLAB in source and not os.path.exists(COLAB):
             self._move_colab_paths(tree)
@@ -94,7 +95,7 @@ class Context:
             # Some syntax errors of its own, such as a stray `return`, show only on compiling.
             compile(source, filename, "exec", flags, dont_inherit=True)
             raise RewriteFailed(f"{self.shown(filename)}: {error!r}") from error
-        self.compiled[filename, source] = code
+        self._compiled[filename, source] = code
         return code
 
     def _move_colab_paths(self, tree: ast.Module) -> None:

@@ -69,8 +69,7 @@ class _Unpickler(pickle.Unpickler):
         file = code.co_filename
         if position is not None:
             name = self._in_copy(file) if os.path.isfile(file) else file
-            module = self._context.compiled.get((name, source))
-            module = module or self._context.compile(source, name, TOP_LEVEL_AWAIT)
+            module = self._context.compile(source, name, TOP_LEVEL_AWAIT)
             if found := namesakes(code, module)[position:]:
                 return found[0]
         self._context.adopt(file)
