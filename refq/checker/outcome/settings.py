@@ -161,12 +161,7 @@ def _noise_and_gap(solved: SolvedModel, alpha: float) -> tuple[float, float]:
 
     A constant step leaves alpha / (2 - alpha) of the variance of the target.
     """
-    mdp, solution, state, action = (
-        solved.mdp,
-        solved.solution,
-        solved.state,
-        solved.action,
-    )
+    mdp, solution, state, action = solved.mdp, solved.solution, solved.state, solved.action
     targets = mdp.reward + solved.gamma * np.where(mdp.terminated, 0, solution.v[mdp.next_state])
     variance = np.zeros(mdp.available.shape)
     np.add.at(

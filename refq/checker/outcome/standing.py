@@ -85,10 +85,12 @@ class SolvedModel:
         mdp, taken = self.mdp, policy[self.state] == self.action
         state, to, ends = self.state[taken], mdp.next_state[taken], mdp.terminated[taken]
         chance: Array = np.zeros(mdp.n_states)
+        probability = mdp.probability[taken]
         for _ in range(_GOOD_TIME + mdp.n_states):
-            gains = mdp.probability[taken] * np.where(ends, 1, chance[to])
-            chance = np.bincount(state, gains, mdp.n_states)
-        return bool(mdp.start @ chance > 0.5)
+            chance = np.bincount(state, probability * np.where(ends, 1, chance[to]), mdp.n_states)
+            if mdp.start @ chance > 0.5:
+                return True
+        return False
 
     @property
     def is_flat(self) -> bool:

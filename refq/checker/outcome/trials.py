@@ -15,8 +15,8 @@ from refq.learners import learn
 SEEDS = 9
 #: The most steps of one seed.
 MAX_STEPS = 3_000_000
-#: The steps of one seed from which loading the compiled learner pays.
-_COMPILED_FROM = 5_000
+#: The steps that take as long to interpret as the compiled learner takes to load.
+_COMPILED_FROM = 60_000
 #: A new phase begins when epsilon or alpha has fallen to this share.
 _FALL = 0.7
 
@@ -53,6 +53,8 @@ class Trials:
 
     def __init__(self, evidence: Evidence, solved: SolvedModel, algorithm: str) -> None:
         self._evidence, self._solved, self._algorithm = evidence, solved, algorithm
+        #: The steps that have been run, and those of one more trial.
+        self._steps = SEEDS * evidence.updates
         # Episodes were not counted, so these are as many as fit into the program's steps.
         spans = _spans(evidence.schedule, evidence.updates)
         counts = np.zeros(len(spans))
@@ -105,8 +107,9 @@ class Trials:
             # Each phase needs draws of its own.
             seed=hash((seed, *phase)) % 2**63,
             threads=1,
-            compiled=evidence.updates > _COMPILED_FROM or None,
+            compiled=self._steps > _COMPILED_FROM or None,
         )
+        self._steps += int(run.steps)
         return run.q, int(run.episodes), int(run.steps)
 
 
