@@ -158,12 +158,15 @@ def _write(batch: Batch, junit: Path | None, html: Path | None, csv: Path | None
 
 
 def _print(batch: Batch, as_json: bool) -> None:
+    from refq.checker.output.naming import mismatch
     from refq.checker.output.table import render_batch, render_skipped
     from refq.cli.tables import print_text
 
     if as_json:
         for report in batch.reports:
-            print(json.dumps(report.to_dict(), allow_nan=False, default=str))
+            misnamed = mismatch(report)
+            data = report.to_dict() | {"name_note": misnamed and str(misnamed)}
+            print(json.dumps(data, allow_nan=False, default=str))
         if batch.skipped:
             print(render_skipped(batch.skipped), file=sys.stderr)
     else:

@@ -1,12 +1,12 @@
 """Every form of a report holds the lesson, and a student's text stays text in each."""
 
+import json
 import re
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
 import pytest
 
-import refq
 from refq.checker.output.junit import render_junit
 from refq.checker.output.page import render_page
 from refq.checker.output.text import render_text
@@ -123,15 +123,16 @@ def test_a_name_that_says_another_algorithm_gets_a_note(target, algorithm, sugge
         assert re.findall(r"--algorithm\s+([\w-]+)", text) == ([suggested] if suggested else [])
 
 
-def test_the_name_of_a_function_in_a_file_gives_a_note_and_never_a_verdict(tmp_path):
+def test_the_name_of_a_function_in_a_file_gives_a_note_and_never_a_verdict(tmp_path, run_refq):
     (tmp_path / "agent.py").write_text(
         "def sarsa(Q, state, action, reward, next_state, terminated, alpha, gamma):\n"
         "    best = 0 if terminated else max(Q[next_state])\n"
         "    Q[state][action] += alpha * (reward + gamma * best - Q[state][action])\n"
     )
-    report = refq.check(tmp_path / "agent.py", strict=True)
-    assert report.verdict == "pass"
-    assert "It is named sarsa, but its updates are q-learning" in str(report)
+    done = run_refq("check", "agent.py", "--strict", "--json", "--junit", "text.xml")
+    report, note = json.loads(done.stdout), "It is named sarsa, but its updates are q-learning"
+    assert report["verdict"] == "pass"
+    assert note in report["name_note"] and note in (tmp_path / "text.xml").read_text()
 
 
 @pytest.mark.parametrize("render", [render_text, page])
