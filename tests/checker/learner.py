@@ -60,6 +60,8 @@ class Learner:
         initial = initial if initial == "random" else float(initial)
         self.first = Table(layout, n_states, n_actions, initial)
         self.second = Table(layout, n_states, n_actions, initial) if "double-q" in quirks else None
+        self.schedule = SCHEDULES[self.option("schedule", "constant")]
+        self.formula = next((FORMULAS[q] for q in quirks if q in FORMULAS), FORMULAS["textbook"])
         self.visits = collections.Counter()
         self.steps = self.episodes = self.last_reward = 0
 
@@ -80,7 +82,8 @@ class Learner:
             return random.choices(actions, [math.exp((v - max(row)) / 4) for v in row])[0]
         if "noisy-argmax" in quirks:
             return int(np.argmax([v + random.gauss(0, 40 / (self.episodes + 5)) for v in row]))
-        best = [a for a in actions if row[a] == (min if "argmin" in quirks else max)(row)]
+        top = min(row) if "argmin" in quirks else max(row)
+        best = [a for a in actions if row[a] == top]
         greedy = best[0] if "first-tie" in quirks else random.choice(best)
         if "argmax-from-zero" in quirks and max(row) < 0:
             greedy = 0
@@ -96,14 +99,7 @@ class Learner:
     def rate(self, state, action):
         self.steps += 1
         self.visits[state, action] += 1
-        return {
-            "constant": self.alpha,
-            "step": self.alpha / (1 + self.steps / 300),
-            "episode": max(self.alpha * 0.99**self.episodes, self.alpha / 10),
-            "visits": self.visits[state, action] ** -0.7,
-            "wave": self.alpha * (1.2 + math.cos(self.steps / 80)) / 2.2,
-            "cycle": self.alpha * (1 + self.episodes % 3) / 3,
-        }[self.option("schedule", "constant")]
+        return self.schedule(self, self.visits[state, action])
 
     def next_value(self, own, other, state, action, next_state, next_action):
         quirks = self.quirks
@@ -147,8 +143,7 @@ class Learner:
         if ends and "no-mask" not in quirks:
             value = 0
         old, alpha = own.row(state)[action], self.rate(state, action)
-        formula = next((FORMULAS[q] for q in quirks if q in FORMULAS), FORMULAS["textbook"])
-        new = formula(old, reward, value, alpha, self.gamma)
+        new = self.formula(old, reward, value, alpha, self.gamma)
         if "first-visit-stores-reward" in quirks and (state, action) not in own.q:
             new = reward
         if "masks-the-reward" in quirks and terminated:
@@ -198,6 +193,14 @@ LAYOUTS = {
     "aliased-rows": "aliased",
     "max-ignores-untried-actions": "pairs",
     "first-visit-stores-reward": "pairs",
+}
+SCHEDULES = {
+    "constant": lambda own, visits: own.alpha,
+    "step": lambda own, visits: own.alpha / (1 + own.steps / 300),
+    "episode": lambda own, visits: max(own.alpha * 0.99**own.episodes, own.alpha / 10),
+    "visits": lambda own, visits: visits**-0.7,
+    "wave": lambda own, visits: own.alpha * (1.2 + math.cos(own.steps / 80)) / 2.2,
+    "cycle": lambda own, visits: own.alpha * (1 + own.episodes % 3) / 3,
 }
 FORMULAS = {
     "textbook": lambda q, r, v, a, g: q + a * (r + g * v - q),
