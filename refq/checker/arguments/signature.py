@@ -70,11 +70,10 @@ class Signature:
         required = [p.name for p in self.parameters if p.default is p.empty]
         return [name for name in required if self.roles.get(name) not in offered]
 
-    def passed(self, offered: Set[str], also: Set[str]) -> dict[str, str]:
-        """The roles to pass, by argument. `also` replace defaults that are usually kept."""
-        if self.takes("state") and not self.takes("reward"):
-            # It acts. Elsewhere a switch such as `greedy` may choose the algorithm.
-            also = {*also, "switched_off"}
+    def passed(self, offered: Set[str]) -> dict[str, str]:
+        """The roles to pass, by argument."""
+        # In a method that does not act, a switch such as `greedy` may choose the algorithm.
+        also = ["switched_off"] if self.takes("state") and not self.takes("reward") else []
         return {
             p.name: role
             for p in self.parameters

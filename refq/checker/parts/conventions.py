@@ -24,7 +24,6 @@ from refq.checker.parts.results import PIECES
 from refq.checker.parts.supplies import (
     ACTION_ROLES,
     EPISODES,
-    SETTINGS,
     SPACE_FORMS,
     STATE_TABLE_KINDS,
     STEPS,
@@ -33,6 +32,7 @@ from refq.checker.parts.supplies import (
 )
 from refq.checker.parts.trial import Convention, Player, Trial
 from refq.checker.probe.episodes import GENTLE_REWARDS
+from refq.checker.probe.settings import SETTINGS
 from refq.checker.probe.spaces import library
 from refq.checker.probe.world import MAX_ACTIONS, World, own_worlds, sized_world
 from refq.checker.read.expressions import KINDS

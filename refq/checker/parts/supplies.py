@@ -13,11 +13,10 @@ from refq.checker.arguments import Signature
 from refq.checker.names import role_of
 from refq.checker.parts.policies import policy_in
 from refq.checker.probe.env import NotOffered, Probe, all_states, gym_env
+from refq.checker.probe.settings import SETTINGS
 from refq.checker.probe.spaces import library
 from refq.checker.probe.world import World
 
-#: Chosen so that no two of them, their complements or their products coincide.
-SETTINGS = {"alpha": 0.2, "gamma": 0.9, "epsilon": 0.3, "lambda": 0.65, "n": 3}
 #: The steps of a full run, and the probe's episodes that hold about as many.
 STEPS, EPISODES = 1000, 140
 TABLES = ("table", "second_table", "tables")
@@ -147,7 +146,7 @@ class Supplies(dict[str, Any]):
 
     def bind(self, signature: Signature, function: Any, offered: Set[str]) -> Call:
         """A caller of this function, which takes the values that change from call to call."""
-        passed = signature.passed(offered, set())
+        passed = signature.passed(offered)
         self._has_state_values |= signature.takes("state_values")
         for parameter in signature.parameters:
             default = parameter.default

@@ -6,12 +6,14 @@ import shutil
 import time
 from dataclasses import replace
 
+from refq.checker.logs.verdict import undecided
 from refq.checker.options import Options
 from refq.checker.probe.episodes import GENTLE_REWARDS
+from refq.checker.probe.settings import ONE_STEP_SETTINGS
 from refq.checker.programs.gradients import moves_logits
-from refq.checker.programs.matching import precision_of
-from refq.checker.programs.playing import SETTINGS, Play, Player
-from refq.checker.programs.process import Process, ProtocolError, from_anywhere
+from refq.checker.programs.playing import Play, Player
+from refq.checker.programs.printing import doubt_from_printing
+from refq.checker.programs.process import Process, ProtocolError
 from refq.checker.programs.rates import HIGH_EPSILON, LOW_EPSILON, is_rate_open, with_rate
 from refq.checker.programs.recognition import judge_play
 from refq.checker.report import Report, Verdict
@@ -27,8 +29,7 @@ def check_program(command: list[str], options: Options) -> Report:
     elif (program := _locate(command[0])) is None:
         report = Report("error", reason=_why_not_found(command[0]))
     else:
-        resolved = [program, *map(from_anywhere, command[1:])]
-        report = _check(resolved, options)
+        report = _check([program, *command[1:]], options)
     report = replace(report, target=shlex.join(command))
     return report.held_to(strict=options.strict, waive=options.waive)
 
@@ -38,7 +39,8 @@ def _check(command: list[str], options: Options) -> Report:
 
     def played(reward_scale: float = 1, **changes: float) -> Play:
         process = Process(command, options.timeout * _PATIENCE)
-        return Player(process, SETTINGS | options.stated | changes, deadline, reward_scale).run()
+        settings = ONE_STEP_SETTINGS | options.stated | changes
+        return Player(process, settings, deadline, reward_scale).run()
 
     try:
         play = played()
@@ -53,9 +55,11 @@ def _check(command: list[str], options: Options) -> Report:
     if play.is_broken and not report.faults:
         reason = f"After {steps:,} steps, its table holds a value that is not a finite number."
         return Report("inconclusive", reason=reason)
+    if doubt := doubt_from_printing(play, report):
+        return undecided(doubt)
     given = ", ".join(f"{name} = {value:g}" for name, value in play.settings.items())
     fact = f"It offered {play.mode} mode, and refq played {steps:,} steps to it, with {given}."
-    return replace(report, facts=[fact, *precision_of(play).facts(), *report.facts])
+    return replace(report, facts=[fact, *play.precision.facts(), *report.facts])
 
 
 def _locate(name: str) -> str | None:

@@ -8,7 +8,7 @@ from refq.checker.history import Rollout
 from refq.checker.judge.reinforce import judge_reinforce
 from refq.checker.logs.verdict import undecided
 from refq.checker.options import Options
-from refq.checker.programs.matching import AT_ONCE, changes, episodes_of, precision_of
+from refq.checker.programs.matching import AT_ONCE, changes, episodes_of
 from refq.checker.programs.playing import Play
 from refq.checker.report import Report
 
@@ -27,9 +27,9 @@ def judge_gradients(play: Play, options: Options) -> Report:
     inside = [c for c in changes(play, AT_ONCE) if c.due and not play.transitions[c.due[0]].last]
     if any((change.before != change.after).any() for change in inside):
         return undecided("Its logits move inside episodes, as an actor-critic's do.")
-    precision, rollouts = precision_of(play), []
+    rollouts = []
     for steps, *tables in episodes_of(play):
         rows: list[Any] = [dict(enumerate(map(play.row, table))) for table in tables]
-        rounding = float(precision.rounding(np.ravel(tables)).max())
+        rounding = float(play.precision.rounding(np.ravel(tables)).max())
         rollouts.append(Rollout(steps, rows[0], rows[1], rounding=rounding))
     return judge_reinforce(rollouts, play.history([]).settings, options.algorithm)

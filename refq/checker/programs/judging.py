@@ -18,7 +18,7 @@ from refq.checker.logs.schedules import Schedule
 from refq.checker.logs.steps import Steps
 from refq.checker.logs.verdict import undecided
 from refq.checker.options import Options
-from refq.checker.programs.matching import TIMINGS, Change, changes, pair_of, steps_of
+from refq.checker.programs.matching import TIMINGS, Change, changes, pair_of, steps_of, timings_of
 from refq.checker.programs.playing import Play
 from refq.checker.report import Check, Finding, Report
 from refq.learners.algorithms import VALUE_LEARNERS
@@ -28,7 +28,7 @@ _OF_UPDATES = ("update-rule", "termination", "truncation")
 
 def judge_one_step(play: Play, options: Options) -> Report:
     """Judge it under each timing that accounts for every change, and take the one that fits."""
-    timely = (t for t in TIMINGS if not any(change.strays for change in changes(play, t)))
+    timely = timings_of(play)
     if (timing := next(timely, None)) is None:
         return _judge_strays(play, options)
     timings = [timing, next(timely)] if timing.lag > 1 else [timing]

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from refq.checker.history import Transition
-from refq.checker.logs.precision import FULL, Precision, are_whole
 from refq.checker.logs.steps import FLOAT32_ERROR, UNSEEN, Floats, Steps
 from refq.checker.programs.playing import Play
 
@@ -53,14 +52,17 @@ class Change(NamedTuple):
 
 def changes(play: Play, timing: Timing) -> Iterator[Change]:
     learned = 0
-    for before, after in pairwise(play.shown):
+    for (before, after), changed in zip(pairwise(play.shown), play.changed, strict=True):
         has_caught_up = {0: after.closes, 1: before.closes, None: False}[timing.catches_up]
         reached = after.time if has_caught_up else int(max(after.time - timing.lag, learned))
         due, learned = range(learned, reached), reached
-        states, actions = (before.tables != after.tables).any(axis=0).nonzero()
-        changed = set(zip(states.tolist(), actions.tolist(), strict=True))
         strays = changed - {pair_of(play.transitions[n]) for n in due}
         yield Change(before.tables, after.tables, due[::-1] if timing.backwards else due, strays)
+
+
+def timings_of(play: Play) -> Iterator[Timing]:
+    """Those that account for every change, the promptest first."""
+    return (t for t in TIMINGS if not any(change.strays for change in changes(play, t)))
 
 
 def pair_of(step: Transition) -> Any:
@@ -82,12 +84,6 @@ def episodes_of(play: Play) -> list[Episode]:
         for start, end in pairwise(shown for shown in play.shown if shown.closes)
         if start.time < end.time
     ]
-
-
-def precision_of(play: Play) -> Precision:
-    """A program that prints only whole numbers is taken to store them."""
-    printed = np.unique([shown.tables for shown in play.shown])
-    return FULL if are_whole(printed) else Precision.of(printed)
 
 
 def steps_of(play: Play, timing: Timing) -> Steps:
@@ -124,7 +120,7 @@ def steps_of(play: Play, timing: Timing) -> Steps:
     fields = ("state", "action", "reward", "next_state", "terminated", "truncated", "next_action")
     given = {name: column(name)[index] for name in fields}
     sizes = np.abs(np.nan_to_num([old, new, np.abs(np.nan_to_num(near[:, 1:])).max(axis=(1, 2))]))
-    rounding = precision_of(play).rounding(sizes.ravel()).reshape(sizes.shape)
+    rounding = play.precision.rounding(sizes.ravel()).reshape(sizes.shape)
     return Steps(
         states=range(play.shape[1]),
         actions=play.actions,

@@ -19,7 +19,7 @@ from refq.checker.logs.steps import FLOAT32_ERROR
 from refq.checker.logs.verdict import is_named
 from refq.checker.options import Options
 from refq.checker.programs.judging import amended, in_doubt, judge_steps, named
-from refq.checker.programs.matching import AT_ONCE, changes, pair_of, precision_of, steps_of
+from refq.checker.programs.matching import AT_ONCE, changes, pair_of, steps_of
 from refq.checker.programs.playing import Play
 from refq.checker.report import Report
 from refq.learners.rules import td_target, td_update
@@ -74,7 +74,7 @@ def judge_planning(play: Play, options: Options) -> Report:
 
 def _planned(play: Play) -> list[Update] | None:
     """None if some change is that of no transition that refq can think of."""
-    alpha, gamma, precision = play.settings["alpha"], play.settings["gamma"], precision_of(play)
+    alpha, gamma, precision = play.settings["alpha"], play.settings["gamma"], play.precision
     seen: dict[Any, dict[Outcome, None]] = defaultdict(dict)
     planned = []
     for change in (change for change in changes(play, AT_ONCE) if change.due):

@@ -6,21 +6,22 @@ import random
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from refq.checker.history import Choice, History, Row, Setting, Transition, Update
+from refq.checker.logs.precision import FULL, Precision, are_whole
 from refq.checker.logs.steps import Floats
 from refq.checker.probe.episodes import Episode, Episodes
+from refq.checker.probe.settings import SETTINGS
 from refq.checker.probe.world import own_worlds
 from refq.checker.programs.process import Process, ProtocolError
 from refq.checker.programs.protocol import read_message
 
-#: Chosen so that no two of them, their complements or their products coincide.
-SETTINGS = {"alpha": 0.2, "gamma": 0.9, "epsilon": 0.3}
 #: For a program that asks. One planning update a step can be told from the real one.
-FURTHER_SETTINGS = {"n": 3, "lambda": 0.65, "planning_steps": 1}
+FURTHER_SETTINGS = {"n": SETTINGS["n"], "lambda": SETTINGS["lambda"], "planning_steps": 1}
 #: A run ends with the episode that passes this many steps, which is about the last one asked for.
 _STEPS, _EPISODES = 3000, 450
 #: With no choices to judge, fewer will do.
@@ -60,6 +61,21 @@ class Play:
     @property
     def takes(self) -> list[str]:
         return [name for name in self.settings if name in FURTHER_SETTINGS]
+
+    @cached_property
+    def precision(self) -> Precision:
+        """Once the run is over. Whole numbers are taken as they stand."""
+        printed = np.unique([shown.tables for shown in self.shown])
+        return FULL if are_whole(printed) else Precision.of(printed)
+
+    @cached_property
+    def changed(self) -> list[set[tuple[int, int]]]:
+        """Once the run is over: the pairs whose values differ from each message to the next."""
+        tables = np.array([shown.tables for shown in self.shown])
+        changed: list[set[tuple[int, int]]] = [set() for _ in tables[1:]]
+        for at, state, action in np.argwhere((tables[1:] != tables[:-1]).any(axis=1)).tolist():
+            changed[at].add((state, action))
+        return changed
 
     def row(self, values: Floats) -> Row:
         return dict(zip(self.actions, values.tolist(), strict=True))

@@ -124,7 +124,7 @@ class Process:
 def _start(command: Sequence[str], scratch: Path) -> Supervised:
     """It may write in the scratch folder, and in the hidden ones where toolchains keep builds."""
     (scratch / _WORKING_FOLDER).mkdir(parents=True)
-    arguments = [from_anywhere(word) for word in command[1:]]
+    arguments = [_from_anywhere(word) for word in command[1:]]
     program = os.path.abspath(command[0]) if os.path.dirname(command[0]) else command[0]
     own = [Path.cwd(), *map(Path, arguments)]
     tools = [
@@ -141,7 +141,7 @@ def _start(command: Sequence[str], scratch: Path) -> Supervised:
     )
 
 
-def from_anywhere(argument: str) -> str:
+def _from_anywhere(argument: str) -> str:
     """The program runs in a scratch folder, so what names a file or folder here is made absolute.
 
     A bare word may be a subcommand or a class, even where a folder has its name.

@@ -20,7 +20,7 @@ from refq.checker.report import Check, Finding, Report
 @np.errstate(all="ignore")
 def judge_play(play: Play, options: Options) -> Report:
     """The verdict on one run."""
-    if all((shown.tables == play.shown[0].tables).all() for shown in play.shown):
+    if not any(play.changed):
         return undecided("The table never changed. Send it as it stands with every message.")
     options = replace(options, alpha=play.settings["alpha"], gamma=play.settings["gamma"])
     if any(change.strays for change in changes(play, AT_ONCE)):

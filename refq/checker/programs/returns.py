@@ -17,7 +17,7 @@ import numpy as np
 from refq.checker.history import History, Pair, Reading, Return, Transition
 from refq.checker.judge.visits import visits_due
 from refq.checker.logs.steps import FLOAT32_ERROR
-from refq.checker.programs.matching import Episode, episodes_of, pair_of, precision_of
+from refq.checker.programs.matching import Episode, episodes_of, pair_of
 from refq.checker.programs.playing import Play
 from refq.learners.rules import td_update
 
@@ -47,7 +47,7 @@ class MakeUp(NamedTuple):
 
 def history_of_returns(play: Play) -> History | None:
     """None if no known make-up reproduces the tables."""
-    episodes, precision = episodes_of(play), precision_of(play)
+    episodes, precision = episodes_of(play), play.precision
     tolerances = []
     for steps, before, after in episodes:
         sizes = np.abs([before, after]).ravel()

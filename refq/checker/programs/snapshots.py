@@ -7,8 +7,9 @@ import numpy as np
 
 from refq.checker.logs.verdict import undecided
 from refq.checker.options import Options
+from refq.checker.probe.settings import ONE_STEP_SETTINGS
 from refq.checker.programs.judging import in_doubt
-from refq.checker.programs.playing import SETTINGS, Play, Shown
+from refq.checker.programs.playing import Play, Shown
 from refq.checker.programs.recognition import judge_play
 from refq.checker.report import Report
 
@@ -35,7 +36,7 @@ def _judge(seen: dict[str, Any], options: Options) -> Report:
     tables = np.array([record["tables"] for record in records], float)
     if not (np.isfinite(tables).all() and (tables != tables[0]).any()):
         return undecided("It has no source, and refq saw no finite change to its table.")
-    play = Play("train", SETTINGS | given, tables.shape[1:])
+    play = Play("train", ONE_STEP_SETTINGS | given, tables.shape[1:])
     opens = True
     for record, shown in zip(records, tables, strict=True):
         play.shown.append(Shown(shown, len(play.transitions), record["step"] is None))

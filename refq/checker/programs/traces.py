@@ -21,7 +21,7 @@ from refq.checker.logs.steps import FLOAT32_ERROR
 from refq.checker.logs.verdict import is_named
 from refq.checker.options import Options
 from refq.checker.programs.judging import amended, in_doubt, judge_steps, named
-from refq.checker.programs.matching import AT_ONCE, Change, changes, pair_of, precision_of, steps_of
+from refq.checker.programs.matching import AT_ONCE, Change, changes, pair_of, steps_of
 from refq.checker.programs.playing import Play
 from refq.checker.report import Report
 from refq.learners.rules import td_target
@@ -85,7 +85,7 @@ def _first_visits(transitions: Sequence[Transition]) -> set[Transition]:
 
 def _history(play: Play, rule: NextValue) -> History:
     """Each step as an update by this rule, with the share of its error that each cell got."""
-    alpha, gamma, precision = play.settings["alpha"], play.settings["gamma"], precision_of(play)
+    alpha, gamma, precision = play.settings["alpha"], play.settings["gamma"], play.precision
     size = np.abs([shown.tables for shown in play.shown]).max(axis=(1, 2, 3))
     noise = precision.rounding(size) + FLOAT32_ERROR / 10 * size
     noise_at = dict(zip((shown.time for shown in play.shown), noise.tolist(), strict=True))

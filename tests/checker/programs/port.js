@@ -9,7 +9,8 @@ async function main() {
   const shared = newRow();
   const newTable = () => Array.from({ length: given.states }, is("aliased") ? () => shared : newRow);
   const tables = Array.from({ length: count }, newTable);
-  const show = (table) => table?.flat().map((x) => (is("rounded") ? +x.toFixed(3) : x));
+  const rounded = (x) => (is("rounded") ? +x.toFixed(3) : is("one-digit") ? +x.toPrecision(1) : x);
+  const show = (table) => table?.flat().map(is("no-decimals") ? Math.trunc : rounded);
   const send = (type, action) => ask({ type, action, q: show(tables[0]), q2: show(tables[1]) });
   const visits = {};
   let episode = 0;

@@ -50,6 +50,7 @@ def test_a_right_port_passes(styles, algorithm):
         ("one-factor", "step-size-used-as-discount"),
         ("first-visit", "first-visit-stores-reward"),
         ("integers", "integer-table"),
+        ("integers backwards", "integer-table"),
         ("aliased", "aliased-rows"),
         ("wrong-cell", "updates-wrong-cell"),
         ("stays", "state-not-advanced"),
@@ -68,7 +69,13 @@ def test_a_fault_is_named(styles, fault):
 
 @pytest.mark.parametrize(
     ("styles", "cause"),
-    [("by-stairs", "another schedule"), ("three-late", "n-step"), ("nan", "not a finite number")],
+    [
+        ("by-stairs", "another schedule"),
+        ("three-late", "n-step"),
+        ("nan", "not a finite number"),
+        ("one-digit undiscounted", "too few digits"),
+        ("no-decimals", "prints no decimals"),
+    ],
 )
 def test_what_refq_cannot_settle_is_inconclusive(styles, cause):
     report = check(styles)
