@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache, partial
@@ -51,27 +50,15 @@ def outcome_arrays(equation: BellmanEquation) -> tuple[Array, ...]:
 def run(loop: Loop, work: int, *arguments: Any) -> Any:
     """Call a compiled loop that visits about `work` outcomes."""
     job = partial(compile_loop(loop), *arguments)
-    return in_background(job).result() if work > _LONG_WORK else job()
+    return in_background(job) if work > _LONG_WORK else job()
 
 
 def in_parts(loop: Loop, first: int, last: int, work: int, *arguments: Any) -> list[Any]:
-    """Call a compiled `loop(first, last, ...)` on parts of the range, with results in any order.
-
-    This thread and the workers each take the next part, so a busy core holds nobody up.
-    """
+    """Call a compiled `loop(first, last, ...)` on parts of the range, which the cores share."""
     count = 1 if work < _PART_WORK else max(4, work // _PART_WORK)
     ends = sorted({first + (last - first) * part // count for part in range(count + 1)})
-    parts, run_part = iter(list(pairwise(ends))), compile_loop(loop)
-
-    def take_parts() -> list[Any]:
-        return [run_part(*part, *arguments) for part in parts]
-
-    workers = [_workers(os.getpid()).submit(take_parts) for _ in range(min(count, cores()) - 1)]
-    try:
-        results = take_parts()
-    finally:
-        deque(parts, 0)  # After Ctrl-C, leave the workers nothing to start.
-    return results + [x for worker in workers if not worker.cancel() for x in worker.result()]
+    each: Any = _workers(os.getpid()).map if min(count, cores()) > 1 else map
+    return list(each(lambda part: compile_loop(loop)(*part, *arguments), pairwise(ends)))
 
 
 @cache
@@ -80,8 +67,8 @@ def _workers(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(cores())
 
 
-def in_background(job: Callable[[], Any]) -> Future[Any]:
-    """Start a job that Ctrl-C need not wait for. An executor would join it on exit."""
+def in_background(job: Callable[[], Any]) -> Any:
+    """Run a job in a thread that Ctrl-C need not wait for. An executor would join it on exit."""
     future: Future[Any] = Future()
 
     def work() -> None:
@@ -91,4 +78,4 @@ def in_background(job: Callable[[], Any]) -> Future[Any]:
             future.set_exception(error)
 
     Thread(target=work, daemon=True).start()
-    return future
+    return future.result()

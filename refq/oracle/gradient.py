@@ -105,7 +105,7 @@ def _visits_and_values(
         chain = replace(chain, terminated=chain.terminated | recurrent[chain.pair])
     moves = csc_array((chain.discount * chain.onward, (chain.pair, chain.next_state)), (n, n))
     try:
-        factors = compiled.in_background(lambda: splu(identity(n, format="csc") - moves)).result()
+        factors = compiled.in_background(lambda: splu(identity(n, format="csc") - moves))
     except RuntimeError:  # The matrix is singular to working precision.
         raise RefusalError(_ENDLESS) from None
     visits = factors.solve(start, trans="T")

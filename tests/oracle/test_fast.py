@@ -99,6 +99,18 @@ def test_the_large_methods_are_right_on_tiny_awkward_models(monkeypatch, floats_
     assert proven >= (40 if gamma == 1 else 60)
 
 
+def test_a_lesser_reward_at_the_far_end_of_a_corridor_is_found():
+    """RiverSwim: a prize far upstream, and a small sure reward downstream."""
+    n, gamma = 20_000, 0.999
+    successors = np.clip(np.arange(n)[:, None, None] + [[-1, -1, -1], [-1, 0, 1]], 0, n - 1)
+    current, R = [0.05, 0.6, 0.35], np.zeros((n, 2))
+    R[0, 0], R[-1, 1] = 0.005, 1
+    solution = refq.solve(MDP.from_arrays(*families.to_arrays(successors, current, R)), gamma)
+    downstream = 0.005 * gamma ** np.arange(3000) / (1 - gamma)
+    assert np.abs(solution.v[:3000] - downstream).max() <= 1e-6
+    assert solution.policy[-1000:].all()
+
+
 def test_a_random_walk_is_too_slow_for_sweeps_and_is_solved_directly():
     side = 40
     mdp = worlds.grid(["S" + "." * (side - 2) + "G"] + ["." * (side - 1) + "G"] * (side - 1))

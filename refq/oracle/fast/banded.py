@@ -16,18 +16,36 @@ from refq.oracle.fast.sweeps import RowSummary, Sweeper
 _MAX_COST = 6
 _MAX_POLICIES = 30
 
+#: How far a step may lower the state's number, and how far it may raise it.
+Band = tuple[int, int]
 
-def solve(summary: RowSummary, target: float) -> Array | None:
-    """None if there is no narrow band, or once the policies prove slow. No episode may end."""
+
+def of_model(summary: RowSummary) -> Band | None:
+    """The band that holds every policy, if it is narrow."""
     equation, rows = summary.equation, summary.rows
-    n, ends = equation.n_states, rows.offsets[:: equation.n_actions].copy()
-    most = _MAX_COST * equation.n_outcomes / n
-    below, above = compiled.run(_reach, equation.n_outcomes, ends, rows.column, most)
-    if (below + 1) * (above + 1) > most:
-        return None
+    ends = rows.offsets[:: equation.n_actions].copy()
+    return find(ends, None, rows.column, _MAX_COST * equation.n_outcomes / equation.n_states)
+
+
+def find(offsets: Array, weight: Array | None, column: Array, max_cost: float) -> Band | None:
+    """The band of these rows, unless solving it takes more than `max_cost` products a row."""
+    below, above = compiled.run(_reach, len(column), offsets, weight, column, max_cost)
+    return (below, above) if (below + 1) * (above + 1) <= max_cost else None
+
+
+def evaluate(offsets: Array, weight: Array, column: Array, constant: Array, band: Band) -> Array:
+    """Solve `v = constant + weights @ v`, where each row's weights sum to less than 1."""
+    (below, above), v = band, np.empty(len(constant))
+    upper = np.empty((len(v), above))
+    compiled.run(_eliminate, len(column), offsets, weight, column, constant, below, upper, v)
+    return v
+
+
+def solve(summary: RowSummary, target: float, band: Band) -> Array | None:
+    """Policy iteration, or None once it proves slow. No episode may end."""
+    n, rows = summary.equation.n_states, summary.rows
     sweeper, stopping = Sweeper(rows, summary.longest), Stopping(target)
-    v, new, upper = summary.best_reward.copy(), np.empty(n), np.empty((n, above))
-    changes = n + 1
+    v, new, changes = summary.best_reward.copy(), np.empty(n), n + 1
     for _ in range(_MAX_POLICIES):
         before = sweeper.action.copy()
         least, greatest = sweeper.improve(v, new, range(n))
@@ -37,25 +55,26 @@ def solve(summary: RowSummary, target: float) -> Array | None:
         # Changes that do not dwindle come from a far reward, which sweeps in place carry faster.
         if changes >= last:
             break
-        compiled.run(_eliminate, equation.n_outcomes, *sweeper.chosen, below, upper, v)
+        v = evaluate(*sweeper.chosen, band)
     return None
 
 
-def _reach(ends, column, most):  # type: ignore[no-untyped-def]
-    """How far a step may lower the state's number, and raise it. It stops once that is too far."""
+def _reach(ends, weight, column, max_cost):  # type: ignore[no-untyped-def]
+    """The band, or the first that costs too much. Given weights, entries of 0 do not count."""
     below = above = 0
     for s in range(len(ends) - 1):
         lowest = highest = np.uint32(s)
         for k in range(ends[s], ends[s + 1]):
-            lowest, highest = min(lowest, column[k]), max(highest, column[k])
+            if weight is None or weight[k] != 0:
+                lowest, highest = min(lowest, column[k]), max(highest, column[k])
         below, above = max(below, s - int(lowest)), max(above, int(highest) - s)
-        if (below + 1) * (above + 1) > most:
+        if (below + 1) * (above + 1) > max_cost:
             break
     return below, above
 
 
 def _eliminate(offsets, weight, column, constant, below, upper, v):  # type: ignore[no-untyped-def]
-    """Solve v = constant + weights @ v. Below gamma 1 the diagonal dominates, so no row is swapped.
+    """Gaussian elimination. The diagonal dominates, so no row is swapped.
 
     Each state's value is written in terms of later ones, with the factors in `upper`.
     """

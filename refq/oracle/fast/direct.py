@@ -6,29 +6,26 @@ from typing import Any
 
 import numpy as np
 
+from refq.oracle import compiled
 from refq.oracle.bellman import Array
+from refq.oracle.fast import banded
 from refq.oracle.fast.stopping import DAMPING
 
 #: With more fill than this in the mean row, a direct solve could exhaust the memory.
 MAX_FILL = 1500
-#: Up to this distance from the diagonal, a banded solve beats a general sparse one.
-_BAND = 16
+#: Up to this many products a row, a banded solve beats a general sparse one.
+_MAX_BAND_COST = 300
 
 
 def solve(offsets: Array, weight: Array, column: Array, residual: Array) -> Array:
     """Solve `x = residual + DAMPING * weights @ x`."""
-    n, (rows, columns, weights) = len(residual), _entries(offsets, weight, column)
-    band = int(np.abs(rows - columns).max(initial=1))
-    if band <= _BAND:
-        from scipy.linalg import solve_banded
-
-        cells = (band + rows - columns) * n + columns
-        diagonals = -DAMPING * np.bincount(cells, weights, (2 * band + 1) * n).reshape(-1, n)
-        diagonals[band] += 1
-        return solve_banded((band, band), diagonals, residual, check_finite=False)
+    offsets, column = offsets.view(np.uint64), column.view(np.uint32)
+    if band := banded.find(offsets, weight, column, _MAX_BAND_COST):
+        return banded.evaluate(offsets, DAMPING * weight, column, residual, band)
     from scipy.sparse.linalg import splu
 
-    return splu(_matrix(n, rows, columns, weights)).solve(residual)
+    matrix = _matrix(len(residual), *_entries(offsets, weight, column))
+    return compiled.in_background(lambda: splu(matrix).solve(residual))
 
 
 def fill(offsets: Array, weight: Array, column: Array) -> float:

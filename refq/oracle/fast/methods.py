@@ -8,12 +8,10 @@ outwards from the goal where it drifts towards one, and otherwise by a general l
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import partial
 from itertools import count
 
 import numpy as np
 
-from refq.oracle import compiled
 from refq.oracle.bellman import Array, BellmanEquation
 from refq.oracle.fast import banded, direct
 from refq.oracle.fast.stopping import LONGEST, Stopping
@@ -35,9 +33,11 @@ def candidates(equation: BellmanEquation, target: float) -> Iterator[Array]:
     if not np.abs(summary.best_reward).max() < LARGEST:
         yield summary.best_reward  # The verifier will reject rewards this large.
         return
-    continuing = equation.gamma < 1 and not equation.terminated.any()
-    for method in (banded.solve, _jacobi) if continuing else ():
-        if (v := method(summary, target)) is not None:
+    if equation.gamma < 1 and not equation.terminated.any():
+        # A chain in a narrow band mixes too slowly for Jacobi sweeps.
+        band = banded.of_model(summary)
+        v = banded.solve(summary, target, band) if band else _jacobi(summary, target)
+        if v is not None:
             yield v
     floor = _lower_bound(summary)
     order, width = _sweep_order(summary, floor)
@@ -194,9 +194,12 @@ def _solve_directly(sweeper: Sweeper, v: Array, target: float) -> None:
     """Policy iteration with exact evaluation."""
     states, stopping, new = range(len(v)), Stopping(target), np.empty(len(v))
     diverged = LONGEST * np.abs(sweeper.rows.constant[sweeper.rows.constant > -np.inf]).max()
-    for _ in range(_MAX_ROUNDS):
+    for rounds in range(2 * _MAX_ROUNDS):
+        # Against the order of the sweeps, a lesser reward spreads by only one state a round.
+        if rounds >= _MAX_ROUNDS:
+            sweeper.improve(v, v, states[::-1])
         least, greatest = sweeper.improve(v, v, states)
         if stopping.reached(max(greatest, -least), v) or v.max() > diverged:
             return
         sweeper.follow(v, new, states)
-        v += compiled.in_background(partial(direct.solve, *sweeper.chosen[:3], new - v)).result()
+        v += direct.solve(*sweeper.chosen[:3], new - v)

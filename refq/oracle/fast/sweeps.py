@@ -88,7 +88,7 @@ class Sweeper:
         bar: Array | None = None,
         drift: float = 0.0,
     ) -> Change:
-        """Back up the states in `span`, and choose their best actions.
+        """Back up the states in `span`, and choose their best actions. In place, it may descend.
 
         Each action's `ceiling` becomes its value less the `drift`. Given a `bar` for each state,
         actions whose ceiling is below it are skipped.
@@ -163,7 +163,7 @@ def _improve(  # type: ignore[no-untyped-def]
     offsets, weight, column, constant, scale, action, ceiling, bar, drift,
 ):  # fmt: skip
     n_actions, least, greatest = constant.shape[1], math.inf, -math.inf
-    for s in range(first, last):
+    for s in range(first, last, 1 if first < last else -1):
         best, choice = -math.inf, 0
         if bar is not None:  # The chosen action's row is at hand, unlike the others.
             best, choice = kept_constant[s], action[s]
