@@ -102,8 +102,8 @@ def _restart_row(run: Run, verdict: Verdict, options: Options) -> int | None:
 
 def _starts_afresh(rows: Rows, options: Options) -> bool:
     steps = Run(rows).steps(np.arange(len(rows)))
-    fit = fit_with_start(steps, options)
-    return bool(fit and fit.is_right and (np.abs(fit.residuals(steps)) <= 1).all())
+    fit = fit_with_start(steps, options, right_only=True)
+    return bool(fit and (np.abs(fit.residuals(steps)) <= 1).all())
 
 
 def line_of(finding: Finding) -> int:

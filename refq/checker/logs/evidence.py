@@ -25,10 +25,10 @@ UNSETTLED = (
     "might."
 )
 
-Weighed = tuple[Report, str | None]
 
-
-def weighed(judged: Callable[[Steps], Report], fit: Fit, steps: Steps, options: Options) -> Weighed:
+def weighed(
+    judged: Callable[[Steps], Report], fit: Fit, steps: Steps, options: Options
+) -> tuple[Report, str | None]:
     """The judge's report on these steps, and why it may be due to the settings that it was told."""
     report, is_miss = judged(steps), np.abs(fit.residuals(steps)) > 1
     telling = _telling(fit, steps.select(~is_miss))

@@ -1,14 +1,15 @@
 """A fit: a guess at a rule, with its settings, and the values that it predicts.
 
-The guesses serve only to solve for the settings, many updates at once. The judge is then told the
-settings, and finds the rule for itself.
+The guesses serve only to solve for the settings. That takes thousands of passes over the updates,
+so they are on arrays, unlike the judge's. It is then told the settings, and finds the rule itself.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +19,8 @@ from refq.checker.logs.steps import UNSEEN, Flags, Floats, Steps
 from refq.learners.algorithms import VALUE_LEARNERS
 
 
-class Ahead(NamedTuple):
+@dataclass(frozen=True)
+class Ahead:
     """The rows that updates may read, with the initial value filled in."""
 
     steps: Steps
@@ -28,22 +30,26 @@ class Ahead(NamedTuple):
     valued: Floats
     offered: Flags
 
-    def greatest(self, values: Floats, among: Flags) -> Floats:
-        return np.where(among, values, -np.inf).max(axis=1, keepdims=True)
+    @cached_property
+    def best(self) -> Floats:
+        return _greatest(self.next_row, self.offered)
 
-    def at_best(self, values: Any) -> Floats:
-        best = self.greatest(self.next_row, self.offered)
-        return _among(values + 0 * best, self.offered & (self.next_row == best))
-
-    def at(self, values: Floats, action: Any) -> Floats:
-        is_it = action[:, None] == np.arange(values.shape[1])
-        return _among(values, is_it | (action == UNSEEN)[:, None])
-
-    @property
+    @cached_property
     def shortfall(self) -> Floats:
         """What Expected SARSA adds to the best value, for each unit of epsilon."""
-        mean = self.next_row.mean(axis=1, where=self.offered, keepdims=True)
-        return mean - self.greatest(self.next_row, self.offered)
+        return self.next_row.mean(axis=1, where=self.offered, keepdims=True) - self.best
+
+    def at_best(self, values: Any) -> Floats:
+        return _among(values + 0 * self.best, self.offered & (self.next_row == self.best))
+
+
+def _greatest(values: Floats, among: Flags) -> Floats:
+    return np.where(among, values, -np.inf).max(axis=1, keepdims=True)
+
+
+def _at(values: Floats, action: Any) -> Floats:
+    is_it = action[:, None] == np.arange(values.shape[1])
+    return _among(values, is_it | (action == UNSEEN)[:, None])
 
 
 def _among(values: Floats, allowed: Flags) -> Floats:
@@ -52,30 +58,26 @@ def _among(values: Floats, allowed: Flags) -> Floats:
     return np.where(allowed, values, first)
 
 
-def _best(a: Ahead) -> Floats:
-    return a.greatest(a.next_row, a.offered)
-
-
 def _best_tried(a: Ahead) -> Floats:
     tried = ~a.steps.untried
-    return np.where(tried.any(axis=1, keepdims=True), a.greatest(a.next_row, tried), _best(a))
+    return np.where(tried.any(axis=1, keepdims=True), _greatest(a.next_row, tried), a.best)
 
 
 #: For each update, the next values that a rule allows. Ties may allow several.
 NEXT_VALUES: dict[str, Callable[[Ahead], Floats]] = {
-    "q-learning": _best,
-    "sarsa": lambda a: a.at(a.next_row, a.steps.next_action),
-    "expected-sarsa": _best,
+    "q-learning": lambda a: a.best,
+    "sarsa": lambda a: _at(a.next_row, a.steps.next_action),
+    "expected-sarsa": lambda a: a.best,
     "double-q": lambda a: a.at_best(a.valued),
     "argmax": lambda a: a.at_best(np.arange(a.row.shape[1])),
-    "same action": lambda a: a.at(a.valued, a.steps.action),
-    "own table": _best,
-    "other table": lambda a: a.greatest(a.valued, a.offered),
+    "same action": lambda a: _at(a.valued, a.steps.action),
+    "own table": lambda a: a.best,
+    "other table": lambda a: _greatest(a.valued, a.offered),
     "from zero": lambda a: np.maximum(a.at_best(a.valued), 0),
     "tried only": _best_tried,
     "this state": lambda a: a.row.max(axis=1, keepdims=True),
-    "this state's next action": lambda a: a.at(a.row, a.steps.next_action),
-    "least": lambda a: -a.greatest(-a.next_row, a.offered),
+    "this state's next action": lambda a: _at(a.row, a.steps.next_action),
+    "least": lambda a: -_greatest(-a.next_row, a.offered),
 }
 
 #: The step size stands where the discount belongs.
@@ -120,8 +122,8 @@ class Fit:
             return None
         return self.epsilon.at(steps) if self.epsilon else steps.epsilon
 
-    def next_values(self, steps: Steps) -> Floats:
-        ahead, epsilon = self.ahead(steps), self.epsilons(steps)
+    def next_values(self, steps: Steps, ahead: Ahead | None = None) -> Floats:
+        ahead, epsilon = ahead or self.ahead(steps), self.epsilons(steps)
         values = NEXT_VALUES[self.rule](ahead)
         return values if epsilon is None else values + epsilon[:, None] * ahead.shortfall
 

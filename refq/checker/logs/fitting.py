@@ -38,13 +38,16 @@ class _Sketch(NamedTuple):
     decays: list[Schedule]
 
 
-def best_fit(steps: Steps, initials: Sequence[float], options: Options) -> Fit | None:
+def best_fit(
+    steps: Steps, initials: Sequence[float], options: Options, right_only: bool = False
+) -> Fit | None:
     """The first fit that reproduces every update, or else the nearest. Right rules come first.
 
     An initial value other than 0 or NaN is a first guess, to be solved for.
     """
     scored, sketches = [], list[_Sketch]()
-    for guesses in _guesses(steps, initials, options.algorithm):
+    right, wrong = _guesses(steps, initials, options.algorithm)
+    for guesses in [right] if right_only else [right, wrong]:
         new = [sketch for guess in guesses if (sketch := _sketch(guess, steps))]
         sketches += new
         near = [s for s in new if s.cost <= _MARGIN + min(other.cost for other in sketches)]
@@ -61,12 +64,12 @@ def best_fit(steps: Steps, initials: Sequence[float], options: Options) -> Fit |
     return _rounded(min(scored, key=lambda s: s[0])[1], steps, options) if scored else None
 
 
-def fit_with_start(steps: Steps, options: Options) -> Fit | None:
+def fit_with_start(steps: Steps, options: Options, right_only: bool = False) -> Fit | None:
     """Assume one initial value if that explains the updates, and otherwise none."""
     first = steps.select(steps.visit == 0)
     guess = float(np.median(np.where(np.isnan(first.old), first.new, first.old)))
     initials = [0.0, guess] if guess else [0.0]
-    cautious, n_shown = best_fit(steps, [np.nan], options), 0
+    cautious, n_shown = best_fit(steps, [np.nan], options, right_only), 0
     if cautious:
         n_shown = (steps.is_inner & ~np.isnan(cautious.residuals(steps))).sum()
         if not cautious.unexplained(steps).any():
@@ -74,7 +77,7 @@ def fit_with_start(steps: Steps, options: Options) -> Fit | None:
                 return _rounded(extended, steps, options)
         elif n_shown >= _SAMPLE:
             return cautious
-    assumed = best_fit(steps, initials, options)
+    assumed = best_fit(steps, initials, options, right_only)
     if not (assumed and cautious) or n_shown < _SAMPLE / 10:
         return assumed or cautious
     # A few misses among the rows that it adds leave an initial value standing.
@@ -258,11 +261,13 @@ def _solve(fit: Fit, sample: Steps, held: Sequence[str] = ()) -> Fit:
             changes[name] = schedule._replace(numbers=tuple(next(rest) for _ in schedule.numbers))
         return replace(fit, **changes)
 
+    ahead = None if "initial" in scalars else fit.ahead(sample)
+
     def next_values(fit: Fit) -> Floats:
-        values = np.where(sample.terminated[:, None], 0, fit.next_values(sample))
+        values = np.where(sample.terminated[:, None], 0, fit.next_values(sample, ahead))
         return values if (values != values[:, :1]).any() else values[:, 0]
 
-    fixed = None if "initial" in scalars or "epsilon" in schedules else next_values(fit)
+    fixed = next_values(fit) if ahead and "epsilon" not in schedules else None
 
     def errors(numbers: Any, weights: Any = 1) -> Floats:
         trial = with_(numbers)

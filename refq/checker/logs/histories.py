@@ -1,6 +1,6 @@
 """From steps and the settings that were fitted to them, to what the judge takes."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from itertools import compress, repeat
 from typing import Any
 
@@ -39,21 +39,22 @@ def updates_of(
     actions, ahead, epsilons = steps.actions, fit.ahead(steps), fit.epsilons(steps)
     alpha, gamma = _settings(steps, fit, options)
 
-    def rows(values: Floats) -> list[Row]:
-        pairs = (zip(actions, row, strict=True) for row in values.tolist())
-        if np.isnan(values).any():
-            return [{action: value for action, value in row if value == value} for row in pairs]
-        return list(map(dict, pairs))
-
+    next_values = np.where(ahead.offered, ahead.next_row, np.nan)
+    next_rows = _rows(actions, next_values)
+    # Most updates start from the row that the one before looked ahead to, which is made once.
+    is_new = np.ones(len(steps), bool)
+    is_new[1:] = (ahead.row[1:] != next_values[:-1]).any(axis=1)
+    new_rows = iter(_rows(actions, ahead.row[is_new]))
+    rows = [next(new_rows) if new else next_rows[n - 1] for n, new in enumerate(is_new.tolist())]
     numbers = fit.filled(steps.old), steps.new, steps.reward, alpha, gamma
     updates = []
     for step, values, row, next_row, tolerance, other_row, epsilon in zip(
         transitions,
         _each(*numbers),
-        rows(ahead.row),
-        rows(np.where(ahead.offered, ahead.next_row, np.nan)),
+        rows,
+        next_rows,
         steps.tolerance.tolist(),
-        repeat(None) if steps.other_row is None else rows(ahead.valued),
+        repeat(None) if steps.other_row is None else _rows(actions, ahead.valued),
         repeat(None) if epsilons is None else epsilons.tolist(),
         strict=False,
     ):
@@ -68,6 +69,14 @@ def updates_of(
     for n in np.flatnonzero(steps.visit == 0).tolist():
         updates[n].is_first_visit = True
     return updates
+
+
+def _rows(actions: Sequence[Hashable], values: Floats) -> list[Row]:
+    """Each row by action, without the values that were not shown."""
+    pairs = map(zip, repeat(actions), _each(*values.T))
+    if np.isnan(values).any():
+        return [{action: value for action, value in row if value == value} for row in pairs]
+    return list(map(dict, pairs))
 
 
 def _each(*columns: Any) -> Iterable[Any]:

@@ -46,7 +46,9 @@ class Run:
         """These states' rows before these updates, their rounding, and where each was found."""
         rows = self.rows
         cells = self._cell(table[:, None], state[:, None], np.arange(len(rows.actions)))
-        at = self._keys.searchsorted(cells * len(rows) + index[:, None])
+        keys, at = cells * len(rows) + index[:, None], np.empty_like(cells)
+        order = np.argsort(keys[:, 0])  # Keys that ascend are found several times faster.
+        at[order] = self._keys.searchsorted(keys[order].T).T
         before, after = self._order[at - 1], self._order[at % len(rows)]
         is_shown = (at > 0) & (self._pair[before] == cells)
         values = np.where(is_shown, rows.q[before], np.nan)

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from refq.checker.judge import judge
-from refq.checker.logs.evidence import TOO_FEW, Weighed, weighed
+from refq.checker.logs.evidence import TOO_FEW, weighed
 from refq.checker.logs.fits import Fit
 from refq.checker.logs.fitting import fit_with_start
 from refq.checker.logs.histories import history_of
@@ -70,7 +71,7 @@ def judge_run(run: Run, options: Options) -> Verdict:
         return Verdict(undecided(TOO_FEW))
     if not len(known := steps.select(~np.isnan(fit.residuals(steps)))):
         return Verdict(undecided(TOO_FEW))
-    report, doubt = _judged(run, known, fit, options)
+    report, doubt = weighed(partial(_judged, run, fit, options), fit, known, options)
     if doubt:
         report = undecided(doubt)
     elif report.verdict == "pass" and len(known) < len(steps):
@@ -86,14 +87,11 @@ def _how_to_show_the_start(run: Run) -> str:
     return "Some pairs are read and never updated. Log more steps, or start at one constant."
 
 
-def _judged(run: Run, steps: Steps, fit: Fit, options: Options) -> Weighed:
-    def judged(steps: Steps) -> Report:
-        history = history_of(steps, fit, options)
-        for update, line in zip(history.updates, run.rows.line[steps.step].tolist(), strict=True):
-            update.place = f"{run.rows.source}:{line}"
-        return judge(history, options.algorithm)
-
-    return weighed(judged, fit, steps, options)
+def _judged(run: Run, fit: Fit, options: Options, steps: Steps) -> Report:
+    history = history_of(steps, fit, options)
+    for update, line in zip(history.updates, run.rows.line[steps.step].tolist(), strict=True):
+        update.place = f"{run.rows.source}:{line}"
+    return judge(history, options.algorithm)
 
 
 def _judge_every_stretch(
@@ -104,13 +102,14 @@ def _judge_every_stretch(
         sample.step[sample.is_inner & (sample.new != fit.filled(sample.old))], _ANCHORS
     )
     held = replace(options, algorithm=report.algorithm)
+    judged = partial(_judged, run, fit, held)
     checks = {check.id: check for check in report.checks}
     for stretch in _stretches(run):
         steps = run.steps(np.union1d(anchors, stretch))
         if np.isnan(fit.residuals(steps)).any():
             return undecided(f"{_UNKNOWN_START} {_how_to_show_the_start(run)}")
-        part, doubt = _judged(run, steps, fit, held)
-        if part.verdict != "pass":
+        if (part := judged(steps)).verdict != "pass":
+            part, doubt = weighed(judged, fit, steps, held)
             return undecided(doubt) if doubt else part
         checks |= {check.id: check for check in part.checks if check.status == "pass"}
     # The judge's counts are those of one stretch.
