@@ -16,6 +16,8 @@ from refq.learners.declaration import Algorithm, FixedPoint
 from refq.learners.engine.settings import Settings
 from refq.learners.interface import Episode, TwoTables
 from refq.model.mdp import MDP, check_model
+from refq.model.states import uniform_policy
+from refq.model.validation import name_pair
 from refq.oracle.arguments import read_policy
 
 #: Seeds in one call.
@@ -117,7 +119,7 @@ def _read_options(algorithm: Algorithm, given: Mapping[str, Any]) -> dict[str, A
 
 def _read_policy(mdp: MDP, policy: Any) -> NDArray[np.float64]:
     if policy is None or (isinstance(policy, str) and policy == "uniform"):
-        return mdp.available / np.maximum(mdp.available.sum(axis=1, keepdims=True), 1)
+        return uniform_policy(mdp)
     return np.asarray(read_policy(mdp, policy, exact=False), float)
 
 
@@ -160,7 +162,7 @@ def read_table(name: str, value: Any, mdp: MDP) -> NDArray[np.float64]:
     shape = mdp.available.shape
     table = _read_array(name, value, shape)
     for state, action in np.argwhere(mdp.available & ~np.isfinite(table))[:1]:
-        place = f"state {mdp.states[state]!r}, action {mdp.actions[action]!r}"
+        place = name_pair(mdp.states[state], mdp.actions[action])
         raise InputError(f"{name} is not finite at {place}")
     return table[mdp.available]
 

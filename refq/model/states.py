@@ -34,6 +34,11 @@ def at_start(mdp: MDP, v: NDArray[Any]) -> Any:
         return float(mdp.start[starts] @ v[starts])
 
 
+def uniform_policy(mdp: MDP) -> NDArray[np.float64]:
+    """An equal chance for each available action, shaped (states, actions)."""
+    return mdp.available / np.maximum(mdp.available.sum(axis=1, keepdims=True), 1)
+
+
 def acting(mdp: MDP) -> NDArray[np.bool_]:
     """The states in which a choice may be made: not terminal, by any of the usual conventions.
 

@@ -58,7 +58,8 @@ def in_parts(loop: Loop, first: int, last: int, work: int, *arguments: Any) -> l
     count = 1 if work < _PART_WORK else max(4, work // _PART_WORK)
     ends = sorted({first + (last - first) * part // count for part in range(count + 1)})
     each: Any = _workers(os.getpid()).map if min(count, cores()) > 1 else map
-    return list(each(lambda part: compile_loop(loop)(*part, *arguments), pairwise(ends)))
+    run_part = compile_loop(loop)
+    return list(each(lambda part: run_part(*part, *arguments), pairwise(ends)))
 
 
 @cache

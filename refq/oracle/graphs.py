@@ -45,9 +45,9 @@ class Graph:
     def surely_reaching(self, targets: Mask) -> Mask:
         """The pairs that keep it possible to end the episode or reach a target with chance 1."""
         equation = self.equation
-        allowed, ending = equation.available, equation.may(equation.terminated)
+        allowed, terminating = equation.available, equation.may(equation.terminated)
         while True:
-            _, distance = self.search(targets | (allowed & ending).any(axis=1), allowed)
+            _, distance = self.search(targets | (allowed & terminating).any(axis=1), allowed)
             if not allowed[distance < 0].any():
                 return allowed
             allowed = self.avoiding(distance < 0, allowed)

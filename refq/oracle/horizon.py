@@ -29,7 +29,7 @@ def check(equation: BellmanEquation, steps: int) -> None:
 
 
 def exact_values(equation: BellmanEquation, steps: int, budget: Budget) -> Array:
-    v = np.full(equation.n_states, equation.discount * 0)
+    v = equation.zeros()
     for done in range(1, steps + 1):
         budget.spend(equation.n_outcomes, *v)
         v, before = equation.best(equation.backup(v)) + equation.discount * 0, v

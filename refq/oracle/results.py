@@ -53,8 +53,23 @@ class Values(Displayed):
         return StateTable(self.mdp, {"V": self.v, "Q": self.q}, error_bound=self.error_bound)
 
 
+class _OptimalActions:
+    mdp: MDP
+    optimal: Mask
+
+    @property
+    def actions(self) -> Sequence[Hashable]:
+        """The labels of the actions."""
+        return self.mdp.actions
+
+    @cached_property
+    def optimal_actions(self) -> list[list[Hashable]]:
+        """The labels of each state's optimal actions."""
+        return [list(compress(self.actions, row)) for row in self.optimal.tolist()]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Solution(Values):
+class Solution(Values, _OptimalActions):
     """Optimal values, and the actions that attain them."""
 
     #: Shaped (states,): the index of one optimal action, or 0 in a terminal state.
@@ -65,16 +80,6 @@ class Solution(Values):
     gamma: Fraction
     epsilon: Fraction
     horizon: int | None
-
-    @property
-    def actions(self) -> Sequence[Hashable]:
-        """The labels of the actions."""
-        return self.mdp.actions
-
-    @cached_property
-    def optimal_actions(self) -> list[list[Hashable]]:
-        """The labels of each state's optimal actions."""
-        return _labelled(self.actions, self.optimal)
 
     def _chosen(self) -> Mask:
         return self.optimal
@@ -89,7 +94,7 @@ class Solution(Values):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class AverageSolution(Displayed):
+class AverageSolution(Displayed, _OptimalActions):
     """The optimal average reward, in floats or `Fraction`s, and the actions that attain it."""
 
     #: Shaped (states,): the best long-run reward per step.
@@ -104,16 +109,6 @@ class AverageSolution(Displayed):
     optimal: Mask
     #: The model that was solved.
     mdp: MDP
-
-    @property
-    def actions(self) -> Sequence[Hashable]:
-        """The labels of the actions."""
-        return self.mdp.actions
-
-    @cached_property
-    def optimal_actions(self) -> list[list[Hashable]]:
-        """The labels of each state's optimal actions."""
-        return _labelled(self.actions, self.optimal)
 
     def plot(self) -> Figure:
         """The bias and the optimal actions, as `refq solve --average --plot` draws them."""
@@ -135,10 +130,6 @@ def _floats(values: Array) -> Array:
         return values.astype(float)
     except TypeError:
         raise InputError("formulas cannot be drawn: give gamma as a number") from None
-
-
-def _labelled(actions: Sequence[Hashable], marked: Mask) -> list[list[Hashable]]:
-    return [list(compress(actions, row)) for row in marked.tolist()]
 
 
 class Step(NamedTuple):

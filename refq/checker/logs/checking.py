@@ -11,8 +11,8 @@ from refq.checker.logs.doubts import doubt_about_log, line_of
 from refq.checker.logs.episodes import idle_rows
 from refq.checker.logs.evidence import TOO_FEW, UNSETTLED
 from refq.checker.logs.fits import Fit
-from refq.checker.logs.rows import Rows, read_log
-from refq.checker.logs.runs import Run
+from refq.checker.logs.rows import LogRows, read_log
+from refq.checker.logs.runs import LoggedRun
 from refq.checker.logs.steps import Ints
 from refq.checker.logs.verdict import Verdict, is_named, judge_run, undecided
 from refq.checker.options import Options
@@ -45,7 +45,7 @@ def check_log(path: Path, options: Options) -> Report:
     return replace(report, target=str(path))
 
 
-def _runs(rows: Rows) -> list[slice] | list[Ints]:
+def _runs(rows: LogRows) -> list[slice] | list[Ints]:
     if rows.run is None:
         return [slice(None)]
     order = np.argsort(rows.run, kind="stable")
@@ -53,7 +53,7 @@ def _runs(rows: Rows) -> list[slice] | list[Ints]:
     return sorted(runs, key=lambda index: index[0])
 
 
-def _why_not_checkable(rows: Rows, options: Options) -> str | None:
+def _why_not_checkable(rows: LogRows, options: Options) -> str | None:
     if options.algorithm not in (None, *VALUE_LEARNERS):
         return f"A log cannot show the updates of {options.algorithm}. Check the code itself."
     if options.algorithm == "double-q" and rows.n_tables == 1:
@@ -61,14 +61,14 @@ def _why_not_checkable(rows: Rows, options: Options) -> str | None:
     return None
 
 
-def _check_run(rows: Rows, options: Options) -> Report:
+def _check_run(rows: LogRows, options: Options) -> Report:
     if (broken := np.isinf(rows.q)).any():
         end = int(broken.argmax())
         if end and (report := _check_run(rows.select(slice(end)), options)).faults:
             return report
         line = rows.line[end]
         return undecided(f"At line {line}, q is not a finite number. Check the rows before it.")
-    run, facts = Run(rows), []
+    run, facts = LoggedRun(rows), []
     verdict = judge_run(run, options)
     if verdict.report.verdict != "pass" and (retried := _without_evaluation(run, verdict, options)):
         run, verdict = retried
@@ -84,16 +84,18 @@ def _check_run(rows: Rows, options: Options) -> Report:
     return replace(report, findings=findings, checks=checks, facts=facts)
 
 
-def _without_evaluation(run: Run, verdict: Verdict, options: Options) -> tuple[Run, Verdict] | None:
+def _without_evaluation(
+    run: LoggedRun, verdict: Verdict, options: Options
+) -> tuple[LoggedRun, Verdict] | None:
     """The run judged without its idle episodes, if that explains it."""
     idle = idle_rows(run.rows, run.episodes.episode)
     if is_named(verdict.report) or verdict.miss is None or not idle.any() or idle.all():
         return None
-    retried = judge_run(training := Run(run.rows.select(~idle)), options)
+    retried = judge_run(training := LoggedRun(run.rows.select(~idle)), options)
     return (training, retried) if retried.miss is None or is_named(retried.report) else None
 
 
-def _remedy(run: Run, verdict: Verdict, options: Options) -> str:
+def _remedy(run: LoggedRun, verdict: Verdict, options: Options) -> str:
     """What would settle a log that the fitted settings leave open."""
     if verdict.report.reason == TOO_FEW or verdict.miss is None:
         return "Log more steps, with six digits or more."
@@ -113,7 +115,7 @@ def _remedy(run: Run, verdict: Verdict, options: Options) -> str:
     return " ".join(asks)
 
 
-def _extent(run: Run) -> str:
+def _extent(run: LoggedRun) -> str:
     rows, episodes = run.rows, run.episodes.episode[-1] + 1
     return (
         f"Read {len(rows):,} rows, taking them to hold every update of the run: {episodes:,} "

@@ -7,10 +7,10 @@ import numpy as np
 from refq.checker.logs.episodes import sign_of_missing_rows
 from refq.checker.logs.fitting import fit_with_start
 from refq.checker.logs.precision import Precision, are_whole
-from refq.checker.logs.rows import Rows
-from refq.checker.logs.runs import Run
+from refq.checker.logs.rows import LogRows
+from refq.checker.logs.runs import LoggedRun
 from refq.checker.logs.steps import UNSEEN
-from refq.checker.logs.verdict import STRETCH_ROWS, Verdict, is_named
+from refq.checker.logs.verdict import CHUNK_ROWS, Verdict, is_named
 from refq.checker.options import Options
 from refq.checker.report import Finding
 
@@ -22,7 +22,7 @@ _FEW_PAIRS = 6
 _NEW_RUN_ROWS = 60
 
 
-def doubt_about_log(run: Run, verdict: Verdict, options: Options) -> str | None:
+def doubt_about_log(run: LoggedRun, verdict: Verdict, options: Options) -> str | None:
     """What about the log itself could have kept a right learner from passing."""
     rows, report = run.rows, verdict.report
     if not is_named(report) and (slip := _slip_in_writing(run, verdict, options)):
@@ -52,7 +52,7 @@ def doubt_about_log(run: Run, verdict: Verdict, options: Options) -> str | None:
     if np.bincount(rows.action).min() < _RARE and "max-starts-at-zero" in report.faults:
         return "The log may not show every action, and an untried one is worth 0. Log more steps."
     if verdict.fit and verdict.miss is not None and not are_whole(rows.reward):
-        steps = run.steps(np.arange(verdict.miss, min(verdict.miss + STRETCH_ROWS, len(rows))))
+        steps = run.steps(np.arange(verdict.miss, min(verdict.miss + CHUNK_ROWS, len(rows))))
         loose = steps.tolerance + Precision.of(rows.reward).rounding(steps.reward)
         is_off = np.abs(verdict.fit.residuals(replace(steps, tolerance=loose))) > 1
         if not is_named(report) and not is_off.any():
@@ -60,7 +60,7 @@ def doubt_about_log(run: Run, verdict: Verdict, options: Options) -> str | None:
     return None
 
 
-def _slip_in_writing(run: Run, verdict: Verdict, options: Options) -> str | None:
+def _slip_in_writing(run: LoggedRun, verdict: Verdict, options: Options) -> str | None:
     rows = run.rows
     changes = rows.changes()
     first = np.isnan(changes)
@@ -86,7 +86,7 @@ def _slip_in_writing(run: Run, verdict: Verdict, options: Options) -> str | None
     return None
 
 
-def _restart_row(run: Run, verdict: Verdict, options: Options) -> int | None:
+def _restart_row(run: LoggedRun, verdict: Verdict, options: Options) -> int | None:
     """Where a right run is followed by another on a fresh table, as in a file opened to append."""
     rows, episode = run.rows, run.episodes.episode
     lines = [line_of(finding) for finding in verdict.report.findings]
@@ -100,8 +100,8 @@ def _restart_row(run: Run, verdict: Verdict, options: Options) -> int | None:
     return None
 
 
-def _starts_afresh(rows: Rows, options: Options) -> bool:
-    steps = Run(rows).steps(np.arange(len(rows)))
+def _starts_afresh(rows: LogRows, options: Options) -> bool:
+    steps = LoggedRun(rows).steps(np.arange(len(rows)))
     fit = fit_with_start(steps, options, right_only=True)
     return bool(fit and (np.abs(fit.residuals(steps)) <= 1).all())
 

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from refq.checker.logs.rows import Rows
+from refq.checker.logs.rows import LogRows
 from refq.checker.logs.steps import UNSEEN, Flags, Ints
 
 
 @dataclass(frozen=True)
-class Episodes:
+class EpisodeBounds:
     """What a log need not spell out."""
 
     episode: Ints
@@ -17,7 +17,7 @@ class Episodes:
     next_action: Ints
 
 
-def find_episodes(rows: Rows) -> Episodes:
+def find_episodes(rows: LogRows) -> EpisodeBounds:
     """An episode ends at a flag, a new episode number, or a row that starts somewhere else."""
     last = _declared_ends(rows) | _jumps(rows)
     is_start = np.isin(rows.state, rows.state[np.append(True, last[:-1])])
@@ -34,18 +34,18 @@ def find_episodes(rows: Rows) -> Episodes:
             np.where((may_hide_truncation | last)[:-1], UNSEEN, rows.action[1:]), UNSEEN
         )
     truncated = last & ~rows.terminated if rows.truncated is None else rows.truncated
-    return Episodes(episode, truncated, next_action)
+    return EpisodeBounds(episode, truncated, next_action)
 
 
-def sign_of_missing_rows(rows: Rows) -> str | None:
+def sign_of_missing_rows(rows: LogRows) -> str | None:
     """Why this log does not look like every step of one run, if it does not."""
     if rows.episode is not None and (skips := ~np.isin(np.diff(rows.episode), (0, 1))).any():
         row = int(skips.argmax()) + 1
         before, after = rows.episode[row - 1 : row + 1]
         return f"At line {rows.line[row]} the episode number goes from {before} to {after}."
     unexplained = _jumps(rows) & ~_declared_ends(rows)
-    could_be_cuts = rows.truncated is None and rows.episode is None
-    if unexplained.sum() <= (len(rows) // 4 if could_be_cuts else 0):
+    could_be_truncations = rows.truncated is None and rows.episode is None
+    if unexplained.sum() <= (len(rows) // 4 if could_be_truncations else 0):
         return None
     row = int(unexplained.argmax()) + 1
     state, reached = rows.states[rows.state[row]], rows.states[rows.next_state[row - 1]]
@@ -55,14 +55,14 @@ def sign_of_missing_rows(rows: Rows) -> str | None:
     )
 
 
-def idle_rows(rows: Rows, episode: Ints) -> Flags:
+def idle_rows(rows: LogRows, episode: Ints) -> Flags:
     """The rows of the episodes that change no value, as those of an evaluation do."""
     changes = rows.changes()
     moves, stays = np.bincount(episode, np.abs(changes) > 0), np.bincount(episode, changes == 0)
     return ((moves == 0) & (2 * stays > np.bincount(episode)))[episode]
 
 
-def _declared_ends(rows: Rows) -> Flags:
+def _declared_ends(rows: LogRows) -> Flags:
     last = rows.terminated.copy()
     if rows.truncated is not None:
         last |= rows.truncated
@@ -71,7 +71,7 @@ def _declared_ends(rows: Rows) -> Flags:
     return last
 
 
-def _jumps(rows: Rows) -> Flags:
+def _jumps(rows: LogRows) -> Flags:
     return np.append(rows.next_state[:-1] != rows.state[1:], False)
 
 

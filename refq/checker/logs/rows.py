@@ -9,11 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from refq.checker.logs.steps import UNSEEN, Columns, Flags, Floats, Ints
+from refq.checker.logs.steps import Columns, Flags, Floats, Ints
 from refq.errors import InputError, RefusalError
-from refq.model.readers.cells import Column, read_label
+from refq.model.readers.cells import Column, numbered, read_label
 from refq.model.readers.delimited import read_columns
-from refq.model.tables import ordered
 
 #: The most rows, and the most rows times actions, of a log. Check a log's beginning instead.
 MAX_LOG_ROWS = 5_000_000
@@ -44,7 +43,7 @@ _NO_ACTION = ("", "-", "-1", "-1.0", "na", "n/a", "nan", "nil", "none", "null", 
 
 
 @dataclass(frozen=True)
-class Rows(Columns):
+class LogRows(Columns):
     """A log. None is a missing column."""
 
     source: str
@@ -73,23 +72,23 @@ class Rows(Columns):
         return changes
 
 
-def read_log(path: Path) -> Rows:
+def read_log(path: Path) -> LogRows:
     numeric, optional = ("reward", "q", *_AFTER, *_STATED), _OPTIONAL + _AFTER + _STATED
     columns = read_columns(path, _REQUIRED, optional, numeric=numeric, aliases=_ALIASES)
     # Beside a column such as q_new, q is the value before the update.
     columns["q"] = next((columns[name] for name in _AFTER if name in columns), columns["q"])
     terminated, truncated = _flags(path, columns)
-    states, (state, next_state) = _index(
+    states, (state, next_state) = numbered(
         (columns["state"], read_label),
         (columns["next_state"], lambda text: read_label(text or "None")),
     )
     readers = [(columns["action"], read_label)]
     if "next_action" in columns:
         readers.append((columns["next_action"], _next_action_reader(columns["action"])))
-    actions, (action, *next_action) = _index(*readers)
+    actions, (action, *next_action) = numbered(*readers)
     _check_size(path, len(state), len(states), len(actions))
     table, n_tables = _tables(columns.get("table"), len(state))
-    return Rows(
+    return LogRows(
         source=str(path),
         states=states,
         actions=actions,
@@ -134,17 +133,6 @@ def _next_action_reader(taken: Column) -> Any:
     return read
 
 
-def _index(*readers: tuple[Column, Any]) -> tuple[list[Hashable], list[Ints]]:
-    """The labels that these columns share, and each column as indices into them."""
-    distinct = [column.convert(read) for column, read in readers]
-    labels = ordered(label for found in distinct for label in found if label is not None)
-    index = {None: UNSEEN} | {label: n for n, label in enumerate(labels)}
-    return labels, [
-        np.array([index[label] for label in found], np.int64)[column.codes]
-        for found, (column, _) in zip(distinct, readers, strict=True)
-    ]
-
-
 def _numbers(column: Column) -> Ints:
     """A counter's values or, where they are not all whole numbers, a number for each text."""
     labels = column.convert(lambda text: read_label(text or "-"))
@@ -169,7 +157,7 @@ def _stated(column: Column | None) -> Any:
 def _tables(column: Column | None, size: int) -> tuple[Ints, int]:
     if column is None:
         return np.zeros(size, np.int64), 1
-    labels, (table,) = _index((column, read_label))
+    labels, (table,) = numbered((column, read_label))
     if len(labels) > 2:
         raise InputError(
             f"{column.place(int((table > 1).argmax()))}: this is a third table; "

@@ -4,17 +4,17 @@ import numpy as np
 
 from refq.checker.logs.episodes import find_episodes
 from refq.checker.logs.precision import FULL, Precision, are_whole
-from refq.checker.logs.rows import Rows
+from refq.checker.logs.rows import LogRows
 from refq.checker.logs.steps import FLOAT32_ERROR, Floats, Ints, Steps
 
 #: Up to this many distinct rewards or settings are taken for constants that someone typed.
 _FEW_VALUES = 12
 
 
-class Run:
+class LoggedRun:
     """Gives the steps of any rows on demand, so that a long log need not be held as tables."""
 
-    def __init__(self, rows: Rows) -> None:
+    def __init__(self, rows: LogRows) -> None:
         self.rows, self.episodes = rows, find_episodes(rows)
         is_exact = are_whole(rows.q) and rows.shows_decimals
         self.precision = FULL if is_exact else Precision.of(rows.q)

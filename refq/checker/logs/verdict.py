@@ -12,14 +12,14 @@ from refq.checker.logs.evidence import TOO_FEW, weighed
 from refq.checker.logs.fits import Fit
 from refq.checker.logs.fitting import fit_with_start
 from refq.checker.logs.histories import history_of
-from refq.checker.logs.runs import Run
+from refq.checker.logs.runs import LoggedRun
 from refq.checker.logs.steps import Ints, Steps, spread
 from refq.checker.options import Options
 from refq.checker.report import Check, Report
 
 #: The most rows, and rows times actions, that are fitted or judged at once.
-STRETCH_ROWS, _STRETCH_CELLS = 10_000, 500_000
-#: So many updates that changed a value are judged with each stretch, to hold all to one rule.
+CHUNK_ROWS, _CHUNK_CELLS = 10_000, 500_000
+#: So many updates that changed a value are judged with each chunk, to hold all to one rule.
 _ANCHORS = 200
 
 _UNKNOWN_START = (
@@ -44,22 +44,22 @@ def is_named(report: Report) -> bool:
     return bool(report.faults) and "update-mismatch" not in report.faults
 
 
-def _stretches(run: Run) -> Iterator[Ints]:
+def _chunks(run: LoggedRun) -> Iterator[Ints]:
     rows = run.rows
-    size = max(min(STRETCH_ROWS, _STRETCH_CELLS // len(rows.actions)), 1)
+    size = max(min(CHUNK_ROWS, _CHUNK_CELLS // len(rows.actions)), 1)
     return (np.arange(start, min(start + size, len(rows))) for start in range(0, len(rows), size))
 
 
-def _first_miss(run: Run, fit: Fit) -> int | None:
-    for stretch in _stretches(run):
-        if (misses := np.abs(fit.residuals(run.steps(stretch))) > 1).any():
-            return int(stretch[misses.argmax()])
+def _first_miss(run: LoggedRun, fit: Fit) -> int | None:
+    for chunk in _chunks(run):
+        if (misses := np.abs(fit.residuals(run.steps(chunk))) > 1).any():
+            return int(chunk[misses.argmax()])
     return None
 
 
-def judge_run(run: Run, options: Options) -> Verdict:
+def judge_run(run: LoggedRun, options: Options) -> Verdict:
     """Fit a sample of the rows, and again with those around the first that the fit misses."""
-    size = len(next(_stretches(run)))
+    size = len(next(_chunks(run)))
     index = spread(np.arange(len(run.rows)), 2 * size)
     fit = fit_with_start(steps := run.steps(index), options)
     miss = _first_miss(run, fit) if fit else None
@@ -77,25 +77,25 @@ def judge_run(run: Run, options: Options) -> Verdict:
     elif report.verdict == "pass" and len(known) < len(steps):
         report = undecided(f"{_UNKNOWN_START} {_how_to_show_the_start(run)}")
     elif report.verdict == "pass" and len(steps) < len(run.rows):
-        report = _judge_every_stretch(run, known, fit, report, options)
+        report = _judge_every_chunk(run, known, fit, report, options)
     return Verdict(report, fit, miss)
 
 
-def _how_to_show_the_start(run: Run) -> str:
+def _how_to_show_the_start(run: LoggedRun) -> str:
     if run.rows.q_old is None:
         return "Add a column q_old, with the pair's value before the update."
     return "Some pairs are read and never updated. Log more steps, or start at one constant."
 
 
-def _judged(run: Run, fit: Fit, options: Options, steps: Steps) -> Report:
+def _judged(run: LoggedRun, fit: Fit, options: Options, steps: Steps) -> Report:
     history = history_of(steps, fit, options)
     for update, line in zip(history.updates, run.rows.line[steps.step].tolist(), strict=True):
         update.place = f"{run.rows.source}:{line}"
     return judge(history, options.algorithm)
 
 
-def _judge_every_stretch(
-    run: Run, sample: Steps, fit: Fit, report: Report, options: Options
+def _judge_every_chunk(
+    run: LoggedRun, sample: Steps, fit: Fit, report: Report, options: Options
 ) -> Report:
     """A sample of the rows has passed. So must all of them, under the same rule."""
     anchors = spread(
@@ -104,14 +104,14 @@ def _judge_every_stretch(
     held = replace(options, algorithm=report.algorithm)
     judged = partial(_judged, run, fit, held)
     checks = {check.id: check for check in report.checks}
-    for stretch in _stretches(run):
-        steps = run.steps(np.union1d(anchors, stretch))
+    for chunk in _chunks(run):
+        steps = run.steps(np.union1d(anchors, chunk))
         if np.isnan(fit.residuals(steps)).any():
             return undecided(f"{_UNKNOWN_START} {_how_to_show_the_start(run)}")
         if (part := judged(steps)).verdict != "pass":
             part, doubt = weighed(judged, fit, steps, held)
             return undecided(doubt) if doubt else part
         checks |= {check.id: check for check in part.checks if check.status == "pass"}
-    # The judge's counts are those of one stretch.
+    # The judge's counts are those of one chunk.
     passed = [replace(c, detail="") if c.status == "pass" else c for c in checks.values()]
     return replace(report, checks=passed)

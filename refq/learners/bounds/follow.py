@@ -16,7 +16,7 @@ from refq.learners.bounds import recursions
 from refq.learners.bounds.history import Updates, as_played, read_updates
 from refq.learners.bounds.result import Envelope
 from refq.learners.bounds.targets import (
-    FixedPoint,
+    FixedPointTable,
     Floats,
     fixed_point,
     noise_and_drift,
@@ -160,7 +160,7 @@ def _inherit(
     algorithm: str,
     gamma: float,
     updates: Updates,
-    point: FixedPoint,
+    point: FixedPointTable,
     start: Floats,
     w: Floats,
     added: Floats,

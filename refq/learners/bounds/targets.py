@@ -11,7 +11,7 @@ from refq.model.mdp import MDP
 Floats = NDArray[np.float64]
 
 
-class FixedPoint(NamedTuple):
+class FixedPointTable(NamedTuple):
     """The table that the learner should reach, and what its rows are worth."""
 
     #: Shaped (states, actions), with 0 where an action is unavailable.
@@ -24,7 +24,7 @@ class FixedPoint(NamedTuple):
     v: Floats
 
 
-def fixed_point(mdp: MDP, q: Floats, epsilon: float) -> FixedPoint:
+def fixed_point(mdp: MDP, q: Floats, epsilon: float) -> FixedPointTable:
     """Summarise each row of the oracle's table. A terminal state is worth 0."""
     available = mdp.available
     live = available.any(axis=1)
@@ -32,11 +32,11 @@ def fixed_point(mdp: MDP, q: Floats, epsilon: float) -> FixedPoint:
     best = np.where(live, q.max(axis=1, where=available, initial=-np.inf), 0)
     worst = np.where(live, q.min(axis=1, where=available, initial=np.inf), 0)
     mean = q.sum(axis=1) / np.maximum(available.sum(axis=1), 1)
-    return FixedPoint(q, best, mean, worst, (1 - epsilon) * best + epsilon * mean)
+    return FixedPointTable(q, best, mean, worst, (1 - epsilon) * best + epsilon * mean)
 
 
 def noise_and_drift(
-    updates: Updates, point: FixedPoint, algorithm: str, gamma: float
+    updates: Updates, point: FixedPointTable, algorithm: str, gamma: float
 ) -> tuple[Floats, Floats]:
     """Split each ideal target's distance from the fixed point in two.
 
@@ -57,7 +57,7 @@ def noise_and_drift(
     return noise, discount * np.abs(expected - value)
 
 
-def noise_widths(mdp: MDP, point: FixedPoint, algorithm: str, gamma: float) -> Floats:
+def noise_widths(mdp: MDP, point: FixedPointTable, algorithm: str, gamma: float) -> Floats:
     """The length of an interval that holds all the noise that the model allows, for each pair."""
     after = mdp.next_state
     discount = np.where(mdp.terminated, 0.0, gamma)

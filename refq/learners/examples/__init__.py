@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from refq.learners.examples import figures, printed, questions, textbook
+from refq.learners.examples import exercises, figures, printed, textbook
 from refq.learners.examples.parts import Example, Table
 
 __all__ = ["EXAMPLES", "Example", "Table"]
@@ -16,12 +16,12 @@ EXAMPLES: dict[str, Callable[[], Example]] = {
         printed.printed_run,
         printed.comparison,
         printed.many_seeds,
-        questions.discount,
-        questions.sarsa,
-        questions.two_goals,
-        questions.shortest_path,
-        questions.step_size,
-        questions.table_sizes,
+        exercises.discount,
+        exercises.sarsa,
+        exercises.two_goals,
+        exercises.shortest_path,
+        exercises.step_size,
+        exercises.table_sizes,
         textbook.cliff,
         textbook.maximization_bias,
         figures.random_walk,

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from refq.errors import InputError
 from refq.model.exact_numbers import Coded
 from refq.model.rationals import to_float
+from refq.model.tables import ordered
 
 T = TypeVar("T")
 
@@ -86,11 +87,6 @@ class Column:
     def flags(self) -> NDArray[np.bool_]:
         return np.array(self.convert(_read_flag), bool)[self.codes]
 
-    def labels(self) -> list[Hashable]:
-        """The names in the column: integers where they are whole numbers, and otherwise text."""
-        distinct = self.convert(read_label)
-        return [distinct[code] for code in self.codes.tolist()]
-
 
 def is_number(text: str) -> bool:
     """Whether a cell looks like a number, in any of the spellings that are read."""
@@ -123,6 +119,22 @@ def read_label(text: str) -> Hashable:
     if _INTEGER.fullmatch(text) and (number := Decimal(text)) == int(number):
         return int(number)
     return unicodedata.normalize("NFC", text)  # macOS may store an accent apart from its letter.
+
+
+def numbered(
+    *columns: tuple[Column, Callable[[str], Hashable]],
+) -> tuple[list[Hashable], list[NDArray[np.int64]]]:
+    """The labels that columns share, and each column as indices into them, with -1 for None.
+
+    Each column comes with the function that reads its cells.
+    """
+    distinct = [column.convert(read) for column, read in columns]
+    labels = ordered(label for found in distinct for label in found if label is not None)
+    index = {None: -1} | {label: position for position, label in enumerate(labels)}
+    return labels, [
+        np.array([index[label] for label in found], np.int64)[column.codes]
+        for found, (column, _) in zip(distinct, columns, strict=True)
+    ]
 
 
 def plain_numbers(columns: Sequence[Column], delimiter: str) -> list[Column]:

@@ -15,9 +15,8 @@ from refq.errors import InputError
 from refq.model.exact_numbers import Coded, EntryError
 from refq.model.labels import loosely
 from refq.model.mdp import MDP
-from refq.model.readers.cells import Column, read_label
+from refq.model.readers.cells import Column, numbered, read_label
 from refq.model.readers.delimited import read_columns
-from refq.model.tables import ordered
 from refq.model.validation import check_size
 
 COLUMNS = ("state", "action", "next_state", "probability", "reward", "terminated")
@@ -38,8 +37,10 @@ _WORD_LETTERS = 5
 def read_csv(path: Path) -> MDP:
     """A state with no rows is terminal, and episodes start in the first row's state."""
     columns = read_columns(path, COLUMNS, numeric=("probability", "reward"), aliases=_ALIASES)
-    states, (state, next_state) = _numbered(columns["state"], columns["next_state"])
-    actions, (action,) = _numbered(columns["action"])
+    states, (state, next_state) = numbered(
+        (columns["state"], read_label), (columns["next_state"], read_label)
+    )
+    actions, (action,) = numbered((columns["action"], read_label))
     check_size(len(states), len(actions))
     terminated = columns["terminated"].flags()
     with_rows = np.unique(state)
@@ -47,7 +48,7 @@ def read_csv(path: Path) -> MDP:
     _refuse_near_misses(states, next_state, dead_end, columns["next_state"])
     _refuse_slips(states, with_rows, next_state, dead_end, columns["next_state"])
     _refuse_near_misses(states, state, ~np.isin(state, next_state), columns["state"])
-    pair = state.astype(np.int64) * len(actions) + action
+    pair = state * len(actions) + action
     order = np.argsort(pair, kind="stable")
     counts = np.bincount(pair, minlength=len(states) * len(actions))
     everywhere: Any = counts.reshape(len(states), -1)[with_rows].all(axis=0)
@@ -69,19 +70,8 @@ def read_csv(path: Path) -> MDP:
         raise InputError(f"{path}, line {line}: {error}") from None
 
 
-def _numbered(*columns: Column) -> tuple[list[Hashable], list[NDArray[np.int32]]]:
-    """The labels that the columns share, and each column as indices into them."""
-    read = [column.convert(read_label) for column in columns]
-    labels = ordered(label for distinct in read for label in distinct)
-    index = {label: position for position, label in enumerate(labels)}
-    return labels, [
-        np.array([index[label] for label in distinct], np.int32)[column.codes]
-        for distinct, column in zip(read, columns, strict=True)
-    ]
-
-
 def _refuse_near_misses(
-    labels: Sequence[Hashable], codes: NDArray[np.int32], suspect: NDArray[np.bool_], column: Column
+    labels: Sequence[Hashable], codes: NDArray[np.int64], suspect: NDArray[np.bool_], column: Column
 ) -> None:
     """Refuse a suspect row whose label is another one typed differently: it changes the model."""
     if not suspect.any() or not any(isinstance(label, str) for label in labels):
@@ -107,8 +97,8 @@ def _refuse_near_misses(
 
 def _refuse_slips(
     states: Sequence[Hashable],
-    with_rows: NDArray[np.int32],
-    next_state: NDArray[np.int32],
+    with_rows: NDArray[np.int64],
+    next_state: NDArray[np.int64],
     dead_end: NDArray[np.bool_],
     column: Column,
 ) -> None:

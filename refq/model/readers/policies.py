@@ -12,13 +12,13 @@ from refq.model.mdp import MDP
 from refq.model.readers.alignment import Floats, action_finder, as_label, names_all
 from refq.model.readers.any_table import read_table
 from refq.model.readers.state_tables import StateTable
-from refq.model.states import acting
+from refq.model.states import acting, uniform_policy
 
 
 def read_policy(mdp: MDP, source: Any) -> Floats:
     """Each action's probability, from `uniform` or a table with an action or a row per state."""
     if isinstance(source, str) and source == "uniform":
-        return mdp.available / np.maximum(mdp.available.sum(axis=1, keepdims=True), 1)
+        return uniform_policy(mdp)
 
     def interpret(table: StateTable | Floats) -> Floats:
         return chosen_actions(mdp, table) if isinstance(table, StateTable) else table

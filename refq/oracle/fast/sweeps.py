@@ -13,7 +13,7 @@ from refq.oracle.bellman import Array, BellmanEquation
 Change = tuple[float, float]
 
 
-class Rows(NamedTuple):
+class SparseRows(NamedTuple):
     """Pair i is worth `constant[i] + scale * sum of weight * v[column]`, over its entries."""
 
     offsets: Array
@@ -37,7 +37,7 @@ class RowSummary:
             _summarise, 0, n, equation.n_outcomes, offsets, probability, reward, *results
         )
         #: These rows ignore termination.
-        self.rows = Rows(offsets, probability, next_state, rewards, equation.discount)
+        self.rows = SparseRows(offsets, probability, next_state, rewards, equation.discount)
 
     def copy(self, states: Array, position: Array) -> Sweeper:
         """A sweeper over a compact copy of these states' rows, for values laid out by `position`.
@@ -47,14 +47,14 @@ class RowSummary:
         equation, longest = self.equation, self.longest[states]
         ends = equation.offsets[:: equation.n_actions]
         sizes, least = ends[1:][states] - ends[states], 0
-        # Rows of one length, padded with zeros, avoid branch mispredictions.
+        # SparseRows of one length, padded with zeros, avoid branch mispredictions.
         if int(longest.max()) * equation.n_actions <= 2 * sizes.mean():
             least = int(longest.max())
             sizes[:], longest[:] = least * equation.n_actions, least
         size, constant = int(sizes.sum()), np.empty((len(states), equation.n_actions))
         offsets = np.zeros(constant.size + 1, np.uint64)
         offsets[equation.n_actions :: equation.n_actions] = sizes.cumsum()
-        rows = Rows(offsets, np.empty(size), np.empty(size, np.uint32), constant, 1.0)
+        rows = SparseRows(offsets, np.empty(size), np.empty(size, np.uint32), constant, 1.0)
         base, terminated = int(position[states[0]]), compiled.outcome_arrays(equation)[4]
         # Reading in the model's own order is several times faster than writing in order.
         layout = np.sort(states), position, base, least
@@ -69,7 +69,7 @@ class Sweeper:
     (Gauss-Seidel); otherwise (Jacobi) it may use threads. It returns the least and greatest change.
     """
 
-    def __init__(self, rows: Rows, longest: Array, base: int = 0) -> None:
+    def __init__(self, rows: SparseRows, longest: Array, base: int = 0) -> None:
         self.rows, self.base, self.end = rows, base, base + len(longest)
         offsets = np.zeros(len(longest) + 1, np.uint64)
         np.cumsum(longest, out=offsets[1:])

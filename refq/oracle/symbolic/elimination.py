@@ -23,7 +23,7 @@ class Singular(Exception):
 
 
 @dataclass(frozen=True, eq=False)
-class Solved:
+class SolvedEquations:
     """The unknowns' values. Making a sympy expression is slow, so it waits until one is read."""
 
     numerators: _Row
@@ -63,7 +63,7 @@ class _View(Mapping[Hashable, sympy.Expr]):
         return repr(dict(self))
 
 
-def solve_equations(equations: Mapping[Hashable, Equation]) -> Solved:
+def solve_equations(equations: Mapping[Hashable, Equation]) -> SolvedEquations:
     """Eliminate the unknowns in the order given, then substitute back."""
     rows, symbols, one = _rows(equations)
     determinant = _triangulate(rows, one)
@@ -71,7 +71,7 @@ def solve_equations(equations: Mapping[Hashable, Equation]) -> Solved:
     for unknown, row in reversed(rows.items()):
         known = (_times(entry, numerators[key]) for key, entry in row.items() if key != unknown)
         numerators[unknown] = -sum(known, one * 0) / row[unknown]
-    return Solved(numerators, determinant, symbols)
+    return SolvedEquations(numerators, determinant, symbols)
 
 
 def _triangulate(rows: dict[Hashable, _Row], one: fmpq_mpoly) -> fmpq_mpoly:

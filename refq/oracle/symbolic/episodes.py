@@ -15,7 +15,7 @@ from refq.oracle.symbolic.choices import STOP, STOPPING, Choices
 Actions = Sequence[Sequence[int]]
 
 
-class Episodes:
+class EpisodicModel:
     """A model's choices, with stopping added wherever one can go round for ever at no reward."""
 
     def __init__(self, mdp: MDP, choices: Choices) -> None:
@@ -26,7 +26,7 @@ class Episodes:
             {STOP: STOPPING, **row} if free[s] else row for s, row in enumerate(choices)
         ]
 
-    def ending_policy(self) -> list[int]:
+    def proper_policy(self) -> list[int]:
         """A policy that ends every episode: each of its actions may lead nearer to an end."""
         exits = np.array([any(c.may_end for c in row.values()) for row in self.choices])
         _, distance = self._graph.search(exits, self._mdp.available)

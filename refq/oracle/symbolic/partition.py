@@ -18,7 +18,7 @@ from refq.model import MDP
 from refq.model.rationals import Number, to_fraction
 from refq.oracle.symbolic import rendering
 from refq.oracle.symbolic.choices import to_fmpq
-from refq.oracle.symbolic.parts import Breakpoint, Piece, Setting, Ties
+from refq.oracle.symbolic.parts import Breakpoint, PartitionContext, Piece, Ties
 from refq.oracle.symbolic.roots import Root, to_float
 from refq.oracle.symbolic.sweep import Span
 
@@ -37,20 +37,20 @@ class Partition:
         prune: Callable[[Ties], Ties] = list,
     ) -> None:
         self._symbol, self._name, self._spans = symbol, str(symbol), spans
-        setting = self._setting = Setting(mdp.states, mdp.actions, symbol, prune)
+        context = self._context = PartitionContext(mdp.states, mdp.actions, symbol, prune)
         self.states, self.actions = mdp.states, mdp.actions
-        self.pieces = [Piece(setting, span) for span in spans]
+        self.pieces = [Piece(context, span) for span in spans]
         """In ascending order."""
         self.breakpoints = [
-            Breakpoint(setting, span, span.lower) for span in spans[1:] if span.lower
+            Breakpoint(context, span, span.lower) for span in spans[1:] if span.lower
         ]
         """Where one piece meets the next."""
-        self.ties = [Breakpoint(setting, span, root) for span in spans for root in span.touches]
+        self.ties = [Breakpoint(context, span, root) for span in spans for root in span.touches]
         """Single points inside a piece at which a further action is optimal too."""
 
     @property
     def symbol(self) -> sympy.Symbol:
-        return self._setting.symbol
+        return self._context.symbol
 
     @property
     def blackwell(self) -> Piece:

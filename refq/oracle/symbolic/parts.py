@@ -25,7 +25,7 @@ Ties = list[list[int]]
 
 
 @dataclass(frozen=True)
-class Setting:
+class PartitionContext:
     """What all parts of a partition have in common."""
 
     states: Sequence[Hashable]
@@ -49,26 +49,26 @@ class Setting:
 class _Part:
     """What pieces and breakpoints share: a set of optimal actions in each state."""
 
-    def __init__(self, setting: Setting, ties: Ties) -> None:
-        self._setting = setting
-        self._best = [[a for a in row if a != STOP] for row in setting.prune(ties)]
+    def __init__(self, context: PartitionContext, ties: Ties) -> None:
+        self._context = context
+        self._best = [[a for a in row if a != STOP] for row in context.prune(ties)]
 
     @property
     def optimal_actions(self) -> list[list[Hashable]]:
         """Each state's optimal actions, by label."""
-        return [[self._setting.actions[a] for a in row] for row in self._best]
+        return [[self._context.actions[a] for a in row] for row in self._best]
 
     @property
     def optimal(self) -> NDArray[np.bool_]:
         """Which actions are optimal, shaped (states, actions)."""
-        return np.array([np.isin(range(len(self._setting.actions)), row) for row in self._best])
+        return np.array([np.isin(range(len(self._context.actions)), row) for row in self._best])
 
 
 class Breakpoint(_Part):
     """An exact point at which the set of optimal actions changes."""
 
-    def __init__(self, setting: Setting, span: Span, root: Root) -> None:
-        super().__init__(setting, span.ties(root))
+    def __init__(self, context: PartitionContext, span: Span, root: Root) -> None:
+        super().__init__(context, span.ties(root))
         self._root = root
 
     @property
@@ -78,12 +78,12 @@ class Breakpoint(_Part):
 
     @property
     def polynomial_text(self) -> str:
-        return rendering.polynomial_text(self._root.polynomial, self._setting.name)
+        return rendering.polynomial_text(self._root.polynomial, self._context.name)
 
     @property
     def polynomial(self) -> sympy.Expr:
         """The minimal polynomial, with coprime integer coefficients."""
-        return rendering.polynomial_expression(self._root.polynomial, self._setting.symbol)
+        return rendering.polynomial_expression(self._root.polynomial, self._context.symbol)
 
     @cached_property
     def exact(self) -> sympy.Expr:
@@ -97,8 +97,8 @@ class Breakpoint(_Part):
 class Piece(_Part):
     """An interval with one formula for each value, and one set of optimal actions inside it."""
 
-    def __init__(self, setting: Setting, span: Span) -> None:
-        super().__init__(setting, span.ties())
+    def __init__(self, context: PartitionContext, span: Span) -> None:
+        super().__init__(context, span.ties())
         self._span = span
         self.lower = float(span.lower) if span.lower else -math.inf
         """The lower end, as the nearest float."""
@@ -113,28 +113,28 @@ class Piece(_Part):
     @cached_property
     def v(self) -> list[sympy.Expr]:
         """V* of each state, in sympy."""
-        return self._v(partial(rendering.ratio_expression, symbol=self._setting.symbol))
+        return self._v(partial(rendering.ratio_expression, symbol=self._context.symbol))
 
     @cached_property
     def q(self) -> list[list[sympy.Expr | None]]:
         """Q* of each state and action, in sympy, with None where the action is unavailable."""
-        return self._q(self.v, partial(rendering.ratio_expression, symbol=self._setting.symbol))
+        return self._q(self.v, partial(rendering.ratio_expression, symbol=self._context.symbol))
 
     @cached_property
     def v_text(self) -> list[str]:
         """`v` as text that sympy parses. Far quicker for long formulas."""
-        return self._v(partial(rendering.ratio_text, name=self._setting.name))
+        return self._v(partial(rendering.ratio_text, name=self._context.name))
 
     @cached_property
     def q_text(self) -> list[list[str | None]]:
         """`q` as text that sympy parses."""
-        return self._q(self.v_text, partial(rendering.ratio_text, name=self._setting.name))
+        return self._q(self.v_text, partial(rendering.ratio_text, name=self._context.name))
 
     def _v(self, show: Callable[[fmpq_poly, fmpq_poly], T]) -> list[T]:
         return [show(value, self._span.denominator) for value in self._span.values]
 
     def _q(self, v: Sequence[T], show: Callable[[fmpq_poly, fmpq_poly], T]) -> list[list[T | None]]:
-        span, actions = self._span, range(len(self._setting.actions))
+        span, actions = self._span, range(len(self._context.actions))
 
         def q(s: int, gap: fmpq_poly) -> T:
             return show(span.values[s] + gap, span.denominator) if gap else v[s]
@@ -147,7 +147,7 @@ class Piece(_Part):
     def latex(self) -> str:
         """A table of the first states' values and optimal actions."""
         span, label, labels = self._span, rendering.label_latex, rendering.labels_latex
-        show = partial(rendering.ratio_expression, symbol=self._setting.symbol)
+        show = partial(rendering.ratio_expression, symbol=self._context.symbol)
         rows = (
             [
                 label(s),
@@ -155,7 +155,7 @@ class Piece(_Part):
                 labels(best),
             ]
             for s, v, best in zip(
-                self._setting.states, span.values, self.optimal_actions, strict=True
+                self._context.states, span.values, self.optimal_actions, strict=True
             )
         )
         header = ["s", "V^*(s)", label("optimal")]

@@ -20,7 +20,7 @@ from refq.model import MDP
 from refq.model.mdp import Table
 from refq.model.rationals import Number
 from refq.oracle.symbolic.choices import Choice, Choices, choices_of, components
-from refq.oracle.symbolic.episodes import Episodes
+from refq.oracle.symbolic.episodes import EpisodicModel
 from refq.oracle.symbolic.expressions import exact, map_table, rational
 from refq.oracle.symbolic.limits import check_formula_size, check_model_size
 from refq.oracle.symbolic.partition import Partition
@@ -48,8 +48,8 @@ def over_reward(table: Table, gamma: Number) -> Partition:
         evaluate = partial(_evaluate, gamma=discount)
         spans = sweep(choices, fmpq_poly([discount]), evaluate, policy, None, None)
         return Partition(mdp, symbol, list(spans))
-    episodes = Episodes(mdp, choices)
-    finite = _finite_spans(episodes.choices, episodes.ending_policy())
+    episodes = EpisodicModel(mdp, choices)
+    finite = _finite_spans(episodes.choices, episodes.proper_policy())
     for span in finite:
         episodes.refuse_cancelling_loops(span.ties())
     return Partition(mdp, symbol, finite, episodes.attaining)

@@ -189,7 +189,7 @@ def test_double_q_needs_its_column(check):
 
 
 def test_a_long_log_is_judged_to_its_end(check, monkeypatch):
-    monkeypatch.setattr(verdict, "STRETCH_ROWS", 250)
+    monkeypatch.setattr(verdict, "CHUNK_ROWS", 250)
     rows = Learner().run(600)
     assert check(rows).verdict == "pass"
     rows[590]["q"] += 0.01
@@ -234,7 +234,7 @@ def test_a_log_past_the_limit_is_refused(check, monkeypatch):
 
 
 def test_a_late_fault_in_a_long_log_is_found(check, monkeypatch):
-    monkeypatch.setattr(verdict, "STRETCH_ROWS", 400)
+    monkeypatch.setattr(verdict, "CHUNK_ROWS", 400)
     rows = Learner("cliff").run(3000)
     # At an episode's first steps, a step size that starts each episode high could explain it.
     row = next(n for n in range(2500, 3000) if rows[n - 20]["episode"] == rows[n]["episode"])
@@ -244,7 +244,7 @@ def test_a_late_fault_in_a_long_log_is_found(check, monkeypatch):
 
 
 def test_leaving_out_evaluation_does_not_pass_a_log_on_its_opening(check, monkeypatch):
-    monkeypatch.setattr(verdict, "STRETCH_ROWS", 600)
+    monkeypatch.setattr(verdict, "CHUNK_ROWS", 600)
     training = Learner().run(2000)
     end = next(n for n in range(300, 400) if training[n - 1]["terminated"])
     values = {(row["state"], row["action"]): row["q"] for row in training[:end]}

@@ -1,4 +1,4 @@
-"""The questions that students are set about the line, answered by running them."""
+"""The exercises that students are set on the line, answered by running them."""
 
 import math
 from collections import deque
