@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import math
 import time
 import traceback
 import warnings
@@ -41,15 +42,22 @@ class Program:
         #: None where the outcome is not asked for.
         self.gatherer: Gatherer | None = Gatherer(self.reader.recording)
         self._judged: list[Learner] = []
+        #: When the run is due to be stopped, and when half of the time until then is gone.
+        self._deadline = self._halfway = math.inf
+        #: Why it did not train to its end, if refq left one of its loops.
+        self._shortened: str | None = None
         #: Called with all that may be learners, each time that they are looked for.
         self.on_learners: Callable[[list[Learner]], None] | None = None
 
-    def run(self, action: Callable[[], object]) -> tuple[list[Judged], BaseException | None]:
+    def run(
+        self, action: Callable[[], object], timeout: float = math.inf
+    ) -> tuple[list[Judged], BaseException | None]:
         """Send the report and end, if it trains a learner. Else return what it did do.
 
         That is the tables that may be no learners' at all, and the error that ended it.
         """
         self.session.on_stop, self.reader.recording.on_close = self._on_timeout, self._look
+        self._deadline, self._halfway = (time.monotonic() + timeout / n for n in (1, 2))
         error = None
         try:
             action()
@@ -60,6 +68,8 @@ class Program:
         if all(learner.is_marginal for learner in learners):
             return judge_learners(learners, self.algorithm), error
         report = self._report(learners)
+        if self._shortened:  # An error may then be refq's doing.
+            self._end_early(report, self._shortened, has_more=error is not None, is_finished=False)
         if error is None:
             self._send_with_outcome(report, is_finished=True)
         is_finished = not self._is_training(traceback.walk_tb(error.__traceback__))
@@ -93,33 +103,49 @@ class Program:
         return self.reader.is_in_training([(frame.f_code, line) for frame, line in frames])
 
     def _look(self) -> None:
-        if self.gatherer:
-            self.gatherer.note_progress()
+        if time.monotonic() > self._halfway:
+            self._halfway = (self._halfway + self._deadline) / 2
+            self._move_on()
         if (updates := self.reader.recording.windows.updates) >= self.next_look:
             self.next_look = updates * self.look_factor
             if (report := self._so_far()) is not None and self.is_settled(report):
                 stopped = _judged_so_far(report, "It was stopped once a fault was proven.")
                 self.send(stopped, unknown="it was stopped before its training was done")
+        if self.gatherer:
+            self.gatherer.note_progress()
+
+    def _move_on(self) -> bool:
+        """Cut a long training short, if another learner may be waiting."""
+        is_waiting = self.reader.pending_update() is not None
+        if is_waiting and (loop := self.reader.leave_training()):
+            self._shortened = f"refq left the loop at {loop.place} early, to see what follows."
+        return is_waiting
 
     def _so_far(self) -> Report | None:
         learners = [learner for learner in self._learners() if not learner.is_marginal]
         return self._report(learners) if learners else None
 
     def _on_budget(self, reason: str, is_stuck: bool, is_late: bool = False) -> None:
-        pending = self.reader.pending_update()
-        if (pending and not (is_stuck or is_late)) or (report := self._so_far()) is None:
+        if (not (is_stuck or is_late) and self._move_on()) or (report := self._so_far()) is None:
             return
         is_training = self._is_training(traceback.walk_stack(None))
-        if pending and report and is_training:
-            reason = f"{reason} The update at {pending.place} had not run yet, and the rest passes."
-            self.send(replace(report, verdict="inconclusive", reason=reason))
         # With more time it might reach an end, and that is where most faults are.
-        if is_late and report and any(check.detail == NO_TERMINATION for check in report.checks):
+        if is_late and not report.faults and NO_TERMINATION in (c.detail for c in report.checks):
             reason = f"{reason} {NO_TERMINATION} Allow more time with --timeout."
             self._send_with_outcome(replace(report, verdict="inconclusive", reason=reason), False)
         if is_stuck and not report.faults and is_training:
             self.send(replace(report, verdict="inconclusive", reason=reason))
-        self._send_with_outcome(_judged_so_far(report, reason), not is_training)
+        is_cut = is_training or self._shortened is not None
+        self._end_early(report, reason, has_more=is_cut, is_finished=not is_cut)
+
+    def _end_early(
+        self, report: Report, reason: str, has_more: bool, is_finished: bool
+    ) -> NoReturn:
+        """`has_more` says that the rest of the program may hold more training."""
+        if has_more and not report.faults and (pending := self.reader.pending_update()):
+            reason = f"{reason} The update at {pending.place} had not run yet, and the rest passes."
+            self.send(replace(report, verdict="inconclusive", reason=reason))
+        self._send_with_outcome(_judged_so_far(report, reason), is_finished)
 
     def _on_timeout(self) -> None:
         windows = self.reader.recording.windows

@@ -19,7 +19,8 @@ def check_python(subject: Subject, options: Options) -> Report:
     if solved and solved.report is not None and not solved.has_parts:
         return solved.report
     task = "check_file" if is_file else "check_part"
-    arguments = {"algorithm": options.algorithm, "stated": options.stated}
+    arguments: dict[str, Any] = {"algorithm": options.algorithm, "stated": options.stated}
+    arguments |= {"timeout": options.timeout} if is_file else {}
     ending = run(f"refq.checker.tasks:{task}", subject, arguments, options.timeout)
     # What was learned comes in a message of its own, which a world that hangs may prevent.
     answer = {key: value for message in ending.messages for key, value in message.items()}
@@ -76,7 +77,10 @@ def _needs_a_time_limit(report: Report) -> bool:
     ids = {finding.id for finding in report.findings}
     is_unmasked = ids & {"relies-on-zero-terminal-rows", "bootstraps-past-terminal"}
     has_one_flag = any("one flag" in check.detail for check in report.checks)
-    return report.verdict == "pass" and is_unseen and not (is_unmasked or has_one_flag)
+    bootstraps = report.algorithm != "monte-carlo"
+    return (
+        report.verdict == "pass" and is_unseen and bootstraps and not (is_unmasked or has_one_flag)
+    )
 
 
 def _with_time_limit(report: Report, subject: Subject, task: str, options: Options) -> Report:

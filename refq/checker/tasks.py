@@ -20,7 +20,9 @@ _LIMITS = (None, 2, None, 5, None, 11)
 _FIRST_LOOK, _LAST_LOOK = 100, 60_000
 
 
-def check_file(session: Session, algorithm: str | None, stated: dict[str, float]) -> None:
+def check_file(
+    session: Session, algorithm: str | None, stated: dict[str, float], timeout: float
+) -> None:
     """Run a script or notebook. If it trains nothing, check the parts that it defines."""
     from refq.checker import parts
 
@@ -29,7 +31,7 @@ def check_file(session: Session, algorithm: str | None, stated: dict[str, float]
         {"may_sweep": [each.place for each in learners] if program.reader.may_sweep() else None}
     )
     parts.watch_worlds(session)
-    marginal, error = program.run(session.execute)
+    marginal, error = program.run(session.execute, timeout)
     program.on_learners = None
     if error is not None:
         report = ended_by(session.describe(error))

@@ -185,8 +185,13 @@ def test_it_runs_with_arguments_in_an_interpreter_that_has_no_packages(tmp_path)
     assert (done.returncode, "bootstraps-from-current-state" in done.stdout) == (1, True)
 
 
-def test_a_long_run_is_not_passed_before_its_second_learner_has_run(check):
-    later = "\nfor s in range(9):\n    Q[s] += 0.1 * (1 - Q[s])\n"
-    report = check(CORRIDOR + later, args=[str(10**12)], timeout=3)
+def test_a_long_training_is_left_for_the_learner_that_follows(check):
+    later = CORRIDOR.replace("max(Q[there])", "max(Q[here])").replace("int(sys.argv[1])", "900")
+    report = check(CORRIDOR + later, args=[str(10**12)], timeout=8)
+    assert report.faults == ["bootstraps-from-current-state"]
+
+
+def test_a_long_run_is_not_passed_if_it_cannot_go_on_to_its_second_learner(check):
+    report = check(f"{CORRIDOR}\nassert False\n{CORRIDOR}", args=[str(10**12)], timeout=8)
     assert report.verdict == "inconclusive"
     assert "had not run yet" in report.reason

@@ -135,20 +135,23 @@ def _check_coverage(assessment: Assessment, steps: Sequence[Ranked]) -> None:
     for ranked in steps:
         is_open = assessment.history.world == "probe" and not is_read
         offered.update(dict.fromkeys(ranked.choice.compared or (ranked.row if is_open else ())))
-    for action in [action for action in offered if action not in taken][:8]:
-        log_chance = 0.0
-        for ranked in exploring:
-            row = ranked.choice.rows[0]
-            if action not in row or not _is_offered(assessment, ranked, action):
-                continue
-            rivals = [a for a in row if is_uniform or row[a] <= row[action]]
-            rivals = rivals if is_read else [a for a in rivals if a not in ranked.best]
-            if action in rivals and ranked.step.action in rivals and len(rivals) > 1:
-                log_chance += math.log(1 - 1 / len(rivals))
-        if log_chance <= math.log(LEVEL):
-            detail = f"Of {len(exploring):,} exploring steps, none took action {action}."
-            assessment.find("action-never-explored", detail, location=exploring[0].choice.place)
-            return
+    missing = [action for action in offered if action not in taken]
+    # Any other actions, as many as these, might have been the ones that chance left out.
+    log_chance = math.log(math.comb(len(missing) + len(taken), len(missing)))
+    for ranked in exploring:
+        row = ranked.choice.rows[0]
+        missed = [a for a in missing if a in row and _is_offered(assessment, ranked, a)]
+        # Without an epsilon, an action is only sure to be as likely as those that are no better.
+        missed = [a for a in missed if is_uniform or row[a] >= row[ranked.step.action]]
+        highest = math.inf if is_uniform else min((row[a] for a in missed), default=math.inf)
+        rivals = [a for a in row if row[a] <= highest and (is_read or a not in ranked.best)]
+        if ranked.step.action in rivals:
+            log_chance += math.log(1 - sum(a in missed for a in rivals) / len(rivals))
+    if log_chance <= math.log(LEVEL):
+        actions = " or ".join(map(str, missing[:4]))
+        detail = f"Of {len(exploring):,} exploring steps, none took action {actions}."
+        assessment.find("action-never-explored", detail, location=exploring[0].choice.place)
+        return
     if exploring and taken >= set(offered):
         assessment.mark(_COVERAGE, "pass", f"{len(exploring):,} exploring steps")
     else:

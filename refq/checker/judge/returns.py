@@ -12,11 +12,11 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
-from refq.checker.history import Return
+from refq.checker.history import Pair, Return
 from refq.checker.judge.assessment import MIN_PATTERN, Assessment, located
 from refq.checker.judge.evidence import show
 from refq.checker.judge.next_values import SARSA, TD
-from refq.checker.judge.reference_returns import Reference, is_close, reward_of
+from refq.checker.judge.reference_returns import Reference, is_close, reward_of, visits_of
 from refq.checker.judge.settings import span, told
 from refq.checker.judge.visits import check_visits
 from refq.checker.judge.wrong_returns import find_wrong_return, report_misfit
@@ -30,6 +30,8 @@ def check_returns(assessment: Assessment) -> None:
     has_actions = any(update.pair[1] is not None for update in history.returns)
     assessment.next_value = SARSA if has_actions else TD
     updates = [update for update in history.returns if _is_seen_whole(update, history.n)]
+    # A return of 0 for the state that an episode ended in changes nothing.
+    updates = [u for u in updates if u.rewards or u.old or u.new or visits_of(u)]
     if len(updates) < MIN_PATTERN:
         reason = f"refq saw the whole return of only {len(updates)} of its updates."
         assessment.mark("update-rule", "inconclusive", reason)
@@ -89,10 +91,36 @@ def _check_form(assessment: Assessment, updates: Sequence[Return]) -> bool:
         reason = "Its step sizes leave the range from 0 to 1, as with importance sampling."
         assessment.mark("update-rule", "inconclusive", reason)
     else:
+        if doubt := _doubt_about_step_sizes(assessment.history.returns):
+            assessment.mark("update-rule", "inconclusive", doubt)
         if sizes:
             assessment.facts.append(f"The step size is {span(sizes)}.")
         return True
     return False
+
+
+def _doubt_about_step_sizes(updates: Sequence[Return]) -> str | None:
+    """A pair's returns are all to count alike, or the later ones for more."""
+    latest: dict[Pair, Return] = {}
+    in_a_row = []
+    for before, update in zip([updates[0], *updates], updates):
+        if update.episode is not before.episode and update.episode[0].previous is None:
+            latest = {}
+        if update.alpha and (last := latest.get(update.pair)) and last.alpha:
+            in_a_row.append((1 / last.alpha, 1 / update.alpha))
+        latest[update.pair] = update
+    changes = [(a, b) for a, b in in_a_row if not is_close(a, b)]
+    if sum(b < a for a, b in changes) > len(in_a_row) / 10:
+        return (
+            "Its step sizes go up and down, as with importance sampling, which refq does not judge."
+        )
+    are_counts = all(is_close(n, round(n)) for pair in changes for n in pair)
+    if are_counts and sum(round(b - a) > 1 for a, b in changes) > len(in_a_row) / 10:
+        return (
+            "It divides by a count, and not by that of the pair's own returns. So its values are "
+            "no means, which may be meant."
+        )
+    return None
 
 
 def _reference(assessment: Assessment, updates: Sequence[Return]) -> Reference:

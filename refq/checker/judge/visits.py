@@ -11,12 +11,12 @@ Matches = dict[Return, list[int]]
 
 
 def visits_due(episode: Sequence[Transition], variant: str) -> set[int]:
-    """The steps that `every`-, `first`- or `last`-visit returns update."""
+    """The steps of `every`, `first` or `last` visit to a pair, or of the first to a `state`."""
     steps = list(enumerate(episode))
     if variant == "every":
         return {t for t, _ in steps}
     ordered = steps if variant == "last" else steps[::-1]
-    return set({step.pair: t for t, step in ordered}.values())
+    return set({step.state if variant == "state" else step.pair: t for t, step in ordered}.values())
 
 
 def _left_out(updates: Sequence[Return], matches: Matches, variant: str) -> set[int] | None:
@@ -36,20 +36,21 @@ def check_visits(assessment: Assessment, matches: Matches) -> None:
     if not episodes:
         assessment.mark("update-rule", "inconclusive", "refq saw no episode with all its updates.")
         return
-    variants = ("every",) if history.n else ("first", "every", "last")
+    variants = ("every",) if history.n else ("first", "every", "last", "state")
     gaps = {v: [_left_out(updates, matches, v) for updates in episodes] for v in variants}
     if history.returns[0].alpha is None:
         gaps = {v: _without_openings(episodes, found) for v, found in gaps.items()}
     fitting = [variant for variant, found in gaps.items() if all(gap == set() for gap in found)]
     where = located(history.returns[0])
+    right = [f"{variant}-visit" for variant in fitting if variant in ("first", "every")]
     if fitting == ["last"]:
         assessment.find("last-visit-returns", **where)
-    elif fitting and not history.n:
-        right = [f"{variant}-visit" for variant in fitting if variant != "last"]
+    elif fitting == ["state"]:
+        detail = "It asks if the state was visited before, and not the pair, so it misses pairs."
+        assessment.find("update-mismatch", detail, **where)
+    elif right and not history.n:
         assessment.facts.append(f"Its returns are {' or '.join(right)}.")
-    elif not fitting and not any(
-        _name_gaps(assessment, episodes, found) for found in gaps.values()
-    ):
+    elif not right and not any(_name_gaps(assessment, episodes, found) for found in gaps.values()):
         reason = "Its targets are right, but it updates neither every visit nor every first visit."
         assessment.mark("update-rule", "inconclusive", reason)
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from refq.checker.history import Return
-from refq.checker.judge.assessment import Assessment, located
+from refq.checker.history import History, Return
+from refq.checker.judge.assessment import MIN_PATTERN, Assessment, located
 from refq.checker.judge.evidence import cell_name, fields_of, show
 from refq.checker.judge.reference_returns import Reference, is_close, reward_of, visits_of
 from refq.checker.report import Counterexample
@@ -41,6 +41,10 @@ def report_misfit(assessment: Assessment, reference: Reference, wrong: Sequence[
         for update in sample
     )
     visited = [update for update in sample if visits_of(update)]
+    if is_plain and _credits_next_states(assessment.history, sample):
+        detail = "Each return goes to the state that its step led to, and the first gets none."
+        assessment.find("updates-wrong-cell", detail, **located(sample[0]))
+        return
     if not (is_plain and visited and len(wrong) > 1):
         reason = (
             f"{len(wrong):,} of its targets are not the return that refq expects. They hold other "
@@ -78,6 +82,14 @@ def report_misfit(assessment: Assessment, reference: Reference, wrong: Sequence[
 def _reaches_another_episode(update: Return) -> bool:
     own = set(update.episode)
     return any(weight and step not in own for step, weight in update.weights()[0].items())
+
+
+def _credits_next_states(history: History, wrong: Sequence[Return]) -> bool:
+    """Code that counts a state's own reward credits the final state too, and also the first."""
+    credited = {(id(update.episode), update.pair) for update in history.returns}
+    ended = [update.episode for update in wrong if not visits_of(update)]
+    missed = sum((id(episode), episode[0].pair) not in credited for episode in ended)
+    return history.sees_states and missed > max(len(ended) / 2, MIN_PATTERN)
 
 
 def _report_next_pair(

@@ -35,7 +35,11 @@ def _cells(box: Any, path: Path) -> Iterator[tuple[Path, float]]:
             yield from (((*path, plain(state), plain(a)), float(v)) for a, v in row.items())
     elif kind == "array":
         places = itertools.product(*map(range, box.shape))
-        yield from (((*path, *at), float(value)) for at, value in zip(places, box.flat))
+        if box.dtype.kind in "fiu":
+            yield from (((*path, *at), float(value)) for at, value in zip(places, box.flat))
+        else:
+            for at, inner in zip(places, box.flat):
+                yield from _cells(inner, path + at)
     elif kind in ("list", "dict"):
         for key, inner in box.items() if kind == "dict" else enumerate(box):
             parts = plain(key)

@@ -24,6 +24,7 @@ from refq.checker.read.expressions import (
     rewards_in,
 )
 from refq.checker.read.recording import Recording
+from refq.checker.read.records import kept
 from refq.checker.read.rewriting import ARITHMETIC
 from refq.checker.read.sites import Site
 from refq.checker.read.writes import Writes
@@ -34,7 +35,7 @@ _NAMES = {
 }  # fmt: skip
 OPERATORS = {name: getattr(operator, short) for name, short in _NAMES.items()}
 IN_PLACE = {name: getattr(operator, f"i{_NAMES[name]}") for name in ARITHMETIC}
-_VECTORS = ("array", "series")
+_VECTORS = ("array", "series", "frame")
 #: What is added to a value to rule its action out.
 _MASK = 1e6
 
@@ -51,6 +52,9 @@ class Arithmetic:
             return operate(left, right)
         if kinds[0] in _VECTORS or kinds[1] in _VECTORS:
             return self._of_vectors(self._sites[site], name, left, right, target)
+        if name == "Add" and type(left) is type(right) is list and len(right) == 1:
+            with recording.guard(where := self._sites[site]):
+                right = [kept(recording, where, where.operands[0], left, right[0])]
         result = operate(left, right)
         if (kind := KINDS[type(result)]) not in NUMBERS:
             return result
@@ -112,6 +116,8 @@ class Arithmetic:
             values = result.__array__().ravel().tolist()
             pairs = zip(*(side if len(side) > 1 else [*side] * size for side in (lefts, rights)))
             nodes = [_element(site, name, a, b, value) for (a, b), value in zip(pairs, values)]
+            if KINDS[type(result)] in NUMBERS:
+                return makeup.tag(result, nodes[0])
             makeup.vectors[id(result)] = result, nodes
         return result
 

@@ -10,6 +10,7 @@ from refq.checker.read.credits import Credit, credit_of_tally
 from refq.checker.read.events import Count, Quotient, Stream, Tally, Write
 from refq.checker.read.expressions import Mean
 from refq.checker.read.tables import Table
+from refq.checker.read.world import flat
 
 #: The fewest tallies that make a table of returns, and no running sum of one of them.
 _MIN_TALLIES = 10
@@ -42,8 +43,8 @@ class Averages(NamedTuple):
         stream, credits = max(self.credits.items(), key=lambda item: len(item[1]))
         counts = [e for e in stream.events if isinstance(e, Count) and e.cell.table is divisor]
         start, end = credits[0].time, credits[-1].time
-        inside = Counter(count.cell.path for count in counts if start < count.time < end)
-        excess = Counter(credit.cell.path for credit in credits)
+        inside = Counter(flat(count.cell.path) for count in counts if start < count.time < end)
+        excess = Counter(flat(credit.cell.path) for credit in credits)
         excess.subtract(inside)
         return sum(map(abs, excess.values())) <= max(1, len(credits) // 10)
 

@@ -7,6 +7,7 @@ the same tuple, or at index k of another list.
 from __future__ import annotations
 
 import bisect
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -23,27 +24,36 @@ class Column(NamedTuple):
 
 
 def steps_in_buffers(streams: Sequence[Stream], column: Column) -> dict[Stream, dict[Append, Step]]:
-    runs = {stream: _runs(stream) for stream in streams}
-    names = list(dict.fromkeys(run[-1].name for found in runs.values() for run in found))
-    return {stream: _steps(found, column, names) for stream, found in runs.items()}
+    runs = {stream: runs_in(stream) for stream in streams}
+    every = [run for found in runs.values() for run in found]
+    names = list(dict.fromkeys(run[-1].name for run in every))
+    # A list may begin with one entry, as the book's rewards do.
+    first = min(1, *(event.index for run in every for event in run if event.name == column.name))
+    return {stream: _steps(found, column, names, first) for stream, found in runs.items()}
 
 
-def steps_in_result(game: Step) -> list[Step]:
-    """A call may play a whole episode, and return its states with the one reward at its end."""
-    lists = [r for r in game.call.results if isinstance(r, tuple) and r]
-    steps: list[Step] = []
-    for entry in max(lists, key=len, default=()):
-        known = [entry, *entry] if isinstance(entry, tuple) else [entry]
-        previous = steps[-1] if steps else None
-        steps.append(
-            Step(replace(game.call, arguments=known), 0.0, None, (), previous, None, not steps)
-        )
-    for step in steps[-1:]:
-        step.reward = game.reward
+def steps_to_outcome(call: Call, entries: Sequence[Any], outcome: float) -> list[Step]:
+    """An episode of which only the states are kept, and the one reward at its end."""
+    known = ([entry, *entry] if isinstance(entry, tuple) else [entry] for entry in entries)
+    steps = [Step(replace(call, arguments=k), 0.0, None, (), None, None, False) for k in known]
+    if steps:
+        steps[0].follows_reset, steps[-1].reward = True, outcome
     return steps
 
 
-def _runs(stream: Stream) -> list[list[Append]]:
+def entries_of(run: Sequence[Append]) -> dict[int, Any]:
+    """A list's contents by index, with the entry that it had before this run."""
+    entries = {e.index: e.fields[0] if len(e.fields) == 1 else tuple(e.fields) for e in run}
+    return {run[0].index - 1: run[0].before, **entries} if run[0].index else entries
+
+
+def call_at(event: Append, arguments: Sequence[Any]) -> Call:
+    """An append, in the place of the call that a world written inline does not make."""
+    time = event.time
+    return Call(event.site, event.name, 0, False, False, arguments, (), started=time, time=time)
+
+
+def runs_in(stream: Stream) -> list[list[Append]]:
     """The appends to each list, from one time that it was emptied to the next."""
     runs: list[list[Append]] = []
     latest: dict[int, list[Append]] = {}
@@ -58,47 +68,33 @@ def _runs(stream: Stream) -> list[list[Append]]:
 
 
 def _steps(
-    runs: Sequence[list[Append]], column: Column, names: Sequence[str]
+    runs: Sequence[list[Append]], column: Column, names: Sequence[str], first: int
 ) -> dict[Append, Step]:
     by_name = {name: [run for run in runs if run[-1].name == name] for name in names}
     starts = {name: [run[0].time for run in found] for name, found in by_name.items()}
     episodes = [[e for e in run if e.name == column.name] for run in runs]
     episodes = [episode for episode in episodes if episode]
+    ends = [-1, *(episode[-1].time for episode in episodes)]
+    beginnings = [*(episode[0].time for episode in episodes[1:]), math.inf]
     steps: dict[Append, Step] = {}
-    previous = None
-    for episode in episodes:
-        # A list may begin with one entry, as the book's rewards do.
-        is_whole = episode[0].index <= min(1, *(other[0].index for other in episodes))
+    for episode, after, before in zip(episodes, ends, beginnings):
+        is_whole = episode[0].index <= first
         others = [
-            _entries(by_name[name], starts[name], episode) if is_whole else {}
+            by_name[name][bisect.bisect(starts[name], after) : bisect.bisect(starts[name], before)]
             for name in names
             if name != column.name
         ]
+        contents = [_beside(nearby, episode) if is_whole else {} for nearby in others]
         for k, event in enumerate(episode):
             own = [field for at, field in enumerate(event.fields) if at != column.position]
-            known = [*own, *(entries.get(k) for entries in others)]
-            call = Call(
-                event.site, column, 0, False, False, known, (), started=event.time, time=event.time
-            )
+            call = call_at(event, [*own, *(entries.get(k) for entries in contents)])
             reward = float(event.fields[column.position])
-            steps[event] = step = Step(call, reward, None, (), previous, None, is_whole and not k)
-            if previous:
-                previous.following = step
-            previous = step
+            steps[event] = Step(call, reward, None, (), None, None, is_whole and not k)
     return steps
 
 
-def _entries(
-    runs: Sequence[list[Append]], starts: Sequence[int], episode: Sequence[Append]
-) -> dict[int, Any]:
-    """The contents of the list that grew beside this episode's rewards, by index."""
-    at = bisect.bisect(starts, episode[0].time)
-    nearby = [run for run in runs[max(at - 1, 0) : at + 1] if len(run) >= len(episode) - 1]
-    if not nearby:
-        return {}
-    run = min(nearby, key=lambda run: abs(run[-1].time - episode[-1].time))
-    entries = {
-        event.index: event.fields[0] if len(event.fields) == 1 else tuple(event.fields)
-        for event in run
-    }
-    return {run[0].index - 1: run[0].before, **entries}
+def _beside(runs: Sequence[list[Append]], episode: Sequence[Append]) -> dict[int, Any]:
+    """The contents of the list that grew beside this episode's rewards."""
+    runs = [run for run in runs if len(run) >= len(episode) - 1]
+    run = min(runs, key=lambda run: abs(run[-1].time - episode[-1].time), default=None)
+    return entries_of(run) if run else {}

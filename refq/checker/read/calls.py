@@ -5,32 +5,32 @@ from __future__ import annotations
 import functools
 import re
 from collections import Counter, deque
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any
 
-from refq.checker.read import library, tallies
-from refq.checker.read.events import Append, Call, Draw
+from refq.checker.read import library
+from refq.checker.read.events import Call, Draw, Toss
 from refq.checker.read.expressions import (
     KINDS,
     NUMBERS,
-    Kept,
+    Node,
     Operation,
     Random,
     Returned,
     holds_a_value,
-    is_action,
     is_learned,
     is_number,
     made,
     plain,
 )
 from refq.checker.read.recording import Recording
+from refq.checker.read.records import kept, label, values_of, with_values
 from refq.checker.read.results import note_result
 from refq.checker.read.sites import Site
 from refq.checker.read.subscripts import Subscripts
 from refq.checker.read.windows import SOME_UPDATES
-from refq.checker.read.world import has_time_limit
+from refq.checker.read.world import flat, has_time_limit
 
 _WORLDS = ("gym", "gymnasium", "refq")
 _NUMERICAL = ("numpy", "pandas", "scipy", "math", "statistics", "copy")
@@ -39,8 +39,6 @@ _METHODS = {"index", "copy"}
 _UNIFORM = ("random", "rand", "random_sample", "ranf", "sample", "uniform")
 #: In a world of the subject's own, the name is the only sign of a new episode.
 _RESET = re.compile("reset|restart|new_?(episode|game)", re.IGNORECASE)
-#: A step returns at least a reward and a state, and at most a few things more.
-_RESULTS = range(2, 8)
 #: The endings of one kind that are read at first, and about as many each time their count doubles.
 _ENDINGS = 12
 
@@ -125,7 +123,7 @@ class Calls:
         stream, updates = recording.stream, self._windows.updates
         started = len(stream.events)
         result = function(*arguments, **named)
-        is_step = len(_fields(result)) in _RESULTS and not recording.places.known(result)
+        is_step = values_of(result) and not recording.places.known(result)
         is_reset = _is_reset(getattr(function, "__name__", ""))
         with recording.guard(site):
             if self._windows.updates != updates:
@@ -151,7 +149,7 @@ class Calls:
             id(owner),
             is_gym,
             _is_reset(getattr(function, "__name__", "")),
-            [_label(argument) for argument in arguments],
+            [label(argument) for argument in arguments],
             (),
             live=(function, given, named),
             started=len(recording.stream.events),
@@ -162,17 +160,16 @@ class Calls:
         makeup, kind = self._recording.makeup, KINDS[type(result)]
         if call.is_reset:
             has_info = kind == "tuple" and len(result) == 2 and isinstance(result[1], dict)
-            call.results = [_label(result[0] if has_info else result)]
+            call.results = [label(result[0] if has_info else result)]
             self._recording.stream.add(call)
             return result
-        fields = _fields(result)
-        values = list(fields.values() if isinstance(fields, dict) else fields)
+        values = values_of(result)
         # A copy of a row is no step, even before its table is known to be learned.
         tables = {getattr(makeup.of(value), "table", None) for value in values}
         if not any(map(is_number, values)) or (len(tables) == 1 and None not in tables):
             return result
         call.results = [
-            None if isinstance(v, dict) and i else _label(v) for i, v in enumerate(values)
+            None if isinstance(v, dict) and i else label(v) for i, v in enumerate(values)
         ]
         call.was_cut = _was_cut(values[-1])
         self._recording.stream.add(call)
@@ -188,28 +185,12 @@ class Calls:
                 parts = [origin] if origin and (is_inner or is_computed) else []
                 node = made(Returned, float(value), call.site, parts, call=call, position=position)
                 values[position] = makeup.tag(value, node)
-        return _with_values(result, values)
+        return with_values(result, values)
 
     def _append(self, site: Site, function: Any, value: Any, /) -> None:
-        """Let each number that goes into a list remember when it did."""
-        recording, box = self._recording, function.__self__
-        with recording.guard(site):
-            if (place := recording.places.known(box)) and place.keys and is_number(value):
-                tallies.note_append(recording, site, place, recording.node(value))
-            fields = found if len(found := _fields(value)) in _RESULTS else ()
-            values = list(fields.values() if isinstance(fields, dict) else fields) or [value]
-            before = _label(box[-1]) if box else None
-            event = Append(site, box, len(box), list(map(_label, values)), before)
-            recording.stream.add(event)
-            for position, number in enumerate(values):
-                origin = recording.makeup.of(number)
-                if is_number(number) and not (
-                    origin and (holds_a_value(origin) or is_action(origin))
-                ):
-                    parts = [origin] if origin else []
-                    node = made(Kept, float(number), site, parts, append=event, position=position)
-                    values[position] = recording.makeup.tag(number, node)
-            value = _with_values(value, values) if fields else values[0]
+        with self._recording.guard(site):
+            name = site.text.partition(".append(")[0]
+            value = kept(self._recording, site, name, function.__self__, value)
         function(value)
 
     def unpack(self, site: int, result: Any) -> Any:
@@ -256,6 +237,9 @@ class Calls:
     def _random(self, site: Site, function: Any, /, *arguments: Any, **named: Any) -> Any:
         result, recording = function(*arguments, **named), self._recording
         recording.stream.add(Draw())
+        with recording.guard(site):
+            if coin := _chance_of_first(function.__name__, arguments, named, result):
+                recording.stream.add(Toss(site, coin[1], True, Node(coin[0]), ""))
         bounds = [a for a in (*arguments, *named.values()) if is_number(a)]
         is_uniform = function.__name__ in _UNIFORM and bounds in ([], [0], [1], [0, 1])
         is_single = KINDS[type(result)] == "array" and result.size == 1 and result.dtype.kind == "f"
@@ -314,6 +298,22 @@ _BOUND = (MethodType, BuiltinFunctionType)
 _PLAIN = (FunctionType, BuiltinFunctionType, type)
 
 
+def _chance_of_first(
+    name: str, arguments: Sequence[Any], named: dict[str, Any], result: Any
+) -> tuple[float, bool] | None:
+    """Of a weighted draw between two outcomes: the first one's chance, and whether it came up."""
+    outcome = flat(plain(result))
+    if name == "binomial":
+        given = dict(zip("np", arguments), **named)
+        is_coin = is_number(given.get("p")) and given["n"] == len(outcome) == 1
+        return (float(given["p"]), outcome == (1,)) if is_coin else None
+    weights = plain(named.get("p", named.get("weights")))
+    options = (0, 1) if arguments and is_number(arguments[0]) else plain(next(iter(arguments), ()))
+    if not (isinstance(weights, tuple) and len(weights) == 2 and len(outcome) == 1):
+        return None
+    return weights[0] / sum(weights), outcome[0] == options[0]
+
+
 def _score(key: Callable[[Any], Any], scores: list[Any], item: Any) -> Any:
     scores.append(score := key(item))
     return score
@@ -323,27 +323,6 @@ def _was_cut(info: Any) -> bool:
     return isinstance(info, dict) and bool(info.get("TimeLimit.truncated"))
 
 
-def _fields(result: Any) -> Any:
-    """The several things that a call returned: in a sequence, a dict, or a dataclass."""
-    kind = KINDS[type(result)]
-    if kind == "tuple" or type(result) is list:
-        return result
-    if type(result) is dict and len(result) in _RESULTS:
-        return result if all(isinstance(key, str) for key in result) else ()
-    is_record = not kind and hasattr(type(result), "__dataclass_fields__")
-    return getattr(result, "__dict__", ()) if is_record else ()
-
-
-def _with_values(result: Any, values: list[Any]) -> Any:
-    """The same result, with equal values in its `_fields`."""
-    if KINDS[type(result)] == "tuple":
-        return result._make(values) if hasattr(result, "_make") else type(result)(values)
-    fields = _fields(result)
-    for key, value in zip(list(fields) if isinstance(fields, dict) else range(len(values)), values):
-        fields[key] = value
-    return result
-
-
 def _is_method(owner: Any) -> bool:
     return owner is not None and not isinstance(owner, (ModuleType, type))
 
@@ -351,8 +330,3 @@ def _is_method(owner: Any) -> bool:
 @functools.cache
 def _is_reset(name: str) -> bool:
     return bool(_RESET.search(name))
-
-
-def _label(value: Any) -> Any:
-    """A value as it is now. A large one, such as a table, is no label."""
-    return None if KINDS[type(value)] in ("list", "dict") and len(value) > 64 else plain(value)

@@ -184,8 +184,10 @@ def _coin_at(
     took_best: dict[bool, list[bool]] = {True: [], False: []}
     tossed = [(d.move, d.choice, d.tosses[site]) for d in decisions if site in d.tosses]
     for move, choice, toss in tossed:
-        if len(set(choice.rows[0].values())) > 1:
-            values = [(row.get(move.action), max(row.values())) for row in choice.rows]
+        offered = {*(choice.compared or choice.rows[0]), move.action}
+        rows = [{a: value for a, value in row.items() if a in offered} for row in choice.rows]
+        if all(rows) and len(set(rows[0].values())) > 1:
+            values = [(row.get(move.action), max(row.values())) for row in rows]
             took_best[toss.is_below].append(any(value == best for value, best in values))
     if (
         len({(toss.is_below, move.action) for move, _, toss in tossed})

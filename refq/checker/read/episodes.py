@@ -43,7 +43,7 @@ class Episodes:
         if world and not (world.is_gym and len(world.flags_at) == 2):
             time_limits.split_one_flag(moves, self.ages, world.marks_limits)
         if not self.ending_flags and self.is_chained:
-            time_limits.infer_terminations(moves)
+            time_limits.infer_terminations(moves, self.ages)
         unflagged = [move for move in moves if self.ending_flags and not self._is_done(move)]
         self.has_one_flag &= not time_limits.mark_own_limit(unflagged, self.ages)
         is_timed = time_limits.has_time_in_its_states(self.ages)

@@ -125,17 +125,14 @@ class Append:
     """A list grew by a number, a label or a tuple of them, as one that keeps an episode does."""
 
     site: Site
+    #: The list as the code calls it. Several lines may append to it.
+    name: str
     box: Any
     index: int
     fields: Sequence[Any]
     #: The entry that was last until then.
     before: Any
     time: int = 0
-
-    @property
-    def name(self) -> str:
-        """The list as the code calls it. Several lines may append to it."""
-        return self.site.text.partition(".append(")[0]
 
 
 @dataclass(eq=False)

@@ -48,6 +48,7 @@ class Layout:
             t: (t.name,) for t in self.tables if len(self.tables) > 1 and not self.is_double
         }
         actions = dict.fromkeys(self.locate(rule.write.cell)[2] for rule in rules)
+        actions.pop(None, None)  # An agent may update once before it has acted.
         self._actions = list(actions) if len(actions) <= _MAX_ACTIONS else []
 
     def locate(self, cell: Cell) -> tuple[Side, Hashable, Hashable]:

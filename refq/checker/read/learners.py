@@ -205,7 +205,7 @@ def _holds_values(layout: Layout, rules: Sequence[Rule], has_world: bool) -> boo
     )
     is_paid = has_world and any(True for rule in rules for _ in rule.rewards())
     is_paid |= any(rule.sums_rewards for rule in rules)
-    return is_chained or is_paid or all(r.is_well_formed and 0 < r.kept < 1 for r in rules)
+    return is_chained or is_paid or all(r.is_well_formed and 0 <= r.kept < 1 for r in rules)
 
 
 def _marks_a_trace(rule: Rule) -> bool:

@@ -212,7 +212,7 @@ def _copy(recording: Recording, site: Site, rows: Sequence[Sequence[Node]], resu
     def likeness(row: Sequence[Node]) -> tuple[bool, int]:
         return any(map(is_learned, row)), sum(a.value == b.value for a, b in zip(row, entries))
 
-    source = max(rows, key=likeness)
+    source = max([*rows, [node for row in rows for node in row]], key=likeness)
     if kind == "array" and result.dtype.kind != "f" and len(entries) != len(source):
         return result
     by_value = {node.value: node for node in reversed(source)}

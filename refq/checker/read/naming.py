@@ -5,13 +5,14 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple, Optional
 
 from refq.checker.read.credits import Credit, Credits
 from refq.checker.read.events import Path, Stream
 from refq.checker.read.layout import Layout
 from refq.checker.read.timelines import Timeline
-from refq.checker.read.world import Step, flat
+from refq.checker.read.world import Step, flat, share
 
 #: The credits, and the things known of a step, that are tried.
 _SAMPLE, _MAX_PARTS = 150, 8
@@ -40,6 +41,7 @@ def naming_of(layout: Layout, credits: Credits, timelines: dict[Stream, Timeline
         for stream, timeline in timelines.items()
         for credit in credits[stream]
         if (episode := timeline.episode_for(credit)) and timeline.opens(episode[0])
+        if episode[0].call.arguments is not None
     ]
     if len({claim.cell for claim in claims}) < 2:
         return None
@@ -49,16 +51,24 @@ def naming_of(layout: Layout, credits: Credits, timelines: dict[Stream, Timeline
         return max(literal, key=lambda key: sum(key(s) == cell for s, cell in sample if s))
     cells = [(step, claim.cell) for claim in claims if (step := claim.step)]
     for key in keys:
-        code = {key(step): cell for step, cell in cells}
-        if len(code) < len(cells) / 2 and all(code[key(step)] == cell for step, cell in cells):
+        known = [(name, cell) for step, cell in cells if (name := key(step)) is not None]
+        code = dict(known)
+        is_function = len(code) == len(set(known)) and len(set(code.values())) > 1
+        if is_function and len(known) > max(2 * len(code), len(cells) / 2):
             return functools.partial(_coded, key, code)
     return None
 
 
 def _is_literal(key: Naming, claims: Sequence[Claim]) -> bool:
-    """Is each credited cell one that its episode visited?"""
-    groups = itertools.groupby(claims, key=lambda claim: claim.episode)
-    return all({claim.cell for claim in own} <= set(map(key, episode)) for episode, own in groups)
+    """Is each credited cell one that its episode visited, or the one that it ended in?"""
+    are_known = []
+    for episode, own in itertools.groupby(claims, key=lambda claim: claim.episode):
+        visited = set(map(key, episode))
+        are_known.append(None not in visited)
+        visited.add(key(replace(episode[-1], seen=episode[-1].observation)))
+        if are_known[-1] and not {claim.cell for claim in own} <= visited:
+            return False
+    return share(are_known) > 0.5
 
 
 def _keys(step: Step) -> Iterator[Naming]:
@@ -80,5 +90,5 @@ def _key(positions: Sequence[int], step: Step) -> Path | None:
     return None if None in chosen else flat(chosen)
 
 
-def _coded(key: Naming, code: dict[Path | None, Path], step: Step) -> Path | None:
-    return code.get(key(step))
+def _coded(key: Naming, code: dict[Path, Path], step: Step) -> Path | None:
+    return code.get(key(step) or ())

@@ -7,6 +7,7 @@ import builtins
 import gc
 import os
 import sys
+import traceback
 from collections.abc import Callable, Sequence
 from types import CodeType
 
@@ -30,7 +31,6 @@ class Reader:
 
     def __init__(self, shown: Callable[[str], str], stop: Callable[[str, bool], None]) -> None:
         self._shown = shown
-        self._loops: dict[str, list[range]] = {}
         #: The lines of each loop that may be a solver's.
         self._repeated: set[tuple[str, int]] = set()
         self._candidates = Candidates()
@@ -43,7 +43,7 @@ class Reader:
         self.calls = calls = Calls(recording, subscripts, self.adopt)
         hooks = {"slice": slice, "unwrap": unwrap, "turns": MAX_TURNS // 2}
         for owner, names in (
-            (windows, "on due enter stored turned"),
+            (windows, "on due ages enter stored turned"),
             (arithmetic, "binary negate compare"),
             (subscripts, "load attribute each open augment target"),
             (calls, "callee unpack saw"),
@@ -58,8 +58,6 @@ class Reader:
             os.register_at_fork(after_in_child=windows.shut)
 
     def rewrite(self, tree: ast.Module, file: str) -> ast.Module:
-        loops = (node for node in ast.walk(tree) if isinstance(node, (ast.For, ast.While)))
-        self._loops[file] = list(map(_lines, loops))
         self._repeated |= {(file, line) for loop in repetitions(tree) for line in _lines(loop)}
         self._candidates.add(tree, file)
         return rewriting.rewrite(tree, file, self._shown(file), self.recording.windows.add)
@@ -68,10 +66,20 @@ class Reader:
         """Is this stack inside a loop that the last update was made in?"""
         training = dict(self.recording.training_stack)
         return any(
-            line in loop and training[code] in loop
+            loop.holds(code.co_filename, line) and loop.holds(code.co_filename, training[code])
             for code, line in stack
             if code in training
-            for loop in self._loops.get(code.co_filename, ())
+            for loop in self.recording.windows.loops.values()
+        )
+
+    def leave_training(self) -> Site | None:
+        """End the loop that the training has been running in, at its next turn."""
+        windows = self.recording.windows
+        return windows.leave(
+            number
+            for frame, line in traceback.walk_stack(None)
+            for number, loop in reversed(windows.loops.items())
+            if loop.holds(frame.f_code.co_filename, line)
         )
 
     def may_sweep(self) -> bool:

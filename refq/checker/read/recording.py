@@ -36,7 +36,8 @@ class Guard:
 class Recording:
     def __init__(self, stop: Callable[[str, bool], None]) -> None:
         self.makeup, self.places = Makeup(), Places()
-        self.windows = Windows(self._close, stop)
+        self._stop = stop
+        self.windows = Windows(self._close, self._on_budget)
         self.streams: list[Stream] = []
         #: What the code had at hand at each table's first update.
         self.scopes: dict[Table, Scope] = {}
@@ -74,7 +75,12 @@ class Recording:
         self.makeup.clear()
         self.places.forget_the_unlearned()
         if self.on_close:
-            self.on_close()
+            with self.guard(self.windows.sites[self.windows.trail[-1]]):
+                self.on_close()
+
+    def _on_budget(self, reason: str, is_stuck: bool) -> None:
+        with self.guard(self.windows.sites[self.windows.trail[-1]]):
+            self._stop(reason, is_stuck)
 
     def guard(self, site: Site) -> Guard:
         return Guard(self.failures, site)

@@ -15,7 +15,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from refq.checker.read.sites import Site
+from refq.checker.read.sites import Loop, Site
 
 ARITHMETIC = ("Add", "Sub", "Mult", "Div", "MatMult", "Pow")
 COMPARISONS = ("Lt", "LtE", "Gt", "GtE", "Eq", "NotEq")
@@ -218,18 +218,26 @@ class _Statements(ast.NodeTransformer):
         self.conditions = outer
         return node
 
-    def visit_For(self, node: ast.For) -> ast.AST:
+    def visit_For(self, node: ast.For) -> list[ast.stmt]:
         read = self.expressions.each(node.iter)
         node.iter = ast.IfExp(self.expressions.switch(), read, node.iter)
-        return self.generic_visit(node)
+        return self.with_a_way_out(node)
 
     def visit_While(self, node: ast.While) -> list[ast.stmt]:
         """Its turns are counted, to tell a loop that will never end."""
         site = self.expressions.site(node.test)
         node.test = self.either(node.test)
-        self.generic_visit(node)
+        loop = self.with_a_way_out(node)
         node.body[:0] = self.countdown(site, "turned", node)
-        return [_statement(f"_refq_due[{site}] = _refq_turns", node), node]
+        return [_statement(f"_refq_due[{site}] = _refq_turns", node), *loop]
+
+    def with_a_way_out(self, node: ast.For | ast.While) -> list[ast.stmt]:
+        """The reader may end a long training between two episodes, to reach the next learner."""
+        where, span = self.expressions.statement, (node.lineno, node.end_lineno or node.lineno)
+        site = self.expressions.add(Loop(where.file, where.shown, node.lineno, span))
+        self.generic_visit(node)
+        node.body.insert(0, _statement(f"if _refq_ages[{site}] < 0: break", node))
+        return [_statement(f"_refq_ages[{site}] = 0", node), node]
 
     def countdown(self, site: int, hook: str, like: ast.stmt) -> list[ast.stmt]:
         sources = f"_refq_due[{site}] -= 1", f"if _refq_due[{site}] < 0: _refq_{hook}({site})"

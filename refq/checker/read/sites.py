@@ -34,6 +34,13 @@ class Site:
         return " ".join(linecache.getline(self.file, n).strip() for n in range(first, last + 1))
 
 
+class Loop(Site):
+    """A `for` or `while` statement. Its span is the whole of it."""
+
+    def holds(self, file: str, line: int) -> bool:
+        return file == self.file and self.span[0] <= line <= self.span[1]
+
+
 def feeding(statements: Sequence[Site], store: Site) -> list[Site]:
     """Of the statements that ran before this store, those whose values went into it."""
     needed: set[str] = set()

@@ -202,6 +202,9 @@ class Subscripts:
             elif kind == "array" and KINDS[type(value)] == "array":
                 return self._begin_sweep(number, box, key, value)
             return None
+        if kind == "array" and box.base is None and (copy := recording.makeup.vectors.get(id(box))):
+            for path in selected(box, key):
+                copy[1][max(path)] = expression
         old = _peek(box, kind, key)
         was_stored = old is not None
         if kind == "object":

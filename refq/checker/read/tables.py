@@ -12,7 +12,17 @@ from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 from refq.checker.read.events import Path
-from refq.checker.read.expressions import KINDS, NUMBERS, Cell, Node, is_number, plain
+from refq.checker.read.expressions import (
+    KINDS,
+    NUMBERS,
+    Cell,
+    Node,
+    holds_a_value,
+    is_action,
+    is_learned,
+    is_number,
+    plain,
+)
 from refq.checker.read.sites import Site
 
 #: The most actions in a row.
@@ -81,7 +91,7 @@ class Table:
         if box is _ABSENT:
             return {}
         key, rest = cell.keys[level], cell.keys[level + 1 :]
-        if not isinstance(key, tuple):
+        if type(key) is not tuple:
             items = box.items() if hasattr(box, "items") else enumerate(box)
             items = items if len(box) <= MAX_ROW else ()
         elif isinstance(box, dict):
@@ -96,8 +106,12 @@ class Table:
         return {plain(action): float(value) for action, value in found if is_number(value)}
 
 
+class _Action(tuple[Any, ...]):
+    """A move such as `(0, 1)`, in the row of a position. It is one coordinate, and not two."""
+
+
 def _parts(key: Any) -> Path:
-    return key if isinstance(key, tuple) else (key,)
+    return key if type(key) is tuple else (key,)
 
 
 def _peek(box: Any, keys: Sequence[Any]) -> Any:
@@ -128,9 +142,14 @@ class Place(NamedTuple):
 
     def cell(self, key: Any, value: float, site: Site | None, origin: Node | None = None) -> Cell:
         table = self.table
+        if self.keys and type(self.keys[-1]) is type(key) is tuple and isinstance(self.box, dict):
+            key = _Action(key)
         path = self.path + key if type(key) is tuple else (*self.path, key)
         if table.rewards and (given := table.rewards.get(path)) and given.value == value:
             origin = origin or given
+        # A world's state may be worked out from actions, and is no value for that.
+        if origin and is_learned(origin) and not (is_action(origin) or holds_a_value(origin)):
+            origin = None
         # A table that is made anew at each step would carry all those before it along.
         is_passed_on = (
             origin and len(origin.tables) < _MAX_SOURCES and not (table.is_learned or table.is_kept)

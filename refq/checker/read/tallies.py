@@ -21,6 +21,7 @@ from refq.checker.read.recording import Recording
 from refq.checker.read.scope import scope_here
 from refq.checker.read.sites import Site
 from refq.checker.read.tables import Place, Table
+from refq.checker.read.world import flat
 
 #: Code may add as much to a count, so as not to divide by 0.
 _GUARD = 1e-3
@@ -31,7 +32,7 @@ def note_store(recording: Recording, site: Site, cell: Cell, expression: Node) -
     is_sum = getattr(expression, "operator", "") == "Add" and expression.parts
     orders = itertools.permutations(expression.parts if is_sum else (), 2)
     added = next((other for old, other in orders if old.value == cell.value), None)
-    if added and next(rewards_in(added), None):
+    if added and (next(rewards_in(added), None) or _may_be_an_outcome(added, expression)):
         _note(recording, site, cell, added)
     elif expression.value == cell.value + 1 and recording.places.tallied:
         cell.table.is_kept = cell.table.holds_floats = True
@@ -40,9 +41,15 @@ def note_store(recording: Recording, site: Site, cell: Cell, expression: Node) -
         recording.windows.watch(site)
 
 
+def _may_be_an_outcome(added: Node, total: Node) -> bool:
+    """A world written inline may set a variable to how an episode ended."""
+    names = total.site.operands if total.site else ()
+    return not added.tables and names[total.parts.index(added)].isidentifier()
+
+
 def note_append(recording: Recording, site: Site, place: Place, value: Node) -> None:
     """`returns[state].append(G)`."""
-    if isinstance(value, Operation) or next(rewards_in(value), None):
+    if isinstance(value, Operation) or not value.tables or next(rewards_in(value), None):
         _note(recording, site, _cell_at(place, 0.0), value)
     else:
         recording.windows.watch(site)
@@ -85,7 +92,9 @@ def quotient(
         return _mean(recording, site, table, total.cell.path, value, divisor)
     if not (type(total) is Cell and total.table in recording.places.tallied):
         return None
-    counts = (node for node in count.walk() if type(node) is Cell and node.path == total.path)
+    # A count by state alone is a known slip.
+    paths = flat(total.path), flat(total.path)[:-1]
+    counts = (node for node in count.walk() if type(node) is Cell and flat(node.path) in paths)
     divisor = next((cell.table for cell in counts if _is_count(count.value, cell.value)), None)
     return _mean(recording, site, total.table, total.path, value, divisor)
 

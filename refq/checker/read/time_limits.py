@@ -46,14 +46,23 @@ def split_one_flag(moves: Sequence[Move], ages: Ages, marks_limits: bool) -> Non
         transition.terminated = False if transition.truncated else move in early or None
 
 
-def infer_terminations(moves: Sequence[Move]) -> None:
-    """With no flag: a state that is never updated, and after which it always starts afresh."""
+def infer_terminations(moves: Sequence[Move], ages: Ages) -> None:
+    """With no flag: what it always starts afresh after, and is no count of steps.
+
+    That is a state that is never updated, or a reward.
+    """
     acted = {move.state for move in moves}
     arrivals: dict[Hashable, list[Move]] = {}
+    payments: dict[float | None, list[Move]] = {}
     for move in moves:
-        if move.ahead is not None and move.ahead not in acted and move.following:
-            arrivals.setdefault(move.ahead, []).append(move)
-    for found in arrivals.values():
+        if move.ahead is not None and move.rule and move.following:
+            payments.setdefault(move.rule.reward, []).append(move)
+            if move.ahead not in acted:
+                arrivals.setdefault(move.ahead, []).append(move)
+    untimed = [
+        found for found in payments.values() if len({ages[m] for m in found if m in ages}) > 1
+    ]
+    for found in (*arrivals.values(), *untimed):
         if len(found) >= _MIN_ARRIVALS and all(move.transition.last for move in found):
             for move in found:
                 move.transition.terminated = True

@@ -7,11 +7,12 @@ that what is read does not depend on the machine.
 
 from __future__ import annotations
 
+import math
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
-from refq.checker.read.sites import Site
+from refq.checker.read.sites import Loop, Site
 
 #: The updates after which a run is stopped, and judged on what was seen.
 MAX_UPDATES = 1_000_000
@@ -37,6 +38,11 @@ class Windows:
         #: The rewritten code's switch, and its countdown, for each site.
         self.on: list[bool] = []
         self.due: list[int] = []
+        #: For each loop, about how many updates ago it was entered. Below 0, it is to be left.
+        self.ages: dict[int, float] = {}
+        self.loops: dict[int, Loop] = {}
+        #: The count of updates at which a loop was last left.
+        self._left_at = 0
         #: The statements that were read last.
         self.trail: deque[int] = deque(maxlen=100)
         self._unread: list[bool] = []
@@ -64,6 +70,8 @@ class Windows:
         self.on.append(True)
         self._unread.append(True)
         self.due.append(_NEVER)
+        if isinstance(site, Loop):
+            self.loops[len(self.sites) - 1] = site
         return len(self.sites) - 1
 
     def enter(self, site: int) -> bool:
@@ -138,13 +146,23 @@ class Windows:
             self.due[site] = _NEVER
             return
         self.updates += self._intervals[site]
+        for loop in list(self.ages):
+            self.ages[loop] += self._intervals[site]
         self._set_countdown(site)
-        if self.updates >= MAX_UPDATES and not self.is_shut:
+        if self.updates >= self._left_at + MAX_UPDATES and not self.is_shut:
             self._stop(f"It was stopped after {MAX_UPDATES:,} updates.", False)
         is_long = self.updates >= self._long_at.get(site, _NEVER)
         if is_long:
             self._long_at[site] = 2 * self.updates
         self.open(FURTHER_UPDATES if is_long else SOME_UPDATES)
+
+    def leave(self, running: Iterable[int]) -> Loop | None:
+        """Of these loops, innermost first, end the first that has made most of the updates."""
+        enough = (self.updates - self._left_at) / 2
+        if (loop := next((n for n in running if self.ages.get(n, 0) > enough), None)) is None:
+            return None
+        self.ages[loop], self._left_at = -math.inf, self.updates
+        return self.loops[loop]
 
     def _set_countdown(self, site: int) -> None:
         interval = min(max(self.updates // 7, _SHORTEST_INTERVAL), _LONGEST_INTERVAL)

@@ -60,7 +60,7 @@ def find_world(rules: Sequence[Rule], streams: Sequence[Stream]) -> World | None
     for function, position in sorted(likely, key=lambda key: _rank(examples[key[0]], votes[key])):
         results = examples[function].results
         # Code may work a reward out from a position that some function returned.
-        if not _flags_in(results) and not any(_is_paid(rule, function) for rule in rules[:200]):
+        if not _flags_in(results) and not _pays(function, rules):
             continue
         return World(
             function,
@@ -71,12 +71,20 @@ def find_world(rules: Sequence[Rule], streams: Sequence[Stream]) -> World | None
     return None
 
 
-def _is_paid(rule: Rule, function: Hashable) -> bool:
-    """Is a result of this function the reward as it stands?"""
-    added = [term.node for term in rule.expansion.addends]
-    return any(
-        r.call.function == function and r.value == rule.reward and (r.value or r in added)
-        for r in rule.rewards()
+def _pays(function: Hashable, rules: Sequence[Rule]) -> bool:
+    """Is a result of this function mostly the reward as it stands? Zeros are equal by chance."""
+    paid = [rule for rule in rules if rule.reward][:200] or rules[:200]
+    return (
+        share(
+            any(
+                r.call.function == function
+                and r.value == rule.reward
+                and (r.value or any(r is term.node for term in rule.expansion.addends))
+                for r in rule.rewards()
+            )
+            for rule in paid
+        )
+        > 0.5
     )
 
 

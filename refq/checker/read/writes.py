@@ -18,6 +18,7 @@ from refq.checker.read.expressions import (
     Returned,
     holds_a_return,
     is_number,
+    plain,
 )
 from refq.checker.read.gradients import RowSums, keeps_sum
 from refq.checker.read.recording import Recording
@@ -142,7 +143,7 @@ class Writes:
 
     def before_sweep(self, array: Any, operand: Any, in_place: bool) -> Any:
         """A copy of an array that this operation may change as a table is changed."""
-        if KINDS[type(array)] != "array" or not 1 < array.size <= MAX_SWEPT:
+        if KINDS[type(array)] not in ("array", "frame") or not 1 < array.size <= MAX_SWEPT:
             return None
         place = self._recording.places.known(array)
         is_whole = place and not place.keys and array.ndim > 1
@@ -151,6 +152,8 @@ class Writes:
             or (is_whole and KINDS[type(operand)] == "array")
             or id(operand) in self._spreads
         )
+        if KINDS[type(array)] == "frame":
+            return array.to_numpy(float, copy=True) if place and is_changed else None
         return array.copy() if place and is_changed and array.dtype.kind == "f" else None
 
     def sweep(
@@ -167,8 +170,7 @@ class Writes:
             recording.places.put(Place(after, place.table, (), after, ()))
         elif after is not array:
             return
-        changed = [axis.tolist() for axis in (after != before).nonzero()]
-        changes = {place.path + at: (float(before[at]), float(after[at])) for at in zip(*changed)}
+        changes = {place.path + at: pair for at, pair in _changes(before, after)}
         place.table.is_decayed |= is_number(operand) and any(0 < b < a for a, b in changes.values())
         is_gradient = len(place.path) + array.ndim > 1 and keeps_sum(changes.values())
         if (spread or is_gradient) and target is not None:
@@ -179,7 +181,7 @@ class Writes:
         elif spread:
             self._note_table(place.table, site)
         if spread and (write := self._traced(site, place.table, spread, changes)):
-            write.rounding = _ROUNDING.get(array.dtype.itemsize, 0.0)
+            write.rounding = _ROUNDING.get(before.dtype.itemsize, 0.0)
             recording.stream.add(write)
         else:
             recording.stream.add(Sweep(site, place.table, changes, spread))
@@ -197,6 +199,15 @@ class Writes:
         write.error, write.changes, write.is_spread = error, changes, True
         write.statements, self._latest[table] = self._feeding(site, error), (write, 1)
         return write
+
+
+def _changes(before: Any, after: Any) -> Iterator[tuple[Path, tuple[float, float]]]:
+    """The entries of an array or a frame that differ from a copy of its values."""
+    is_frame = KINDS[type(after)] == "frame"
+    values = after.to_numpy(float) if is_frame else after
+    for at in zip(*(axis.tolist() for axis in (values != before).nonzero())):
+        path = tuple(plain(axis[k]) for axis, k in zip(after.axes, at)) if is_frame else at
+        yield path, (float(before[at]), float(values[at]))
 
 
 def _spread_in(recording: Recording, operand: Any) -> Node | None:

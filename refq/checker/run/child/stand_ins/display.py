@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any
 
@@ -68,6 +69,21 @@ def fill_opencv(context: Context, cv2: Any) -> None:
 
 def adjust_pygame(context: Context, pygame: Any) -> None:
     """An installed pygame draws on SDL's dummy screen."""
+    timers: dict[Any, Iterator[Any]] = {}
+    get = pygame.event.get
+
+    def set_timer(event: Any, millis: int, loops: int = 0) -> None:
+        event = SimpleNamespace(type=event) if isinstance(event, int) else event
+        timers[event.type] = itertools.islice(
+            itertools.repeat(event), (loops or None) if millis else 0
+        )
+
+    def get_events(*arguments: Any, **options: Any) -> list[Any]:
+        """Each timer is due whenever the program looks."""
+        due = (event for timer in timers.values() for event in itertools.islice(timer, 1))
+        return [*get(*arguments, **options), *due]
+
+    pygame.time.set_timer, pygame.event.get = set_timer, get_events
     pygame.time.wait = pygame.time.delay = lambda milliseconds: milliseconds
     pygame.time.Clock = pygame.Clock = _Clock
     pygame.event.wait = _wait_for_event

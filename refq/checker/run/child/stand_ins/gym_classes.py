@@ -1,4 +1,4 @@
-"""gym's classes, on Gymnasium's. The wrappers pass on a step of four values or of five alike."""
+"""gym's classes, on Gymnasium's."""
 
 from __future__ import annotations
 
@@ -49,11 +49,26 @@ class Env(gymnasium.Env[Any, Any]):
         return [entropy]
 
 
+def _as_four(result: Any) -> Any:
+    if len(result) != 5:
+        return result
+    observation, reward, terminated, truncated, info = result
+    info = {**info, "TimeLimit.truncated": not terminated} if truncated else info
+    return observation, reward, terminated or truncated, info
+
+
 class Wrapper(gymnasium.Wrapper[Any, Any, Any, Any], Env):
     _action_space = _observation_space = _metadata = None
+    #: In gym 0.25 each wrapper gives four values, unless it is told otherwise.
+    _passes_five = True
 
     def __init__(self, env: Any, new_step_api: bool = False) -> None:
         self.env: Any = env
+        self._passes_five = new_step_api
+
+    def step(self, action: Any) -> Any:
+        result = self.env.step(action)
+        return result if self._passes_five or Version.is_new() else _as_four(result)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "env":
@@ -118,7 +133,7 @@ class TimeLimit(Wrapper, gymnasium.wrappers.TimeLimit):
     def __init__(self, env: Any, max_episode_steps: Any = None, new_step_api: bool = False) -> None:
         steps = int(max_episode_steps or env.spec.max_episode_steps)
         gymnasium.wrappers.TimeLimit.__init__(self, env, steps)
-        self._steps = 0
+        self._steps, self._passes_five = 0, True
 
     def reset(self, **options: Any) -> Any:
         self._steps = 0
@@ -202,10 +217,7 @@ def as_in_gym(modern: Any) -> type:
 
         def step(self, action: Any) -> Any:
             result = super().step(action)
-            if self.new_step_api or Version.is_new():
-                return result
-            observation, reward, terminated, truncated, info = result
-            return observation, reward, terminated or truncated, info
+            return result if self.new_step_api or Version.is_new() else _as_four(result)
 
         def render(self, mode: str | None = None, **_: Any) -> Any:
             if is_wrapper:

@@ -114,4 +114,4 @@ def _make(id: str, max_episode_steps: int | None = None, **options: Any) -> Any:
     env = create(**options)
     env.unwrapped.spec = dataclasses.replace(spec, max_episode_steps=steps, kwargs=options)
     env.unwrapped.new_step_api = new_step_api
-    return classes.TimeLimit(env, steps) if steps else classes.Wrapper(env)
+    return classes.TimeLimit(env, steps) if steps else classes.Wrapper(env, new_step_api)
