@@ -51,6 +51,7 @@ CODED = {"Q[s, a]": "Q[5 - s, a]", "Q[s]": "Q[5 - s]"}
         (CODED, "first-visit"),
         ({"while not done:": "while not done and len(episode) < 4:"}, "first-visit"),
         (LISTED, "first-visit"),
+        ({"episode.append((s, a, r))": "episode += [(s, a, r)]", **INLINE}, "first-visit"),
         ({"(s, a, r))": "(s, a, -5 if t == 0 else r / 10))"}, "first-visit"),
     ],
 )
@@ -81,6 +82,10 @@ def test_right_monte_carlo_passes_and_its_variant_is_named(tmp_path, changes, va
             "update-mismatch",
         ),
         ({"Q[s].argmax()": "Q[s].argmin()"}, None),
+        ({FIRST: "s not in [x[0] for x in episode[:k]]"}, "update-mismatch"),
+        ({**SUMS, "N[s, a]": "M[s]", "G = 0\nfor": "M = np.zeros(6)\nfor"}, "update-mismatch"),
+        ({"N[s, a]": "N[s, 0]"}, None),
+        ({"(s, a, r))": "(t, a, r))"}, "updates-wrong-cell"),
     ],
 )
 def test_wrong_monte_carlo_does_not_pass(tmp_path, changes, fault):
@@ -99,6 +104,38 @@ def test_wrong_monte_carlo_does_not_pass(tmp_path, changes, fault):
 def test_importance_sampling_is_no_fault(tmp_path, changes):
     report = checked(tmp_path, EPISODES, changes)
     assert (report.verdict, report.faults) == ("inconclusive", [])
+
+
+OUTCOMES = (
+    WORLD
+    + """
+V, S, N, gamma = np.zeros(6), [0.0] * 6, [0] * 6, 1
+for _ in range(300):
+    states = [START]
+    while 0 < states[-1] < 5:
+        states.append(states[-1] + random.choice([-1, 1]))
+    G = 1.0 if states[-1] == 5 else 0.0
+    for s in states[:-1]:
+        V[s] += alpha * (G - V[s])
+"""
+)
+TOWARDS = "V[s] += alpha * (G - V[s])"
+TOTALS = "N[s] += 1; S[s] += G\nV = [S[s] / N[s] for s in range(1, 5)]"
+
+
+@pytest.mark.parametrize(
+    ("changes", "verdict"),
+    [
+        ({}, "pass"),
+        ({TOWARDS: TOTALS, "states[:-1]": "set(states[:-1])"}, "pass"),
+        ({"states[:-1]": "states[:-2]"}, "fail"),
+        ({TOWARDS: TOTALS.replace("; ", "\n    for s in set(states[:-1]): ")}, "fail"),
+        ({"1.0 if states[-1] == 5 else 0.0": "float(len(states))"}, "inconclusive"),
+    ],
+)
+def test_states_that_are_credited_with_how_their_episode_ended(tmp_path, changes, verdict):
+    report = checked(tmp_path, OUTCOMES, changes)
+    assert report.verdict == verdict, str(report)
 
 
 N_STEP = (
@@ -134,6 +171,11 @@ def test_right_n_step_sarsa_passes_and_its_n_is_read(tmp_path):
     assert (report.verdict, report.algorithm) == ("pass", "n-step-sarsa"), str(report)
     assert "The discount is 0.9, and n is 3." in report.facts
     assert checked(tmp_path, N_STEP, {}, algorithm="sarsa").faults == ["wrong-algorithm"]
+
+
+def test_rewards_are_followed_through_an_array_that_grows(tmp_path):
+    changes = {"rewards.append(r)": "rewards = np.append(rewards, [r])"}
+    assert checked(tmp_path, N_STEP, changes).verdict == "pass"
 
 
 def test_a_study_of_n_on_one_table_is_no_fault(tmp_path):

@@ -26,6 +26,13 @@ NEXT = "\n        "
 LOOP = {SWEEP: f"for cell in np.ndindex(6, 2):{NEXT}    Q[cell] += alpha * delta * E[cell]"}
 NAIVE = {"Q[t, b]": "Q[t].max()"}
 WATKINS = {**NAIVE, MARK: f"{MARK}; greedy = Q[t, b] == Q[t].max()", DECAY: f"{DECAY} * greedy"}
+FRAMES = {
+    "np.zeros((6, 2)), np.zeros((6, 2))": "*(pd.DataFrame(np.zeros((6, 2))) for _ in 'QE')",
+    "import random": "import random, pandas as pd",
+    "range(150)": "range(25)",
+    "Q[": "Q.loc[",
+    "E[s": "E.loc[s",
+}
 
 
 @pytest.mark.parametrize(
@@ -36,6 +43,7 @@ WATKINS = {**NAIVE, MARK: f"{MARK}; greedy = Q[t, b] == Q[t].max()", DECAY: f"{D
         ({MARK: "E[s, a] += 1 - alpha * E[s, a]"}, "sarsa-lambda", "Its traces are dutch."),
         (WATKINS, "q-lambda", "Its traces are accumulating, and cut as Watkins's are."),
         (NAIVE, "q-lambda", "Its traces are accumulating, and never cut: it is naive Q(lambda)."),
+        (FRAMES, "sarsa-lambda", "Its traces are accumulating."),
         ({"lam": "z"}, "sarsa-lambda", "Lambda is 0.7."),
     ],
 )

@@ -55,6 +55,18 @@ PROGRAMS = {
         "max(Q[here], key=Q[here].get)",
         "Q[here][name] += alpha * (reward + gamma * max(Q[AHEAD].values()) - Q[here][name])",
     ),
+    "moves as keys": episodes(
+        "Q = {(y, x): dict.fromkeys(MOVES.values(), 0.0) for y in range(3) for x in range(4)}",
+        "max(NAMES, key=lambda name: Q[here][MOVES[name]])",
+        """
+        ahead = np.where(done, 0.0, max(Q[AHEAD].values()))
+        Q[here][MOVES[name]] += alpha * (reward + gamma * ahead - Q[here][MOVES[name]])""",
+    ),
+    "an array of dicts": episodes(
+        "Q = np.array([[dict.fromkeys(NAMES, 0) for x in range(4)] for y in range(3)])",
+        "max(Q[here], key=Q[here].get)",
+        "Q[here][name] += alpha * (reward + gamma * max(Q[AHEAD].values()) - Q[here][name])",
+    ),
     "a world that resets itself after a fall": episodes(
         """
 class Maze(Maze):
@@ -252,6 +264,20 @@ for _ in range(120):
 """
 
 
+CRASHES = """
+Q = np.zeros((3, 4, 4))
+for _ in range(300):
+    here, reward = (0, 0), -1
+    while reward == -1:
+        a = random.randrange(4) if random.random() < epsilon else int(Q[here].argmax())
+        there = move(here, NAMES[a])[0]
+        reward = -5 if there == here != (0, 0) else 10 if there == (2, 3) else -1
+        Q[here][a] += alpha * (reward + gamma * (reward != -5) * Q[there].max() - Q[here][a])
+        here = there
+"""
+WEIGHTED = rule(PLAIN).replace("random.random() < epsilon", "np.random.binomial(1, epsilon)")
+
+
 @pytest.mark.parametrize(
     ("source", "algorithm", "right", "wrong", "fault"),
     [
@@ -297,6 +323,8 @@ for _ in range(120):
             "random.gauss(0, 1) <",
             "exploration-rate-wrong",
         ),
+        (CRASHES, "q-learning", "(reward != -5) * ", "", "bootstraps-past-terminal"),
+        (WEIGHTED, "q-learning", "choice(NAMES)", "choice(NAMES[:3])", "action-never-explored"),
         (rule(PLAIN), "q-learning", "here = there", "here = here", "state-not-advanced"),
     ],
 )

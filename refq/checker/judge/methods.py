@@ -31,7 +31,7 @@ def name_of(rule: str, history: History, asked: str | None) -> str:
     if history.has_traces and (asked != rule or any(len(s.shares) > 1 for s in spreads)):
         return _METHODS["traces"].get(rule, f"{rule}-lambda")
     real = set(history.transitions)
-    plans = any(u.transition not in real for u in history.updates)
+    plans = sum(u.transition not in real for u in history.updates) > len(history.updates) / 10
     return _METHODS["planning"].get(rule, rule) if plans and asked != rule else rule
 
 

@@ -15,6 +15,7 @@ from refq.checker.read.expressions import Node, Operation, Returned
 from refq.checker.read.rule import NextValue, Rule, is_named
 from refq.checker.read.sites import Site
 from refq.checker.read.terms import Factor
+from refq.checker.read.world import share
 
 _DEPTH = 4
 #: The targets that must have been followed, to show where the next value stands in the others.
@@ -58,7 +59,8 @@ def _slots(rule: Rule) -> Iterator[tuple[Site | None, int]]:
 
 def recover_zero_maxima(stream: Stream, rules: Sequence[Rule]) -> None:
     """A loop that finds nothing above its starting 0 leaves no cell in the target, only looks."""
-    for before, rule in zip(rules, rules[1:]):
+    found = []
+    for before, rule, after in zip(rules, rules[1:], rules[2:]):
         addends = rule.expansion.addends
         if rule.next or len(addends) != 1 or rule.table.axis != -1:
             continue
@@ -72,7 +74,12 @@ def recover_zero_maxima(stream: Stream, rules: Sequence[Rule]) -> None:
             at = int(not zeros[0].parts[0].value)
             factor = Factor(zeros[0].parts[at].value, zeros[0].site.operands[at])
             weights = [(cell, 1.0) for cell in ahead]
-            rule.next = NextValue(0.0, rule.alpha * factor.value, [factor], "max", weights)
+            next_value = NextValue(0.0, rule.alpha * factor.value, [factor], "max", weights)
+            found.append((rule, next_value, ahead[0].path[:-1] == after.write.cell.path[:-1]))
+    # A return that is still 0 looks the same, and then the row is not the one updated next.
+    if share(is_chained for *_, is_chained in found) > 0.5:
+        for rule, next_value, _ in found:
+            rule.next = next_value
 
 
 def _products(node: Node, depth: int) -> Iterator[Operation]:

@@ -56,6 +56,7 @@ def test_gym_021(project):
         ("", "s = env.reset()[0]; t = env.step(0)[0]", "36 24"),
         ("", "s = env.reset(); s = s[0]; t, *_ = env.step(0)", "36 24"),
         ("", "s = env.reset(); t = len(env.step(0))", "36 4"),
+        ("new_step_api=True", "s = env.reset(); t = len(gym.Wrapper(env).step(0))", "36 4"),
     ],
 )
 def test_each_gyms_conventions(project, options, loop, printed):
@@ -172,6 +173,8 @@ def test_what_only_shows_is_inert_and_named(project, bare_python):
         from pygame.locals import *
         from tqdm import trange
         pygame.init()
+        pygame.time.set_timer(USEREVENT, 60_000)
+        assert USEREVENT in [event.type for event in pygame.event.get()]
         screen = pygame.display.set_mode((40, 40))
         for step in trange(3):
             assert not [event for event in pygame.event.get() if event.type == QUIT]
