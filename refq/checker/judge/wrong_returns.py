@@ -85,11 +85,15 @@ def _reaches_another_episode(update: Return) -> bool:
 
 
 def _credits_next_states(history: History, wrong: Sequence[Return]) -> bool:
-    """Code that counts a state's own reward credits the final state too, and also the first."""
+    """Code that counts a state's own reward does so too, and then credits the first as well."""
+    steps = [(u, u.episode[t]) for u in wrong if (t := _start(u)) < len(u.episode)]
+    if not all(u.pair[1] == t.action and t.next_state in (None, u.pair[0]) for u, t in steps):
+        return False
     credited = {(id(update.episode), update.pair) for update in history.returns}
-    ended = [update.episode for update in wrong if not visits_of(update)]
-    missed = sum((id(episode), episode[0].pair) not in credited for episode in ended)
-    return history.sees_states and missed > max(len(ended) / 2, MIN_PATTERN)
+    missed = sum((id(u.episode), u.episode[0].pair) not in credited for u, _ in steps)
+    # In a world of its own, the values of states may be meant as those of arriving there.
+    is_meant = history.world == "own" and wrong[0].pair[1] is None
+    return history.sees_states and not is_meant and missed >= MIN_PATTERN
 
 
 def _report_next_pair(

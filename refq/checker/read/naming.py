@@ -60,13 +60,13 @@ def naming_of(layout: Layout, credits: Credits, timelines: dict[Stream, Timeline
 
 
 def _is_literal(key: Naming, claims: Sequence[Claim]) -> bool:
-    """Is each credited cell one that its episode visited, or the one that it ended in?"""
+    """Is each credited cell one that its episode visited, or one that a step led to?"""
     are_known = []
     for episode, own in itertools.groupby(claims, key=lambda claim: claim.episode):
         visited = set(map(key, episode))
         are_known.append(None not in visited)
-        visited.add(key(replace(episode[-1], seen=episode[-1].observation)))
-        if are_known[-1] and not {claim.cell for claim in own} <= visited:
+        others = {claim.cell for claim in own} - visited if are_known[-1] else set()
+        if others and others.difference(key(replace(s, seen=s.observation)) for s in episode):
             return False
     return share(are_known) > 0.5
 
