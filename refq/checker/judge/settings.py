@@ -60,8 +60,9 @@ def _check_step_size(
 
 
 def _is_complement(updates: Sequence[Update], meant: Setting) -> bool:
+    """A program may call the old value's weight alpha, and then it is the larger of the two."""
     name = updates[0].reading and updates[0].reading.alpha_name
-    is_written_so = meant.source == "given" or "-" in (name or "")
+    is_written_so = meant.source == "given" or ("-" in (name or "") and meant.value < 0.5)
     return is_written_so and meant.value != 0.5 and _all(updates, "alpha", 1 - meant.value)
 
 

@@ -165,9 +165,11 @@ def _leaks(moves: Sequence[Move], labels: Labels) -> set[Move]:
         openings = {
             move: (move.state, move.action) == (before.state, before.action)
             for before, move in zip(moves, moves[1:])
-            if move.previous is before and before.ahead is None and move.ahead is not None
+            if move.previous is before and not before.is_chained and move.ahead is not None
         }
-        openings = openings if len(openings) >= _MIN_CASES else {}
+        # An episode of one step from the one start is followed by the same pair, and rightly.
+        is_telling = len(openings) >= _MIN_CASES / 2 and len({m.state for m in openings}) > 1
+        openings = openings if is_telling else {}
     return set(openings) if len(openings) > 1 and all(openings.values()) else set()
 
 

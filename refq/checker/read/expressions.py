@@ -182,6 +182,9 @@ class Integer(int):
         return int, (int(self),)
 
 
+Integer.__name__ = "int"  # As the subject's error messages are to call it.
+
+
 def unwrap(value: Any) -> Any:
     return int(value) if type(value) is Integer else value
 

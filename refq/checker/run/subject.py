@@ -17,6 +17,7 @@ _PROJECT_MARKS = (".git", "pyproject.toml", "setup.py", "requirements.txt")
 #: How many folders above a script its project may begin.
 _MAX_DEPTH = 4
 _RELATIVE_IMPORT = re.compile(r"^\s*from (\.+)", re.MULTILINE)
+_IMPORT = re.compile(r"^(?:from|import) (\w+)", re.MULTILINE)
 _QUOTED = re.compile(r"""["']([\w.][\w ./-]{0,200})""")
 
 
@@ -106,7 +107,10 @@ class Subject:
             return self.folder
         if any(os.path.exists(self.folder / a.rpartition("=")[2]) for a in self.args if a):
             return self.folder
-        quoted = set(_QUOTED.findall(self._script))
+        # Its settings may be in a module beside it.
+        modules = (self.path.with_name(f"{name}.py") for name in _IMPORT.findall(self._script))
+        texts = [file.read_text("utf-8", "replace") for file in modules if os.path.isfile(file)]
+        quoted = set(_QUOTED.findall("\n".join([self._script, *texts])))
         paths = {
             p
             for text in quoted

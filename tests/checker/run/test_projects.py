@@ -42,6 +42,7 @@ def test_listing_a_folder_with_a_huge_file_is_no_obstacle(project):
         "from lib.world import n; open('data/map.txt')",
         "import sys; sys.path.insert(0, {root!r})\nfrom lib.world import n",
         "from installed import n",
+        "from settings import MAP, n; open(MAP)",
         "import ctypes; n = 4 + ctypes.CDLL(None).access(b'../data/map.txt', 0)",
     ],
 )
@@ -49,6 +50,7 @@ def test_a_script_in_a_subfolder_reaches_its_project(project, source):
     project.write("lib/world.py", "n = 4; open(__file__ + '.log', 'w')")
     project.write("src/installed/__init__.py", "n = 4")
     project.write("data/map.txt")
+    project.write("scripts/settings.py", "MAP, n = 'data/map.txt', 4")
     project.write("scripts/train.py", source.format(root=str(project.root)) + "\nprint(n)")
     assert project.run("scripts/train.py").output == "4"
 
