@@ -369,8 +369,8 @@ def test_the_old_values_weight_may_be_called_alpha_if_it_is_the_larger(check):
     source = rule(
         "Q[here][a] = alpha * Q[here][a] + (1 - alpha) * (reward + gamma * Q[there].max())"
     )
-    assert check(f"alpha = 0.9{source}").verdict == "pass"
-    assert check(f"alpha = 0.1{source}").faults == ["update-mismatch"]
+    assert check(f"alpha = 0.9\n{source}").verdict == "pass"
+    assert check(f"alpha = 0.1\n{source}").faults == ["update-mismatch"]
 
 
 def test_statistics_that_are_kept_like_values_are_no_learners(check):
