@@ -5,6 +5,7 @@ import os
 import pytest
 
 from refq.checker.run.child.scratch import FIRST_FILES, MAX_BYTES
+from refq.checker.run.keeper import landlock_version
 
 
 def test_data_is_found_however_much_lies_beside_it(project):
@@ -92,6 +93,13 @@ def test_a_neighbour_hides_a_library_only_from_code_that_means_it(project):
     source = "import colorsys, numpy, random, statistics as s\nprint(s.plot(), colorsys.ONE_THIRD)"
     assert project.printed(source).startswith("own 0.333")
     assert project.script("[][0]").reason.startswith("It raised IndexError")
+
+
+@pytest.mark.skipif(not landlock_version(), reason="elsewhere no other program is started")
+def test_a_program_that_it_starts_finds_the_code_beside_it(project):
+    project.write("tools/other.py", "print('found')")
+    source = "import subprocess, sys; subprocess.run([sys.executable, 'tools/other.py'])"
+    assert project.printed(source) == "found"
 
 
 def test_threads_and_pools_run_to_their_end(project):

@@ -33,6 +33,7 @@ _CHANGES: dict[str, list[tuple[int, int | None]]] = {
     "os.utime": [(0, 3)],
     "shutil.rmtree": [(0, None)],
 }
+_STARTS = ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn")
 #: These change a link, and not what it points to.
 _ON_THE_LINK = ("os.remove", "os.rename")
 _ON_THE_TREE = ("os.rename", "shutil.rmtree")
@@ -51,6 +52,7 @@ class Guard:
             "os.listdir": self._list,
             "os.scandir": self._list,
             "sqlite3.connect": self._connect,
+            **dict.fromkeys(_STARTS, scratch.fetch_code),
             **{event: functools.partial(self._change, event) for event in _CHANGES},
         }
 

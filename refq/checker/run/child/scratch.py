@@ -1,8 +1,8 @@
 """The scratch copy of the user's files.
 
 A file `/a/b` has its copy at `SCRATCH/copy/a/b`, so every relative path leads where it did. The
-subject's own folder is copied at the start, up to a small size. Anything else is copied when
-Python first asks for it, so what lies beside the subject costs nothing and changes nothing.
+data in the subject's own folder is copied at the start, up to a small size. Anything else is copied
+when Python first asks for it, so what lies beside the subject costs nothing and changes nothing.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ import errno
 import os
 import stat
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 #: What is copied at the start, for code that opens files without Python's knowledge.
@@ -55,6 +55,8 @@ class Scratch:
         self._settled = {self.root}
         self._hollow: set[str] = set()
         self._files = self._bytes = 0
+        #: The code in its own folder that has yet to be fetched.
+        self._code = filter(_is_code, _entries(own_folder))
         self._lock, self._is_copying = threading.RLock(), False
 
     def copy_of(self, path: str) -> str:
@@ -124,13 +126,22 @@ class Scratch:
             for inner, _, _ in os.walk(folder):  # The guard fetches each folder as it is listed.
                 self.fetch_entries(inner, "contents")
 
-    def fetch_first(self, project: str) -> None:
-        """Up to the first allowance: its folder's data, its code, then the project's data."""
-        own = sorted(_entries(self._own_folder), key=_is_code)
+    def fetch_data(self, project: str) -> None:
+        """At the start, for compiled code: its folder's data, and then the project's."""
+        own = [e for e in _entries(self._own_folder) if not _is_code(e)]
         further = [] if project == self._own_folder else _entries(project)
-        for entry in [*own, *(e for e in further if not (_is_code(e) or e.is_dir()))]:
+        self._fetch_some([*own, *(e for e in further if not (_is_code(e) or e.is_dir()))])
+
+    def fetch_code(self, *_: object) -> None:
+        """For a program that it starts. Until then, a whole class may lie beside it at no cost."""
+        with self._lock:
+            self._fetch_some(self._code)
+
+    def _fetch_some(self, entries: Iterable[os.DirEntry[str]]) -> None:
+        files, size = self._files + FIRST_FILES, self._bytes + FIRST_BYTES
+        for entry in entries:
             with contextlib.suppress(OSError):
-                if self._files < FIRST_FILES and self._bytes + entry.stat().st_size <= FIRST_BYTES:
+                if self._files < files and self._bytes + entry.stat().st_size <= size:
                     self.fetch(self.copy_of(entry.path))
 
     @contextlib.contextmanager

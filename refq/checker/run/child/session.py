@@ -158,7 +158,7 @@ class Session(Context):
         own, *above = (scratch.fetch(scratch.copy_of(folder)) for folder in job["folders"])
         if self.path:
             scratch.fetch(self.path)
-        scratch.fetch_first(job["project"])
+        scratch.fetch_data(job["project"])
         os.chdir(scratch.fetch(scratch.copy_of(job["working_folder"])))
         home = scratch.copy_of(os.path.realpath(os.path.expanduser("~")))
         os.makedirs(scratch.fetch(home), exist_ok=True)
