@@ -16,8 +16,12 @@ _LOWERED = "No episode that refq saw met the time limit, so it ran again with a 
 def check_python(subject: Subject, options: Options) -> Report:
     is_file = subject.path is not None and subject.name is None and subject.pickled is None
     solved = check_backups(subject, options) if is_file and cannot_learn(subject) else None
-    if solved and solved.report is not None and not solved.has_parts:
-        return solved.report
+    if solved and solved.report is not None and not solved.may_learn:
+        if not solved.has_parts:
+            return solved.report
+        if solved.solvers:
+            report = _check_solvers(subject, options, {"solvers": solved.solvers})
+            return _with_backups(report, solved, [])
     task = "check_file" if is_file else "check_part"
     arguments: dict[str, Any] = {"algorithm": options.algorithm, "stated": options.stated}
     arguments |= {"timeout": options.timeout} if is_file else {}
@@ -44,7 +48,7 @@ def check_python(subject: Subject, options: Options) -> Report:
 
 def _with_backups(report: Report, solved: Solved, updates: list[str]) -> Report:
     """`updates` are the places of what was taken for learners, which may be a solver's backups."""
-    if solved.report is None or not solved.places.issuperset(updates):
+    if solved.report is None or not set(updates) <= set(solved.places):
         return report
     if not solved.has_parts or report.verdict in ("inconclusive", "error"):
         return solved.report

@@ -17,8 +17,16 @@ def repetitions(tree: ast.AST) -> list[ast.stmt]:
 def is_repetition(loop: ast.While | ast.For) -> bool:
     """Does it work through something in each turn, and use its counter for no state or action?"""
     nodes = [node for statement in loop.body for node in ast.walk(statement)]
-    kinds = set(map(type, nodes))
-    if kinds & {ast.Yield, ast.YieldFrom, ast.Await} or not kinds & {ast.For, ast.Call}:
+    kinds = {type(node) for node in nodes}
+    if isinstance(loop, ast.While) and all(
+        isinstance(s, (ast.Pass, ast.AugAssign)) for s in loop.body
+    ):
+        kinds |= set(map(type, ast.walk(loop.test)))  # Its test does the work.
+    if kinds & {ast.Yield, ast.YieldFrom, ast.Await} or not kinds & {
+        ast.For,
+        ast.Call,
+        ast.MatMult,
+    }:
         return False
     if isinstance(loop, ast.For) and not ast.unparse(loop.iter).partition("(")[0].endswith(_COUNTS):
         return False

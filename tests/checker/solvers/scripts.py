@@ -179,6 +179,35 @@ while True:
         break
 """
 
+MAZE = """
+import numpy as np
+gamma = 0.9
+
+def move(s, a):
+    row, column = divmod(s, 3)
+    row, column = row + (-1, 0, 1, 0)[a], column + (0, 1, 0, -1)[a]
+    after = 3 * row + column if 0 <= row < 3 and 0 <= column < 3 else s
+    return after, -6 if after in (4, 5) else -1
+
+def lookahead(s, V):
+    return [reward + gamma * V[after] for after, reward in (move(s, a) for a in range(4))]
+
+def evaluate(policy):
+    V = np.zeros(9)
+    while True:
+        delta = 0
+        for s in range(8):
+            value = lookahead(s, V)[policy[s]]
+            delta, V[s] = max(delta, abs(value - V[s])), value
+        if delta < 1e-6:
+            return V
+
+policy, old = [0] * 8, None
+while policy != old:
+    V = evaluate(policy)
+    old, policy = policy, [np.argmax(lookahead(s, V)) for s in range(8)]
+"""
+
 DISCOUNTED = ("GAMMA, THETA = 1.0", "GAMMA, THETA = 0.9")
 IN_PLACE = ("new = V.copy()", "new = V")
 SWEEPS = ("    if delta < THETA:\n        break\n", "")
@@ -196,6 +225,24 @@ AS_A_FUNCTION = (
 )
 COSTS = ("5 if ahead == 6 else -1), (0.2, s, -1)", "1), (0.2, s, 1)", '"-inf"', '"inf"')
 COSTS += ("q > best", "q < best", "{s: max(", "{s: min(")
+LINEAR = (
+    MAZE[MAZE.index("    V = np.zeros(9)") : MAZE.index("\npolicy, old")],
+    """    P, R = np.zeros((9, 9)), np.zeros(9)
+    for s in range(8):
+        after, R[s] = move(s, policy[s])
+        P[s, after] = 1
+    return np.linalg.solve(np.eye(9) - gamma * P, R)
+""",
+)
+BY_NEXT_VALUE = ("np.argmax(lookahead(s, V))", "np.argmax([V[move(s, a)[0]] for a in range(4)])")
+CACHED = (
+    "def poisson(n, rate):\n    return",
+    "cache = {}\ndef poisson(n, rate):\n    if (n, rate) not in cache:\n"
+    "        cache[n, rate] = chance(n, rate)\n    return cache[n, rate]\n"
+    "def chance(n, rate):\n    return",
+)
+MEAN = ("max(backups(V, s, p, gamma))", "sum(backups(V, s, p, gamma)) / min(s, 20 - s)")
+POSITIONS = ("max(q)) + 1", "max(q))")
 BUILDS_ITS_MODEL = """
 chances, left = [0.0] * 4, [3, 2, 1, 0]
 while left:
@@ -209,10 +256,10 @@ for _ in range(20):
 
 #: A script, and pairs of a text in it and its replacement.
 RIGHT = {
-    "two arrays": (EVALUATION,),
     "in place": (EVALUATION, *IN_PLACE, *DISCOUNTED),
-    "a deep copy": ("import copy" + EVALUATION, "V = new", "V = copy.deepcopy(new)"),
-    "arrows": (EVALUATION + ARROWS,),
+    "a deep copy, and arrows": (
+        *("import copy" + EVALUATION + ARROWS, "V = new", "V = copy.deepcopy(new)"),
+    ),
     "float32": (EVALUATION, "(4, 4))", "(4, 4), np.float32)"),
     "summed in the table": (
         EVALUATION,
@@ -226,13 +273,14 @@ RIGHT = {
         *("V = np.zeros((4, 4))", "V = np.random.rand(4, 4)\nV[0, 0] = V[3, 3] = 0"),
     ),
     "a loop builds the model": (BUILDS_ITS_MODEL + EVALUATION, "0.25 * (", "chances[0] * ("),
-    "gambler": (GAMBLER,),
     "values that only rise": (GAMBLER, "abs(old - V[s])", "V[s] - old"),
     "several coins": (GAMBLER, "\nplay()", "\nfor p in (0.25, 0.55):\n    play(p)"),
-    "corridor": (CORRIDOR,),
     "a flag for the end": (CORRIDOR, "self.V[after])", "self.V[after] * (after != 6))"),
     "costs": (CORRIDOR, *COSTS, "reward", "cost", "def plan(self):", "def plan(self, cost=1):"),
-    "rental": (RENTAL,),
+    "rental, with a cache": (RENTAL, *CACHED),
+    "an action from a list of all": (MAZE,),
+    "a linear solve": (MAZE, *LINEAR),
+    "rewards of states": (MAZE, *BY_NEXT_VALUE, "if after in (4, 5)", "if s in (4, 5)"),
     "improves first": (RENTAL, *IMPROVE_FIRST),
     "several runs": (RENTAL + "for run in range(2):\n    V *= 0\n    solve()\n", *AS_A_FUNCTION),
     "matrices": (MATRICES,),
@@ -275,6 +323,31 @@ WRONG = {
         *("max(q)) + 1", "max(q))"),
     ),
     "one improvement": ("solver-policy-not-optimal", RENTAL, "stable and best", "best"),
+    "improves without rewards": ("solver-policy-not-optimal", MAZE, *BY_NEXT_VALUE),
+    "improves from 0": (
+        *("solver-policy-not-optimal", MAZE, *LINEAR, "np.argmax(lookahead(s, V))"),
+        "np.argmax(np.maximum(lookahead(s, V), -3))",
+    ),
+    "a position for a stake": ("solver-policy-not-optimal", GAMBLER, *POSITIONS),
+    "a mean for a maximum": ("solver-values-wrong", GAMBLER, "play", "value_iteration", *MEAN),
+    "paid twice": ("solver-values-wrong", GAMBLER, "21\n    delta", "20 + [1]\n    delta"),
+    "one chance for both sides": ("solver-values-wrong", GAMBLER, "(1 - p) *", "p *"),
+    "walls are skipped": (
+        *("solver-values-wrong", EVALUATION, "                total +="),
+        "                if (ni, nj) != (i, j): total +=",
+    ),
+    "terminal states are swept": ("solver-values-wrong", EVALUATION, "if (i, j) in", "if 0 in"),
+    "summed in place": (
+        *("solver-values-wrong", EVALUATION, *IN_PLACE, "total = 0", "old, V[i, j] = V[i, j], 0"),
+        *("total +=", "V[i, j] +=", "abs(total", "abs(old", "new[i, j] = total", "pass"),
+    ),
+    "rewards without their chance": (
+        *("solver-values-wrong", EVALUATION, "0.25 * (-1 + GAMMA *", "-1 + 0.25 * ("),
+    ),
+    "the best is never reset": (
+        *("solver-values-wrong", CORRIDOR, '                best = float("-inf")\n', ""),
+        *("delta = 0\n", "delta, best = 0, -99\n", "in range(6):\n", "in range(5, -1, -1):\n"),
+    ),
 }
 
 #: A part of the reason, and then as above.
@@ -286,12 +359,6 @@ UNDECIDED = {
         *("finite horizons", ACTION_VALUES, "while True", "t = 4\nwhile True"),
         *("for s in range(4)", "t = max(t - 1, 0)\n    for s in [t]"),
     ),
-    "walls are skipped": (
-        *("skipped", EVALUATION, "                total +="),
-        "                if (ni, nj) == (i, j):\n                    continue\n"
-        "                total +=",
-    ),
-    "paid twice": ("counted twice", GAMBLER, "[0] * 21\n    delta", "[0] * 20 + [1]\n    delta"),
     "a random terminal": (
         "never backed up",
         EVALUATION,
@@ -299,8 +366,14 @@ UNDECIDED = {
         "np.random.rand(4, 4)",
     ),
     "minimises": ("minimises", CORRIDOR, *COSTS),
-    "may give up": ("starts at 0", CORRIDOR, 'float("-inf")', "0", "5 if", "2 if"),
-    "positions": ("position", GAMBLER, "max(q)) + 1", "max(q))"),
+    "may give up": (
+        *("starts at 0", CORRIDOR, 'float("-inf")', "0", "5 if", "2 if", "world.extract()", ""),
+    ),
+    "positions": ("position", GAMBLER, *POSITIONS, "\nplay()", "\nprint(f'{play()[1][5] + 1}')"),
+    "policies at random": (
+        *("no policy", MAZE, "np.argmax(lookahead(s, V))", "np.random.randint(4) if s < 7 else 1"),
+        *("while policy != old", "for _ in range(5)", "evaluate", "policy_evaluation"),
+    ),
     "samples": (
         *("updates no table", EVALUATION, "while True", "for k in range(10)", *SWEEPS),
         *("-1 + G", "np.random.rand() + G"),
@@ -321,8 +394,5 @@ UNDECIDED = {
         "Q[0]",
     ),
     "a learner beside it": ("random numbers", EVALUATION + SAMPLES),
-    "a mean for a maximum": (
-        *("is named", GAMBLER, "play", "value_iteration", "max(backups(V, s, p, gamma))"),
-        "sum(backups(V, s, p, gamma)) / min(s, 20 - s)",
-    ),
+    "an average, and the best action": ("say so in a name", GAMBLER, *MEAN),
 }

@@ -1,7 +1,5 @@
-"""Judge a program that solves a model of its own, from its backups. This runs in the child.
+"""Judge a program that solves a model of its own, from its backups.
 
-The program runs as it is until a loop of sweeps is about to end. `loops` then lets it make one more
-sweep, over a table of `traced` numbers, and `hooks` follows those through arrays and calls. So
-the backups are read at the final values, at the cost of one sweep. The table is then put back, and
-the code that picks a policy is read too. `values` and `policy` judge that `reading`.
+`checking` is the parent's side. In the child, `task` runs the program under `tracing`, and hands
+each sweep that was read to `judging`.
 """

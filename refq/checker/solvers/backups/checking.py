@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 import sys
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import NamedTuple
 
@@ -18,7 +19,10 @@ from refq.checker.run import Subject, run
 #: The loops that may turn out to be no sweeps, at the cost of a run each.
 _MAX_IGNORED = 4
 _NUMERICAL = {"numpy", "scipy", "pandas", "matplotlib", "mpl_toolkits", "seaborn", "tqdm"}
-_SAMPLING = re.compile("random|rng|rvs|episode", re.IGNORECASE)
+_WORLDS = {"gym", "gymnasium"}
+_SAMPLING = re.compile("random|rng|rvs", re.IGNORECASE)
+#: A script with such a name may draw its first policy, or its model.
+_SOLVING = re.compile("(policy|value)_?(iter|eval)|(^|_)(stable|improve)", re.IGNORECASE)
 
 
 class Solved(NamedTuple):
@@ -26,9 +30,13 @@ class Solved(NamedTuple):
     #: The file also defines a learner or a solver that refq could call.
     has_parts: bool = False
     #: The lines that ran in its sweeps.
-    places: frozenset[str] = frozenset()
+    places: Sequence[str] = ()
     #: Its models are Gymnasium tables whose terminal states loop for nothing.
     rests_at_ends: bool = False
+    #: Some loop that changes a table is no solver's.
+    may_learn: bool = False
+    #: The name and method of each solver among its parts, unless another run must watch its worlds.
+    solvers: Sequence[tuple[str, str | None]] = ()
 
 
 def check_backups(subject: Subject, options: Options) -> Solved:
@@ -39,9 +47,8 @@ def check_backups(subject: Subject, options: Options) -> Solved:
         ending = run("refq.checker.solvers.backups.task:check", subject, arguments, options.timeout)
         answer = ending.messages[0] if ending.messages else {}
         if "report" in answer:
-            report = Report.from_dict(answer["report"])
-            report = replace(report, facts=[*report.facts, *ending.stand_ins])
-            return Solved(report, answer["has_parts"], frozenset(answer["places"]), answer["rests"])
+            report = Report.from_dict(answer.pop("report"))
+            return Solved(replace(report, facts=[*report.facts, *ending.stand_ins]), **answer)
         if ending.status == "timed out" and cannot_learn(subject):
             return Solved(ended_by(asdict(ending)))
         if "ignore" not in answer:
@@ -51,7 +58,7 @@ def check_backups(subject: Subject, options: Options) -> Solved:
 
 
 def cannot_learn(subject: Subject) -> bool:
-    """Is it one script with a loop, that draws no samples and has no step size?
+    """Is it one script with a loop, that samples no episodes and has no step size?
 
     Such a script is run for its backups first, which spares a slow solver the run for a learner.
     """
@@ -66,6 +73,10 @@ def cannot_learn(subject: Subject) -> bool:
             modules |= {alias.name.partition(".")[0] for alias in node.names}
         elif isinstance(node, ast.ImportFrom):
             modules.add("" if node.level else str(node.module).partition(".")[0])
-    may_learn = any(_SAMPLING.search(n) or role_of(n) == "alpha" for n in filter(None, names))
-    is_alone = modules <= _NUMERICAL | sys.stdlib_module_names
-    return is_alone and not may_learn and bool(repetitions(tree))
+    given = list(filter(None, names))
+    is_sampling = any(map(_SAMPLING.search, given)) and not any(map(_SOLVING.search, given))
+    may_learn = is_sampling or any("episode" in n.lower() or role_of(n) == "alpha" for n in given)
+    is_alone = modules <= _NUMERICAL | sys.stdlib_module_names | (
+        set() if "step" in names else _WORLDS
+    )
+    return is_alone and not may_learn and bool(repetitions(tree) or "linalg" in names)

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from refq.checker.read.events import Path
 from refq.checker.read.sites import Site
+from refq.checker.solvers.backups.tracing.rounds import Rounds
 
 if TYPE_CHECKING:
-    from refq.checker.solvers.backups.traced import Traced
+    from refq.checker.solvers.backups.tracing.traced import Traced
 
 #: The operations on values that one reading may follow.
 MAX_OPERATIONS = 5_000_000
@@ -42,10 +44,15 @@ class Table:
 
     name: str
     reading: Reading
-    #: The values as the program left them. A cell's position here is its bit in `Traced.cells`.
+    #: The values as the program left them.
     values: dict[Path, float]
     #: Something has been computed from its cells, so it is no mere room for results.
     is_read: bool = False
+
+    @cached_property
+    def bits(self) -> dict[Path, int]:
+        """Each entry's bit in `Traced.cells`."""
+        return {path: 1 << position for position, path in enumerate(self.values)}
 
 
 class Store(NamedTuple):
@@ -55,6 +62,7 @@ class Store(NamedTuple):
     turn: Turn | None
     key: Hashable
     value: Any
+    box: Any
 
 
 @dataclass(eq=False)
@@ -75,6 +83,13 @@ class Choice:
     #: What was stored next, which may be the action.
     stores: list[Store] = field(default_factory=list)
 
+    def absorb(self, other: Choice) -> None:
+        self.options += other.options
+        self.constants |= other.constants
+        self.kept += other.kept
+        self.stores += other.stores
+        self.slack, self.direction = max(self.slack, other.slack), self.direction or other.direction
+
 
 class Test(NamedTuple):
     """A change of the values was compared with a threshold."""
@@ -91,12 +106,13 @@ class Reading:
     #: The loop, its function's name, and the variables that it has at hand, nearest first.
     place: str
     function: str
-    variables: list[tuple[str, Any]]
+    variables: dict[str, Any]
     #: The loop's own function was called with these.
     arguments: list[Any]
     is_on: bool = True
     is_in_sweep: bool = True
     operations: int = 0
+    limit: int = MAX_OPERATIONS
     #: Where the program is.
     site: Site | None = None
     turn: Turn | None = None
@@ -112,33 +128,48 @@ class Reading:
     #: The states whose values the loop changed, and those that one sweep overwrote.
     changed: set[Path] = field(default_factory=set)
     overwritten: dict[Path, Traced] = field(default_factory=dict)
+    #: The states whose backups read their own cells while they were being summed there.
+    half_done: dict[Path, Traced] = field(default_factory=dict)
+    #: The numbers that were stored in a later turn of the loop that computed them, by identity.
+    carried: set[int] = field(default_factory=set)
+    #: Those that were in a container from which one was taken.
+    listed: set[int] = field(default_factory=set)
     #: The numbers that were computed from values, and have gone into nothing yet, by identity.
     unused: dict[int, Traced] = field(default_factory=dict)
     dropped: list[Traced] = field(default_factory=list)
     #: The numbers that values were multiplied by, and that may be a discount.
     factors: set[float] = field(default_factory=set)
+    #: The plain numbers that came of a product or a quotient, as a reward times its chance does.
+    products: set[float] = field(default_factory=set)
+    #: Those that arrays hold are not noted.
+    adds_arrays: bool = False
     choices: list[Choice] = field(default_factory=list)
     latest: Choice | None = None
+    #: When it last took whole numbers from each container, by identity, and under 0 last added.
+    last_used: dict[int, int] = field(default_factory=dict)
+    #: A statement that adds or looks up is waiting for the loop, and so is not read.
+    is_awaited: bool = False
     tests: list[Test] = field(default_factory=list)
     #: The last comparison of plain numbers that looks like a stopping test.
     likely_test: Test | None = None
     #: The differences of values that were taken, and the times that one was compared or summed.
     differences: int = 0
     differences_seen: int = 0
+    #: It has drawn a random number in the sweep, or after it.
     has_drawn: bool = False
+    draws_later: bool = False
     #: No counter ends the loop, and refq stopped it.
     is_endless: bool = False
+    #: It was read on its way, and has not ended.
+    is_interim: bool = False
+    #: The sweeps that it had made, and whether a test ended them that looks at no counter.
+    sweeps: int = 0
+    claims_converged: bool = False
+    #: It had changed no table, and may be no loop of sweeps.
+    is_guess: bool = False
     #: It made all the sweeps of its `for` loop.
     has_run_out: bool = False
-
-    #: For policy iteration: how far its next round moved the values, after it had stopped.
-    drift: float | None = None
-    #: It stopped improving by a test of its own, and not at a count.
-    claims_stable: bool = False
-
-    @property
-    def is_complete(self) -> bool:
-        return self.operations <= MAX_OPERATIONS
+    rounds: Rounds | None = None
 
     @property
     def stopping_test(self) -> Test | None:

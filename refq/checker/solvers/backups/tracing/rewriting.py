@@ -52,9 +52,19 @@ class Repetitions(ast.NodeTransformer):
 
     def visit_ListComp(self, node: ast.ListComp | ast.DictComp) -> ast.expr:
         """It may pick an action for each state, and stores them where no hook sees it."""
-        return _call("_refq_built(_refq_count())", node)
+        return _call("_refq_built(_refq_count())", self.generic_visit(node))
 
     visit_DictComp = visit_ListComp
+
+    def visit_JoinedStr(self, text: ast.JoinedStr) -> ast.expr:
+        """The reader's rewriting leaves an f-string alone, so its parts are computed before it."""
+        call = parsed("(lambda *_refq_parts: None)()", text).value
+        for part in text.values:
+            if isinstance(part, ast.FormattedValue):
+                call.args.append(self.visit(part.value))
+                part.value = parsed(f"_refq_parts[{len(call.args) - 1}]", text).value
+        call.func.body = text
+        return call
 
 
 class _Exits(ast.NodeTransformer):
@@ -73,7 +83,7 @@ class _Exits(ast.NodeTransformer):
         return asking
 
 
-def _call(source: str, last_argument: ast.expr) -> Any:
+def _call(source: str, last_argument: ast.AST) -> Any:
     call = parsed(source, last_argument).value
     call.args.append(last_argument)
     return call

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from refq.checker.read.events import Path
 from refq.checker.read.expressions import plain
-from refq.checker.solvers.backups.containers import path_of
-from refq.checker.solvers.backups.reading import Choice, Store, Turn, nesting
-from refq.checker.solvers.backups.traced import Traced
+from refq.checker.solvers.backups.tracing.containers import path_of
+from refq.checker.solvers.backups.tracing.reading import LOOKED_UP, Choice, Store, Turn, nesting
+from refq.checker.solvers.backups.tracing.traced import Traced
 
 
 class Action(NamedTuple):
@@ -31,20 +31,36 @@ class Decision(NamedTuple):
     def values(self) -> list[float]:
         return [*(float(action.value) for action in self.actions), *self.choice.constants]
 
+    @property
+    def rewards(self) -> set[float]:
+        return {round(action.value.reward, 9) for action in self.actions}
 
-def by_state(choices: Sequence[Choice], states: Sequence[Path]) -> dict[Path, Decision] | None:
-    """The choices that one line of code made. None if they are not one for each of some states."""
-    depth = min((_shared_depth(c) for c in choices if len(c.options) > 1), default=0)
-    around = [[plain(turn.item) for turn in nesting(c.options[0].turn)[:depth]] for c in choices]
-    known, keys = set(states), [[path_of(store.key) for store in c.stores] for c in choices]
-    guesses = [[next(filter(known.__contains__, own), ()) for own in keys]]
-    guesses[:0] = [[_attempt(way, items) for items in around] for way in _WAYS]
-    if not depth and len(choices) == len(states):  # One operation on whole arrays made them all.
-        guesses.append(list(states))
-    for paths in guesses:
-        if len(set(paths)) == len(paths) and known.issuperset(paths):
-            return {path: _decision(choice, depth) for path, choice in zip(paths, choices)}
-    return None
+
+def by_state(choices: Sequence[Choice], states: Sequence[Path]) -> dict[Path, Decision]:
+    """The choices that one line of code made. Empty if they are not those of some states each."""
+    known, deepest = set(states), min(map(_shared_depth, choices))
+    # Options that each met only a plain number are still one choice, if they share a state's turn.
+    is_whole = all(len(choice.options) > 1 for choice in choices)
+    for depth in [deepest] if is_whole or not deepest else range(deepest, 0, -1):
+        merged = _merged(choices, depth)
+        around = [[plain(turn.item) for turn in nesting(c.options[0].turn)[:depth]] for c in merged]
+        keys = [[path_of(store.key) for store in choice.stores] for choice in merged]
+        guesses = [[_attempt(way, items) for items in around] for way in _WAYS]
+        guesses.append([next(filter(known.__contains__, own), ()) for own in keys])
+        if len(merged) == len(states):  # As when one operation on whole arrays made them all.
+            guesses.append(list(states))
+        for paths in guesses:
+            if len(set(paths)) == len(paths) and known.issuperset(paths):
+                return {path: _decision(choice, depth) for path, choice in zip(paths, merged)}
+    return {}
+
+
+def _merged(choices: Sequence[Choice], depth: int) -> list[Choice]:
+    merged: dict[int, Choice] = {}
+    for choice in choices:
+        turn = nesting(choice.options[0].turn)[depth - 1] if depth else choice
+        merged.setdefault(id(turn), Choice(choice.site, choice.is_in_sweep)).absorb(choice)
+    return list(merged.values())
 
 
 #: A state is the item of one loop or of two, or a part of the pair that `enumerate` gives.
@@ -80,6 +96,7 @@ def _decision(choice: Choice, depth: int) -> Decision:
         store
         for store in choice.stores
         if all(a is b for a, b in zip(nesting(store.turn)[depth - 1 :], state))
+        if store.key != LOOKED_UP or not depth or len(nesting(store.turn)) <= depth
     ]
     if not looped or len({id(turn.items) for turn, _ in looped}) > 1:
         actions = [Action(at, at, option) for at, option in enumerate(options)]

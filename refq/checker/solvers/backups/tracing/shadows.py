@@ -5,11 +5,13 @@ The program sees only its own arrays. Whatever it does to them is done to their 
 
 from __future__ import annotations
 
+import contextlib
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from refq.checker.read.expressions import KINDS
-from refq.checker.solvers.backups.traced import Cell, Followed, weighted_sum
+from refq.checker.solvers.backups.tracing.traced import Cell, Followed, weighted_sum
 
 #: The shadows that are kept before those of arrays that the program has let go are dropped.
 _SOME = 200
@@ -73,6 +75,29 @@ class Shadows:
             return [self._nested(item) for item in value]
         return self.lift(value) if kind == "array" else value
 
+    def twice(self, function: Callable[..., Any], *operands: Any, **named: Any) -> Any:
+        """Call a function of arrays, and again on their shadows."""
+        if not any(map(self.holds_traced, operands)):
+            return function(*operands, **named)
+        result = function(*(float(x) if isinstance(x, Followed) else x for x in operands), **named)
+        # What cannot be followed is left unused, and that is noticed.
+        with contextlib.suppress(Exception):
+            named.pop("dtype", None)
+            is_product = function.__name__ in ("matmul", "dot") and len(operands) == 2
+            if is_product and (twin := self.product(*operands)) is not None:
+                return self.join(result, twin.reshape(result.shape))
+            return self.join(result, function(*map(self.lift, operands), **named))
+        return result
+
+    def entry(self, box: Any, key: Any) -> Any:
+        value = box[key]
+        if KINDS[type(box)] == "array" and (shadow := self.find(box)) is not None:
+            twin = shadow[key]
+            is_stale = isinstance(twin, Followed) and twin != value
+            value = value if is_stale else self.join(value, twin)
+        # Each reading of a cell is an option of its own, in whichever state it is compared.
+        return value.holding(value, value.stored) if type(value) is Cell else value
+
     def product(self, left: Any, right: Any) -> Any:
         """The shadow of probabilities times the table, or None. Entry by entry it would be slow."""
         if KINDS[type(left)] != "array" or KINDS[type(right)] != "array":
@@ -98,6 +123,9 @@ class Shadows:
         if KINDS[type(result)] != "array":
             return twin if isinstance(twin, Followed) else result
         if KINDS[type(twin)] == "array" and twin.dtype == object and twin.shape == result.shape:
-            is_own = result.base is None and not twin.flags.c_contiguous
-            self.put(result, twin.copy() if is_own else twin)
+            if result.base is None or id(result.base) in self._arrays:
+                is_own = result.base is None and not twin.flags.c_contiguous
+                self.put(result, twin.copy() if is_own else twin)
+            else:  # A view of an array that numpy made, whose own views lead back to that one.
+                self.make(result)[...] = twin
         return result

@@ -15,12 +15,15 @@ from typing import Any
 from refq.checker.read.events import Path
 from refq.checker.read.expressions import KINDS
 from refq.checker.read.sites import Site
-from refq.checker.solvers.backups.reading import MAX_OPERATIONS, Choice, Reading, Table, Turn
+from refq.checker.solvers.backups.tracing.reading import Choice, Reading, Table, Turn
 
-#: Marks: a reward was added to a value that had no factor yet, or to one that had; the number is
-#: no sum of values with positive weights; it was stored as an integer, and lost its fraction; a
-#: share of one bare value was added to a sum with rewards, as in a damped backup.
-EARLY_REWARD, LATE_REWARD, NOT_LINEAR, CUT, BLENDED = 1, 2, 4, 8, 16
+#: Marks: a reward was added to a value that had no discount yet, or to one that had.
+EARLY_REWARD, LATE_REWARD = 1, 2
+#: A reward was added whole to one outcome's share of a value; two such terms were summed.
+UNWEIGHTED, REPEATED = 4, 8
+#: It is no sum of values with positive weights; it was stored as an integer, and lost its fraction;
+#: a share of one bare value was added to a sum with rewards, as in a damped backup.
+NOT_LINEAR, CUT, BLENDED = 16, 32, 64
 #: The most that is added to an action's value as a margin for ties.
 _MARGIN = 1e-3
 _SCALARS = ("float", "int", "flag")
@@ -98,14 +101,19 @@ class Traced(Followed):
     def derive(self, value: float, factor: float = 1.0, marks: int = 0) -> Traced:
         """A number that is made of this one, times a factor."""
         reading, new = self.table.reading, Traced(value)
-        new.table, new.marks = self.table, self.marks | marks
+        new.table, new.marks = (
+            self.table,
+            (self.marks if factor == 1 else self.marks & ~(UNWEIGHTED | REPEATED)) | marks,
+        )
         new.weight, new.reward = self.weight * factor, self.reward * factor
-        new.cells, new.paid = (self.cells, self.paid) if factor else (0, 0)
-        new.swept, self.table.is_read = self.swept, True
+        new.cells, new.paid, new.swept = (
+            (self.cells, self.paid, self.swept) if factor else (0, 0, 0)
+        )
+        self.table.is_read = True
         new.site, new.turn, new.choice, new.origin = reading.site, reading.turn, None, None
         reading.unused[id(new)] = new
         new.time = reading.operations = reading.operations + 1
-        reading.is_on = reading.operations <= MAX_OPERATIONS
+        reading.is_on = reading.operations <= reading.limit
         self.use()
         return new
 
@@ -178,6 +186,7 @@ def _add(own: Traced, other: Any, value: float) -> Any:
         if bool(own.marks) != bool(other.marks):
             bare = other.cells if own.marks else own.cells
             new.marks |= BLENDED * (not bare & (bare - 1))
+        new.marks |= REPEATED * bool(own.marks & other.marks & UNWEIGHTED)
         new.marks |= NOT_LINEAR * (other.table is not own.table)
         other.use()
         return new
@@ -187,7 +196,9 @@ def _add(own: Traced, other: Any, value: float) -> Any:
         return own.derive(value)
     if abs(other) <= _MARGIN and (own.choice or own.marks):
         return own.near(value)
-    new = own.derive(value, marks=EARLY_REWARD if type(own) is Cell else LATE_REWARD)
+    new = own.derive(value, marks=EARLY_REWARD if math.isclose(own.weight, 1) else LATE_REWARD)
+    if own.weight <= 1 / 2 and not own.marks and other % 1 == 0:
+        new.marks |= UNWEIGHTED * (other not in own.table.reading.products)
     new.reward += float(other)
     if float(own) == other * own.weight and not own.marks:
         new.paid = own.cells
@@ -198,6 +209,8 @@ def _subtract(own: Traced, other: Any, value: float) -> Any:
     if not is_live(other):
         return _add(own, -1.0 * other, value)
     if Cell in (type(own), type(other)):
+        for side in (own, other):
+            own.table.reading.unused.pop(id(side), None)
         return _difference(own, value)
     compare(own, other)  # Two actions' values, as in a test for a tie.
     return value
@@ -237,15 +250,13 @@ def compare(own: Traced, other: Any) -> None:
         reading.unused.pop(id(side), None)
         if option.choice is not choice:
             joining = option.choice or Choice(None, False, [option])
-            choice.options += joining.options
-            choice.constants |= joining.constants
-            choice.kept += joining.kept
+            choice.absorb(joining)
             for each in joining.options:
                 each.choice = choice
             joining.options = []
         choice.slack = max(choice.slack, abs(float(side) - float(option)))
     if len(sides) == 1 and math.isfinite(other):
-        choice.constants.add(float(other))
+        choice.constants.add(float(other) if abs(other) > _MARGIN else 0.0)
     reading.latest = choice
 
 
