@@ -185,6 +185,12 @@ def test_it_runs_with_arguments_in_an_interpreter_that_has_no_packages(tmp_path)
     assert (done.returncode, "bootstraps-from-current-state" in done.stdout) == (1, True)
 
 
+def test_a_projects_module_may_have_the_name_of_one_that_refq_uses(check):
+    Path("statistics.py").write_text("def summary(table): return len(table)")
+    source = f"import statistics\n{CORRIDOR}\nstatistics.summary(Q)"
+    assert check(source, args=["900"]).verdict == "pass"
+
+
 def test_a_long_training_is_left_for_the_learner_that_follows(check):
     later = CORRIDOR.replace("max(Q[there])", "max(Q[here])").replace("int(sys.argv[1])", "900")
     report = check(CORRIDOR + later, args=[str(10**12)], timeout=8)

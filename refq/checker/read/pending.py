@@ -60,10 +60,9 @@ def _updates_in(
 def _may_update(node: ast.Assign | ast.AugAssign) -> bool:
     """Does it store a product that holds the old entry, or add one with a step size in it?"""
     target = node.targets[0] if isinstance(node, ast.Assign) else node.target
-    if not isinstance(target, ast.Subscript):
-        return False
     entry, parts = ast.unparse(target), list(ast.walk(node.value))
     reads_it = any(isinstance(p, ast.Subscript) and ast.unparse(p) == entry for p in parts)
     products = [p for p in parts if isinstance(p, ast.BinOp) and type(p.op) in (ast.Mult, ast.Div)]
     has_step_size = any(is_named(ast.unparse(product.left), "alpha") for product in products)
-    return bool(products) and (reads_it or (has_step_size and isinstance(node, ast.AugAssign)))
+    is_added = isinstance(node, ast.AugAssign) and isinstance(node.op, ast.Add)
+    return bool(products) and (reads_it or (has_step_size and is_added))

@@ -21,10 +21,10 @@ Adjust = Callable[[Any], None]
 class OwnLoader(SourceFileLoader):
     """Compiles from source each time, so that no bytecode is read or written."""
 
-    context: Context
+    finder: Finder
 
     def get_code(self, fullname: str) -> CodeType:
-        return self.context.compile(decode_source(self.get_data(self.path)), self.path)
+        return self.finder.compile(decode_source(self.get_data(self.path)), self.path)
 
 
 class Finder:
@@ -44,9 +44,21 @@ class Finder:
         else:
             self._adjustments.setdefault(name, []).append(adjust)
 
+    def compile(self, source: str, path: str) -> CodeType:
+        """A library that refq has imported is forgotten, if this code means a file beside it."""
+        code = self._context.compile(source, path)
+        for name in sys.modules.keys() & re.findall(r"^\s*(?:from|import) (\w+)", source, re.M):
+            spec = None if self._is_loaded_from_copy(name) else self._find(name, sys.path[:1])
+            if spec and self._is_in_copy(spec) and self._is_meant(spec):
+                del sys.modules[name]
+        return code
+
+    def _is_loaded_from_copy(self, name: str) -> bool:
+        return self._is_copy(getattr(sys.modules[name], "__file__", None))
+
     def own_spec(self, name: str, file: str) -> ModuleSpec:
         loader = OwnLoader(name, self._scratch.fetch(self._scratch.copy_of(file)))
-        loader.context = self._context
+        loader.finder = self
         spec = spec_from_file_location(name, loader.path, loader=loader)
         assert spec
         return spec

@@ -120,7 +120,7 @@ class Session(Context):
             source = read_source(self.path)
             if "get_ipython" in source:
                 self._shell(namespace)
-            exec(self.compile(source, self.path), namespace)
+            exec(self._finder.compile(source, self.path), namespace)
 
     def _execute_module(self, name: str) -> None:
         package = name.partition(".")[0]
