@@ -78,6 +78,8 @@ class Choice:
     tossed_again: bool = False
     #: The draw was uniform from 0 to 1.
     is_fair: bool = True
+    #: How far its epsilon was above 1.
+    excess: float = 0.0
     #: The variable called epsilon, if it is the probability of acting greedily.
     greedy_rate: float | None = None
 

@@ -133,10 +133,17 @@ class Program:
         if is_late and not report.faults and NO_TERMINATION in (c.detail for c in report.checks):
             reason = f"{reason} {NO_TERMINATION} Allow more time with --timeout."
             self._send_with_outcome(replace(report, verdict="inconclusive", reason=reason), False)
-        if is_stuck and not report.faults and is_training:
+        if not report.faults and is_training and (is_stuck or self._is_in_its_first_episode()):
+            reason = reason if is_stuck else f"{reason} No episode had ended."
             self.send(replace(report, verdict="inconclusive", reason=reason))
         is_cut = is_training or self._shortened is not None
         self._end_early(report, reason, has_more=is_cut, is_finished=not is_cut)
+
+    def _is_in_its_first_episode(self) -> bool:
+        """Has it taken all those steps, in a world with a flag, and not met an end?"""
+        histories = [learner.history for learner in self._judged if learner.history]
+        steps = [step for history in histories for step in history.transitions]
+        return bool(steps) and all(step.terminated is False and not step.last for step in steps)
 
     def _end_early(
         self, report: Report, reason: str, has_more: bool, is_finished: bool

@@ -275,6 +275,14 @@ for _ in range(300):
         Q[here][a] += alpha * (reward + gamma * (reward != -5) * Q[there].max() - Q[here][a])
         here = there
 """
+MASKED = rule("ahead = 0 if done else Q[there].max()\n" + PLAIN.replace("Q[there].max()", "ahead"))
+SPARSE = f"""
+class Maze(Maze):
+    def step(self, name):
+        self.cell, reward, done = move(self.cell, name)
+        return self.cell, int(done), done
+epsilon = 0.9
+{MASKED}"""
 WEIGHTED = rule(PLAIN).replace("random.random() < epsilon", "np.random.binomial(1, epsilon)")
 
 
@@ -325,6 +333,24 @@ WEIGHTED = rule(PLAIN).replace("random.random() < epsilon", "np.random.binomial(
         ),
         (CRASHES, "q-learning", "(reward != -5) * ", "", "bootstraps-past-terminal"),
         (WEIGHTED, "q-learning", "choice(NAMES)", "choice(NAMES[:3])", "action-never-explored"),
+        (MASKED, "q-learning", "0 if done", "reward if done", "bootstraps-past-terminal"),
+        (
+            MASKED,
+            "q-learning",
+            "gamma * ahead",
+            "gamma * done * Q[there].max()",
+            "missing-bootstrap",
+        ),
+        (SPARSE, "q-learning", "(reward + gamma * ahead -", "(gamma * ahead -", "update-mismatch"),
+        (SPARSE, "q-learning", "(3, 4, 4))", "(3, 4, 4), int)", "integer-table"),
+        (MASKED, "q-learning", "NAMES[Q[here].argmax()]", "max(NAMES)", "greedy-choice-wrong"),
+        (
+            MASKED,
+            "q-learning",
+            "    while",
+            "    epsilon *= 1.1\n    while",
+            "exploration-rate-wrong",
+        ),
         (rule(PLAIN), "q-learning", "here = there", "here = here", "state-not-advanced"),
     ],
 )
@@ -363,6 +389,10 @@ def test_a_deliberate_change_is_inconclusive_unless_the_plain_rule_is_asked_for(
     assert report.verdict == "inconclusive"
     assert said in report.reason
     assert check(source, algorithm="q-learning").faults == ["update-mismatch"]
+
+
+def test_an_average_that_ignores_the_policy_is_no_pass(check):
+    assert check(rule(PLAIN.replace(".max()", ".mean()"))).verdict == "inconclusive"
 
 
 def test_the_old_values_weight_may_be_called_alpha_if_it_is_the_larger(check):

@@ -118,6 +118,7 @@ def _pays_through_the_table(assessment: Assessment, updates: Sequence[Update]) -
         and len(initial) == 1
         and all(
             update.reading
+            and update.reading.how != "other"
             and update.transition.next_state not in history.actions_taken
             and update.reading.next_value not in initial
             for update in updates

@@ -100,12 +100,16 @@ def _check_draws(assessment: Assessment, choices: Sequence[Choice]) -> None:
         assessment.find(id, f"It is {span}, and it explored on {share(explored)}.", location=place)
     # A uniform draw is below epsilon with probability epsilon, so only others need a test.
     unfair = [choice for choice in choices if not choice.is_fair and choice.epsilon is not None]
-    if unfair:
-        epsilon = sum(choice.epsilon or 0.0 for choice in unfair) / len(unfair)
-        trials = [bool(choice.explored) for choice in unfair]
+    # Where epsilon decays, a wrong draw may show only once it is small.
+    for group in filter(None, (unfair, [c for c in unfair if (c.epsilon or 0.0) < 0.2])):
+        epsilon = sum(choice.epsilon or 0.0 for choice in group) / len(group)
+        trials = [bool(choice.explored) for choice in group]
         if above(trials, epsilon * (1 + _MARGIN)) or below(trials, epsilon * (1 - _MARGIN)):
             detail = f"Epsilon averaged {epsilon:.3g}, and it explored on {share(trials)}."
             assessment.find("exploration-rate-wrong", detail, location=place)
+    if choices[-1].excess > choices[0].excess + _MARGIN:
+        detail = f"Epsilon grows, and reached {show(1 + choices[-1].excess)}."
+        assessment.find("exploration-rate-wrong", detail, location=place)
     given, used = assessment.history.settings.get("epsilon"), {c.epsilon for c in choices}
     if (
         given

@@ -8,6 +8,8 @@ from dataclasses import replace
 
 from refq.checker.history import History, Update
 from refq.checker.judge.assessment import Assessment, bootstraps
+from refq.checker.judge.choices import best_of
+from refq.checker.judge.confidence import above
 from refq.checker.judge.forms import Form
 from refq.checker.judge.next_values import (
     DOUBLE_Q,
@@ -62,6 +64,13 @@ def _doubt(assessment: Assessment, rule: NextValue) -> str | None:
     inner = assessment.inner_updates
     if rule is SARSA and sum(u.transition.next_action is not None for u in inner) < len(inner) / 2:
         return "Each target uses one next value, and refq did not see which action came next."
+    averages = [u.reading.weights for u in inner if u.reading and u.reading.how == "average"]
+    took_best = [u.action == best for u in inner if (best := best_of(u.row)) is not None]
+    is_uniform = averages and all(
+        len({round(w, 9) for w in each.values()}) == 1 for each in averages
+    )
+    if is_uniform and above(took_best, 0.6):
+        return "It acts on its values, and its targets average all actions alike."
     is_blank = not any(any((update.next_row or {}).values()) for update in inner)
     if is_blank and sum(_shows_its_rule(update, rule) for update in inner) < len(inner) / 2:
         return "Every next value was 0, so right and wrong targets were alike."

@@ -113,6 +113,14 @@ def _faults(assessment: Assessment, steps: Sequence[Ranked], ceiling: float) -> 
         yield f"It took the best action of the state that it had just left on {share(took)}."
     if _chooses_once(assessment.history):
         yield "It chooses once an episode, and repeats that action whatever the state."
+    told = [ranked for ranked in steps if ranked.choice.explored is False]
+    actions = {ranked.step.action for ranked in told}
+    if assessment.algorithm == "q-learning" and below([r.took_best for r in told], 0.6):
+        if len(actions) == 1:
+            yield f"Whenever it was not to explore, it took action {actions.pop()}."
+        elif all(ranked.choice.compared and not ranked.choice.tossed_again for ranked in told):
+            took = [ranked.took_best for ranked in told]
+            yield f"Where it was not to explore, it took a best action on only {share(took)}."
     certain = [r for r in steps if not r.took_best and _should_be_greedy(r.choice)]
     if len(certain) >= MIN_PATTERN:
         yield f"With no draw to tell it so, it passed over the best action on {len(certain)} steps."

@@ -34,6 +34,9 @@ def report_misfit(assessment: Assessment, form: Form) -> None:
 
 def _fault_of_a_part(assessment: Assessment, form: Form, wrong: Sequence[Update]) -> str | None:
     """A known fault may be in one of several updates, such as that of planning."""
+    goes_on = [update for update in assessment.inner_updates if update.transition.last is False]
+    if len(wrong) >= MIN_PATTERN and wrong[0].reading and not any(map(bootstraps, goes_on)):
+        return "missing-bootstrap" if goes_on else None
     if len(wrong) < MIN_PATTERN or not all(map(bootstraps, wrong)):
         return None
     if all(map(_has_this_states_policy, wrong)):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 from refq.checker.history import Update
 from refq.checker.judge.assessment import MIN_PATTERN, Assessment
@@ -19,6 +20,15 @@ def _is_running_total(update: Update) -> bool:
     return math.isclose(update.reward, before.update.reward + (step.reward or 0.0), abs_tol=1e-9)
 
 
+def _dropped_at_the_end(updates: Sequence[Update]) -> list[Update]:
+    """No reshaping means to hide every reward, or the difference between a win and a loss."""
+    ends = [update for update in updates if update.transition.terminated]
+    dropped = [update for update in ends if update.transition.reward]
+    signs = {(update.transition.reward or 0.0) > 0 for update in dropped}
+    must_be_zero = ends if len(signs) > 1 else updates
+    return [] if any(update.reward for update in must_be_zero) else dropped
+
+
 def check_rewards(assessment: Assessment) -> None:
     if assessment.form and assessment.form.fault:  # A wrong formula bends the reward that is read.
         return
@@ -29,6 +39,10 @@ def check_rewards(assessment: Assessment) -> None:
         if reward is not None and abs(update.reward - reward) > 1e-6 * abs(reward)
     ]
     if not changed:
+        return
+    if dropped := _dropped_at_the_end(assessment.history.updates):
+        detail, right = "The last step's reward is left out.", dropped[0].transition.reward or 0.0
+        assessment.find_in("update-mismatch", dropped[:1], detail, "termination", {"reward": right})
         return
     inner = [
         (update, update.transition.previous.reward)

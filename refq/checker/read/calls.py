@@ -216,7 +216,10 @@ class Calls:
                     break
             else:
                 return result
-            ending = site, _was_cut(result[-1]), *(bool(result[at]) for at in flags)
+            # The reward usually comes just before the flags, and a rare one matters most.
+            paid = result[flags[0] - 1]
+            sign = (float(paid) > 0) - (float(paid) < 0) if is_number(paid) else 0
+            ending = site, sign, _was_cut(result[-1]), *(bool(result[at]) for at in flags)
         except (LookupError, TypeError, ValueError):
             return result
         self._endings[ending] += 1

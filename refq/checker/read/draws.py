@@ -216,6 +216,8 @@ def _coin_at(
     ]
     if max(share(looked[common]), share(took_best[common]), share(took_first)) >= 0.9:
         return Coin(site, not common, False)
+    if all(len(trials) >= _MIN_CASES and share(trials) < 0.6 for trials in took_best.values()):
+        return Coin(site, True, False)  # Neither is greedy, so the name decides.
     is_random = len(took_best[common]) >= _MIN_CASES > len(looked[not common])
     return Coin(site, common, False) if is_random and share(took_best[common]) > 0.05 else None
 
@@ -243,6 +245,7 @@ def _note_toss(choice: Choice, toss: Toss, explores_below: bool) -> None:
     choice.explored, choice.is_fair = toss.is_below == explores_below, toss.is_uniform
     if toss.is_uniform or (is_epsilon and 0 < threshold < 1):
         choice.epsilon = min(max(threshold if explores_below else 1 - threshold, 0.0), 1.0)
+        choice.excess = max(threshold - 1, 0.0) if is_epsilon and explores_below else 0.0
         if is_epsilon and explores_below == is_complement:
             choice.greedy_rate = variable.value
     if choice.explored or choice.place is None:

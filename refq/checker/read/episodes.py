@@ -93,7 +93,8 @@ class Episodes:
             return False
         if not following.rule:
             return False if self.ending_flags else None
-        return True if move.ahead is not None and self.is_chained else None
+        reached = move.ahead if move.rule else self._observed(move)
+        return True if reached is not None and self.is_chained else None
 
     def _states(self, move: Move, first: bool | None, last: bool | None) -> list[Hashable]:
         """The state that it acted in, and the one that it reached."""

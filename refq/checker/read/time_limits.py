@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 
 from refq.checker.read.alignment import Move
 
@@ -27,14 +27,14 @@ def count_ages(moves: Sequence[Move]) -> Ages:
 
 
 def split_one_flag(moves: Sequence[Move], ages: Ages, marks_limits: bool) -> None:
-    """One flag is a termination if some episode outlasted it, and a limit if it is always as late.
+    """One flag is a termination if some episode outlasted it, or if it marks a state.
 
-    Any other stays open.
+    It is a limit if it is always as late. Any other stays open.
     """
     ended = [move for move in moves if move.transition.terminated]
     longest = max((age for move, age in ages.items() if not move.transition.terminated), default=0)
     early = {move for move in ended if ages.get(move, longest + 1) <= longest}
-    terminal = {move.transition.next_state for move in early} - {None}
+    terminal = {move.transition.next_state for move in early} - {None} | _dead_ends(moves, ended)
     if marks_limits or any(move.transition.truncated for move in moves):
         early.update(ended)
     early.update(move for move in ended if move.transition.next_state in terminal)
@@ -46,26 +46,28 @@ def split_one_flag(moves: Sequence[Move], ages: Ages, marks_limits: bool) -> Non
         transition.terminated = False if transition.truncated else move in early or None
 
 
-def infer_terminations(moves: Sequence[Move], ages: Ages) -> None:
-    """With no flag: what it always starts afresh after, and is no count of steps.
+def _dead_ends(moves: Sequence[Move], ended: Collection[Move]) -> set[Hashable]:
+    """The states that it reached several times, each time at an end, and never acted in."""
+    arrivals = Counter(move.transition.next_state for move in ended)
+    passed = {move.transition.next_state for move in set(moves).difference(ended)}
+    others = {None, *passed, *(move.state for move in moves)}
+    return {state for state, count in arrivals.items() if count >= _MIN_ARRIVALS} - others
 
-    That is a state that is never updated, or a reward.
-    """
-    acted = {move.state for move in moves}
-    arrivals: dict[Hashable, list[Move]] = {}
+
+def infer_terminations(moves: Sequence[Move], ages: Ages) -> None:
+    """With no flag: a state or a reward after which it always starts afresh, at any age."""
+    moves = [move for move in moves if move.following]
+    terminal = _dead_ends(moves, [move for move in moves if move.transition.last])
     payments: dict[float | None, list[Move]] = {}
     for move in moves:
-        if move.ahead is not None and move.rule and move.following:
+        if move.transition.next_state in terminal:
+            move.transition.terminated = True
+        if move.ahead is not None and move.rule:
             payments.setdefault(move.rule.reward, []).append(move)
-            if move.ahead not in acted:
-                arrivals.setdefault(move.ahead, []).append(move)
-    untimed = [
-        found for found in payments.values() if len({ages[m] for m in found if m in ages}) > 1
-    ]
-    for found in (*arrivals.values(), *untimed):
-        if len(found) >= _MIN_ARRIVALS and all(move.transition.last for move in found):
-            for move in found:
-                move.transition.terminated = True
+    for found in payments.values():
+        is_last = len(found) >= _MIN_ARRIVALS and all(move.transition.last for move in found)
+        for move in found if is_last and len({ages[m] for m in found if m in ages}) > 1 else ():
+            move.transition.terminated = True
 
 
 def mark_own_limit(unflagged: Sequence[Move], ages: Ages) -> bool:

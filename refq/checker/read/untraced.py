@@ -29,23 +29,30 @@ def recover_next_values(rules: Sequence[Rule]) -> None:
         # Among targets that were followed, one whose value is older than the window shows nothing.
         slots = {slot for rule in traced[:200] for slot in _slots(rule)}
         for rule in (rule for rule in rules if not rule.next):
-            parts = itertools.islice(rule.write.expression.walk(), 16 * _DEPTH)
-            filled = [
-                p for node in parts for at, p in enumerate(node.parts) if (node.site, at) in slots
-            ]
-            rule.is_ambiguous |= any(part.value or part.tables for part in filled)
+            nodes = list(itertools.islice(rule.write.expression.walk(), 16 * _DEPTH))
+            for node, at in ((n, at) for n in nodes for at in (0, 1) if (n.site, at) in slots):
+                part = node.parts[at]
+                is_paid_twice = isinstance(part, Returned) and nodes.count(part) > 1
+                if is_paid_twice and getattr(node, "operator", "") == "Mult":
+                    _take_as_next_value(rule, node, 1 - at)
+                else:
+                    rule.is_ambiguous |= bool(part.value or part.tables)
         return
     found = [(rule, list(_products(rule.expansion.addends[0].node, _DEPTH))) for rule in lost]
     counts = Counter(node.site for _, nodes in found for node in nodes if _is_discounting(node))
     for rule, nodes in found:
         for node in nodes:
             if node.site and counts[node.site] > len(rules) / 2 and node.value:
-                at = _discount_at(node, node.site)
-                factor = Factor(node.parts[at].value, node.site.operands[at])
-                value = node.parts[1 - at].value
-                rule.next = NextValue(value, rule.alpha * factor.value, [factor], "other")
-                rule.reward = (rule.reward or 0.0) - node.value
+                _take_as_next_value(rule, node, _discount_at(node, node.site))
                 break
+
+
+def _take_as_next_value(rule: Rule, product: Node, discount_at: int) -> None:
+    assert product.site
+    factor = Factor(product.parts[discount_at].value, product.site.operands[discount_at])
+    value = product.parts[1 - discount_at].value
+    rule.next = NextValue(value, rule.alpha * factor.value, [factor], "other")
+    rule.reward = (rule.reward or 0.0) - product.value
 
 
 def _slots(rule: Rule) -> Iterator[tuple[Site | None, int]]:

@@ -108,7 +108,9 @@ class Updates:
         reading.next_state = move.transition.next_state if move.ahead is None else move.ahead
         reading.weights = rule.next_weights() if layout.has_actions else {None: 1.0}
         reading.sums_rewards = rule.sums_rewards
-        reading.computed = write.computed
+        # Whole numbers cannot hold a part of a step, which shows even while they are all 0.
+        is_cut = write.is_whole and 0 < rule.alpha < 1 and not rule.expansion.altered
+        reading.computed = write.expression.value if is_cut else write.computed
         if ahead:
             reading.next_value, reading.how = (
                 ahead.value if self._bootstraps(rule) else None,
@@ -178,15 +180,12 @@ def history_of(
     updates = [update for stretch in stretches for update in builder.of(stretch)]
     # Once a value has overflowed, the updates that follow show nothing.
     finite = [u for u in updates if math.isfinite(u.tolerance) and math.isfinite(u.alpha * u.gamma)]
+    moves = [move for stretch in stretches for move in stretch.moves]
+    learns_endings = any(move.rule and move.transition.terminated for move in moves)
     for stretch in stretches[: 1 if is_late else None]:
-        _note_skipped(layout, stretch)
+        _note_skipped(layout, stretch, learns_endings or is_late)
     return History(
-        [
-            move.transition
-            for stretch in stretches
-            for move in stretch.moves
-            if move.state is not None or move.transition.is_skipped
-        ],
+        [move.transition for move in moves if move.state is not None or move.transition.is_skipped],
         finite,
         "known" if episodes.is_known else "own",
         settings,
@@ -197,16 +196,20 @@ def history_of(
     )
 
 
-def _note_skipped(layout: Layout, stretch: Stretch) -> None:
-    """A step with no write after it, between two that have one, in an episode of training."""
+def _note_skipped(layout: Layout, stretch: Stretch, learns_endings: bool) -> None:
+    """A step with no write after it, between two that have one, in an episode of training.
+
+    A window may open on an ending. That is taken for one of training only if none is learned from.
+    """
     moves, events = stretch.moves, stretch.stream.events
     learned = [at for at, move in enumerate(moves) if move.rule]
     side = layout.locate(layout.rules[0].write.cell)[0]
     episode: list[Move] = []
-    for move in moves[learned[0] : learned[-1] + 1] if learned else ():
+    opens_on_one = learned[:1] == [1] and moves[0].transition.terminated and not learns_endings
+    for move in moves[0 if opens_on_one else learned[0] : learned[-1] + 1] if learned else ():
         episode.append(move)
         if move.transition.last or move is moves[learned[-1]]:
-            is_training = any(other.rule for other in episode)
+            is_training = move is moves[0] or any(other.rule for other in episode)
             for other in (other for other in episode if is_training and not other.rule):
                 assert other.step
                 end = other.step.following.call.time if other.step.following else None
