@@ -160,12 +160,22 @@ class Spread:
     repeats: bool = False
 
 
+class Episode(list[Transition]):
+    @cached_property
+    def visits(self) -> dict[Pair, list[int]]:
+        """The steps at which each pair was taken."""
+        visits: dict[Pair, list[int]] = {}
+        for t, step in enumerate(self):
+            visits.setdefault(step.pair, []).append(t)
+        return visits
+
+
 @dataclass(eq=False)
 class Return:
     """One update towards the rewards of several steps, and perhaps a next value."""
 
     #: The steps of its episode, as far as they were seen, and how many had been taken by then.
-    episode: Sequence[Transition] = field(repr=False)
+    episode: Episode = field(repr=False)
     taken: int
     pair: Pair
     old: float

@@ -106,6 +106,15 @@ def test_importance_sampling_is_no_fault(tmp_path, changes):
     assert (report.verdict, report.faults) == ("inconclusive", [])
 
 
+def test_long_episodes_are_read_whole(tmp_path):
+    changes = {
+        "t, t - 3, t in (0, 5)": "t % 6, t - 3, random.random() < 0.001",
+        "range(150)": "range(8)",
+        FIRST: "True",
+    }
+    assert checked(tmp_path, EPISODES, changes).verdict == "pass"
+
+
 OUTCOMES = (
     WORLD
     + """

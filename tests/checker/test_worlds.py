@@ -341,7 +341,7 @@ WEIGHTED = rule(PLAIN).replace("random.random() < epsilon", "np.random.binomial(
             "gamma * done * Q[there].max()",
             "missing-bootstrap",
         ),
-        (SPARSE, "q-learning", "(reward + gamma * ahead -", "(gamma * ahead -", "update-mismatch"),
+        (SPARSE, "q-learning", "reward + gamma * ahead", "(0 if done else reward + gamma * ahead)", "update-mismatch"),
         (SPARSE, "q-learning", "(3, 4, 4))", "(3, 4, 4), int)", "integer-table"),
         (MASKED, "q-learning", "NAMES[Q[here].argmax()]", "max(NAMES)", "greedy-choice-wrong"),
         (

@@ -69,7 +69,7 @@ def _doubt(assessment: Assessment, rule: NextValue) -> str | None:
     is_uniform = averages and all(
         len({round(w, 9) for w in each.values()}) == 1 for each in averages
     )
-    if is_uniform and above(took_best, 0.6):
+    if is_uniform and above(took_best, 0.5):
         return "It acts on its values, and its targets average all actions alike."
     is_blank = not any(any((update.next_row or {}).values()) for update in inner)
     if is_blank and sum(_shows_its_rule(update, rule) for update in inner) < len(inner) / 2:

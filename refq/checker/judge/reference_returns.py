@@ -14,6 +14,7 @@ class Reference:
     def __init__(self, gamma: float, n: int | None) -> None:
         self.gamma, self.n = gamma, n
         self._sums: dict[int, list[float]] = {}
+        self._matches: dict[Return, list[int]] = {}
 
     def end(self, episode: Sequence[Transition], t: int) -> int:
         return min(t + (self.n or len(episode)), len(episode))
@@ -33,12 +34,14 @@ class Reference:
 
     def matches(self, update: Return) -> list[int]:
         """The visits to its pair whose return this target is."""
-        return [
-            t
-            for t in visits_of(update)
-            if is_close(update.rewards, self.rewards(update.episode, t))
-            and self.ends_rightly(update, t)
-        ]
+        if update not in self._matches:
+            self._matches[update] = [
+                t
+                for t in visits_of(update)
+                if is_close(update.rewards, self.rewards(update.episode, t))
+                and self.ends_rightly(update, t)
+            ]
+        return self._matches[update]
 
     def ends_rightly(self, update: Return, t: int) -> bool:
         """What is added at an episode's end is judged apart."""
@@ -54,7 +57,7 @@ def reward_of(step: Transition) -> float:
 
 
 def visits_of(update: Return) -> list[int]:
-    return [t for t, step in enumerate(update.episode[: update.taken]) if step.pair == update.pair]
+    return [t for t in update.episode.visits.get(update.pair, ()) if t < update.taken]
 
 
 def is_close(a: float, b: float) -> bool:

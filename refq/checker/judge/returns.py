@@ -67,8 +67,8 @@ def _is_seen_whole(update: Return, n: int | None) -> bool:
 
 
 def _shows_the_discount(reference: Reference, update: Return, t: int) -> bool:
-    later = update.episode[t + 1 : reference.end(update.episode, t)]
-    return any(map(reward_of, later))
+    later = range(t + 1, reference.end(update.episode, t))
+    return any(reward_of(update.episode[k]) for k in later)
 
 
 def _check_form(assessment: Assessment, updates: Sequence[Return]) -> bool:

@@ -22,7 +22,7 @@ def _is_running_total(update: Update) -> bool:
 
 def _dropped_at_the_end(updates: Sequence[Update]) -> list[Update]:
     """No reshaping means to hide every reward, or the difference between a win and a loss."""
-    ends = [update for update in updates if update.transition.terminated]
+    ends = [u for u in updates if u.transition.last and u.transition.terminated is not False]
     dropped = [update for update in ends if update.transition.reward]
     signs = {(update.transition.reward or 0.0) > 0 for update in dropped}
     must_be_zero = ends if len(signs) > 1 else updates

@@ -171,7 +171,7 @@ class Calls:
         call.results = [
             None if isinstance(v, dict) and i else label(v) for i, v in enumerate(values)
         ]
-        call.was_cut = _was_cut(values[-1])
+        call.was_cut, self._windows.in_a_row = _was_cut(values[-1]), 0
         self._recording.stream.add(call)
         for position, value in enumerate(values):
             origin = makeup.of(value)
@@ -240,6 +240,7 @@ class Calls:
     def _random(self, site: Site, function: Any, /, *arguments: Any, **named: Any) -> Any:
         result, recording = function(*arguments, **named), self._recording
         recording.stream.add(Draw())
+        self._windows.in_a_row = 0
         with recording.guard(site):
             if coin := _chance_of_first(function.__name__, arguments, named, result):
                 recording.stream.add(Toss(site, coin[1], True, Node(coin[0]), ""))

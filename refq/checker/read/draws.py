@@ -152,7 +152,8 @@ def _looks(layout: Layout, move: Move, events: Sequence[Event]) -> list[Look]:
     is_stale = False
     for event in events:
         if isinstance(event, Write) and event.cell.table in layout.tables:
-            targets = [node for node in event.expression.walk() if isinstance(node, Reduction)]
+            nodes = event.expression.walk() if looks and not is_stale else ()
+            targets = [node for node in nodes if isinstance(node, Reduction)]
             looks = [look for look in looks if look.result not in targets]
             is_stale = True
         elif isinstance(event, Look) and event.cells[0].table in layout.tables:

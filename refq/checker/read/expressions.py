@@ -40,7 +40,8 @@ class Node:
             if part.tables and part.tables is not tables:
                 tables = tables | part.tables if tables else part.tables
         self.tables, self.size = tables, size
-        if size > MAX_SIZE:
+        # A return is cut before the update that holds it is.
+        if size > MAX_SIZE and (size > 2 * MAX_SIZE or not is_learned(self)):
             self.parts, self.size = (), 1
 
     def walk(self) -> Iterator[Node]:

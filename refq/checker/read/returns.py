@@ -8,7 +8,7 @@ import itertools
 from collections import Counter
 from collections.abc import Sequence
 
-from refq.checker.history import History, Reading, Return, Transition
+from refq.checker.history import Episode, History, Reading, Return, Transition
 from refq.checker.read import draws, time_limits
 from refq.checker.read.alignment import Move, Stretch
 from refq.checker.read.credits import Credit, Credits
@@ -43,7 +43,8 @@ class _Builder:
     def __init__(self, layout: Layout, naming: Naming) -> None:
         self._layout, self._naming, self._shapes = layout, naming, Shapes()
         self._transitions: dict[Step, Transition] = {}
-        self._episodes: dict[Step, list[Transition]] = {}
+        self._episodes: dict[Step, Episode] = {}
+        self._times: dict[Step, list[int]] = {}
 
     def history(self, credits: Credits, timelines: dict[Stream, Timeline]) -> History:
         layout, world = self._layout, next(iter(timelines.values())).world
@@ -78,7 +79,8 @@ class _Builder:
                     before.transition.next_state, before.transition.next_action = state, action
             moves[step] = move
         for episode in timeline.episodes:
-            self._episodes[episode[0]] = [self._transitions[step] for step in episode]
+            self._episodes[episode[0]] = Episode(self._transitions[step] for step in episode)
+            self._times[episode[0]] = [step.call.time for step in episode]
         found = list(moves.values())
         if timeline.world and len(timeline.world.flags_at) == 1:
             ages = time_limits.count_ages(found)
@@ -94,7 +96,7 @@ class _Builder:
         layout, write, ahead = self._layout, credit.rule.write, credit.next
         return Return(
             self._episodes[episode[0]],
-            bisect.bisect([step.call.time for step in episode], credit.time),
+            bisect.bisect(self._times[episode[0]], credit.time),
             layout.pair(layout.coordinates(credit.cell)),
             credit.cell.value,
             write.new,

@@ -64,12 +64,13 @@ class Rule:
             names.remove(str(name))
         return " * ".join(names) or None
 
-    def sources(self) -> Iterator[Returned | Kept]:
+    @cached_property
+    def sources(self) -> list[Returned | Kept]:
         """The results of calls and entries of lists that went into the reward, outermost first."""
-        return rewards_in(*(term.node for term in self.expansion.addends))
+        return list(rewards_in(*(term.node for term in self.expansion.addends)))
 
     def rewards(self) -> Iterator[Returned]:
-        return (node for node in self.sources() if isinstance(node, Returned))
+        return (node for node in self.sources if isinstance(node, Returned))
 
     @cached_property
     def sums_rewards(self) -> bool:

@@ -77,7 +77,7 @@ class Timeline:
 
     def episode_for(self, credit: Credit) -> list[Step] | None:
         """That of its newest reward, since episodes may be learned from long after."""
-        nodes = credit.rule.sources()
+        nodes = credit.rule.sources
         steps = [step for step in map(self.source_of, nodes) if step]
         step = max(steps, key=lambda step: step.call.time, default=self.latest(credit.time))
         return self.episode_of[step] if step else None
@@ -121,7 +121,7 @@ def _columns(credits: Credits) -> list[Column]:
     counts = Counter(
         Column(node.append.name, node.position)
         for credit in sample
-        for node in credit.rule.sources()
+        for node in credit.rule.sources
         if isinstance(node, Kept) and not any(isinstance(n, Kept) for n in rewards_in(*node.parts))
     )
     return [column for column, _ in counts.most_common()]

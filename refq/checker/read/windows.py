@@ -25,6 +25,8 @@ FIRST_UPDATES, FURTHER_UPDATES, SOME_UPDATES = 1200, 300, 12
 _GLANCE, _PATIENCE = 150, 20_000
 #: The statements that a window may read for each update that it is owed, and at least and at most.
 _EFFORT, _MIN_EFFORT, _MAX_EFFORT = 500, 15_000, 120_000
+#: The episodes that a learner from returns is read for, however long, up to this many statements.
+_EPISODES, _EPISODES_EFFORT = 4, 500_000
 #: The further learners that get a long window.
 _MAX_LEARNERS = 6
 _SHORTEST_INTERVAL, _LONGEST_INTERVAL = 200, 50_000
@@ -51,6 +53,10 @@ class Windows:
         self._widths: dict[int, int] = {}
         #: The count of updates at which a site that learns from returns next gets a long window.
         self._long_at: dict[int, int] = {}
+        #: The episodes of the first such site that are still to be read, and until when at most.
+        self._episodes_owed = self._episodes_limit = 0
+        #: The updates since it last stepped or drew.
+        self.in_a_row = 0
         self._watched: set[Site] = set()
         self._progress: dict[int, int] = {}
         self.is_open = False
@@ -124,6 +130,10 @@ class Windows:
         self._owed -= 1
         is_owed = self._owed > 0 and self._effort < self._limit
         self._patience = self._effort + _PATIENCE * is_owed
+        self._episodes_owed -= not self.in_a_row
+        self.in_a_row += 1
+        if self._episodes_owed > 0:
+            self._patience = max(self._patience, self._episodes_limit)
 
     def watch(self, site: Site) -> None:
         """Read on for a good while, once: a line that gathers numbers may be gathering returns."""
@@ -133,6 +143,9 @@ class Windows:
 
     def need_whole_episodes(self, site: int) -> None:
         """A return can be judged only in a window that holds its episode."""
+        if not self._long_at:
+            self._episodes_owed, self._episodes_limit = _EPISODES, self._effort + _EPISODES_EFFORT
+            self._patience = max(self._patience, self._episodes_limit)
         self._long_at.setdefault(site, 2 * self.enough)
 
     def note_stores(self, site: int, count: int) -> None:

@@ -31,6 +31,7 @@ from refq.checker.read.traces import cell_of, error_in
 MAX_SWEPT = 200_000
 #: The most rows to note for one write. A backup over more is no sampled update.
 _MAX_ROWS = 6
+_LONG_EPISODE = 100
 _ROUNDING = {2: 1e-3, 4: 2e-7}
 
 Rows = dict[tuple[Table, Path], dict[Hashable, float]]
@@ -71,7 +72,11 @@ class Writes:
             self._note_other(site, cell, expression)
             return None
         is_new = (site, expression.size) not in self._statements
-        if is_mean or (is_update and is_new and holds_a_return(expression)):
+        # The rewards of a long episode were not read, and its many targets look ahead to nothing.
+        is_long = recording.windows.in_a_row == _LONG_EPISODE and all(
+            other.path == cell.path for other in _cells_read(cell, expression)
+        )
+        if is_mean or (is_update and (is_long or (is_new and holds_a_return(expression)))):
             recording.windows.need_whole_episodes(number)
         rows = _rows(cell, expression)
         if scaled and cell is scaled.cell:
