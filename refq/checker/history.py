@@ -160,7 +160,7 @@ class Spread:
     repeats: bool = False
 
 
-class Episode(list[Transition]):
+class Trajectory(list[Transition]):
     @cached_property
     def visits(self) -> dict[Pair, list[int]]:
         """The steps at which each pair was taken."""
@@ -175,7 +175,7 @@ class Return:
     """One update towards the rewards of several steps, and perhaps a next value."""
 
     #: The steps of its episode, as far as they were seen, and how many had been taken by then.
-    episode: Episode = field(repr=False)
+    episode: Trajectory = field(repr=False)
     taken: int
     pair: Pair
     old: float

@@ -341,7 +341,13 @@ WEIGHTED = rule(PLAIN).replace("random.random() < epsilon", "np.random.binomial(
             "gamma * done * Q[there].max()",
             "missing-bootstrap",
         ),
-        (SPARSE, "q-learning", "reward + gamma * ahead", "(0 if done else reward + gamma * ahead)", "update-mismatch"),
+        (
+            SPARSE,
+            "q-learning",
+            "reward + gamma * ahead",
+            "(0 if done else reward + gamma * ahead)",
+            "update-mismatch",
+        ),
         (SPARSE, "q-learning", "(3, 4, 4))", "(3, 4, 4), int)", "integer-table"),
         (MASKED, "q-learning", "NAMES[Q[here].argmax()]", "max(NAMES)", "greedy-choice-wrong"),
         (
@@ -389,6 +395,16 @@ def test_a_deliberate_change_is_inconclusive_unless_the_plain_rule_is_asked_for(
     assert report.verdict == "inconclusive"
     assert said in report.reason
     assert check(source, algorithm="q-learning").faults == ["update-mismatch"]
+
+
+def test_a_random_action_may_replace_a_best_one_that_is_illegal(check):
+    legal = """
+Q = np.ones((3, 4, 4)); Q[2, 3] = 0
+def choose(here, last):
+    name = NAMES[Q[here].argmax()]
+    return name if name != last else random.choice([n for n in NAMES if n != last])
+name = None"""
+    assert check(rule(PLAIN, legal, "choose(here, name)")).faults == []
 
 
 def test_an_average_that_ignores_the_policy_is_no_pass(check):

@@ -41,8 +41,9 @@ def check_rewards(assessment: Assessment) -> None:
     if not changed:
         return
     if dropped := _dropped_at_the_end(assessment.history.updates):
-        detail, right = "The last step's reward is left out.", dropped[0].transition.reward or 0.0
-        assessment.find_in("update-mismatch", dropped[:1], detail, "termination", {"reward": right})
+        detail = "The last step's reward is left out."
+        right = {"reward": dropped[0].transition.reward or 0.0}
+        assessment.find_in("update-mismatch", dropped[:1], detail, "termination", right)
         return
     inner = [
         (update, update.transition.previous.reward)

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from refq.checker.history import History, Pair, Reading, Return, Transition
+from refq.checker.history import History, Pair, Reading, Return, Trajectory, Transition
 from refq.checker.judge.visits import visits_due
 from refq.checker.logs.steps import FLOAT32_ERROR
 from refq.checker.programs.matching import Episode, episodes_of, pair_of
@@ -123,7 +123,7 @@ def _learn(
     last_action: int,
 ) -> Iterator[Return]:
     """Update the table and the counts in place."""
-    last = steps[-1]
+    last, episode = steps[-1], Trajectory(steps)
     lost = make_up.lost_at_end if last.terminated else make_up.lost_at_limit
     looks_past = make_up.looks_past_end if last.terminated else make_up.looks_past_limit
     due = (t for t in visits_due(steps, make_up.visits) if t < len(steps) - lost)
@@ -140,7 +140,7 @@ def _learn(
         table[state][action] = new = td_update(old, rewards + weight * value, alpha)
         next_pair = ahead if last.action is not None else (ahead[0], None)
         yield Return(
-            *(steps, end, (state, steps[t].action), old, new, alpha, rewards),
+            *(episode, end, (state, steps[t].action), old, new, alpha, rewards),
             *(next_pair if weight else None, value, weight, partial(_as_plain, weights)),
             place=None,
             reading=Reading("", (), 1 - alpha, how="cell"),

@@ -11,7 +11,7 @@ from refq.checker.read.averages import averages_in
 from refq.checker.read.credits import credit_of
 from refq.checker.read.episodes import Episodes
 from refq.checker.read.episodic import averaging_learner, read_returns
-from refq.checker.read.events import Stream, Write
+from refq.checker.read.events import Draw, Stream, Write
 from refq.checker.read.expressions import Reduction
 from refq.checker.read.grouping import Rules, groups, models_in, phases
 from refq.checker.read.layout import Layout
@@ -151,6 +151,7 @@ def _learner(recording: Recording, own: Rules, given: dict[str, float]) -> Learn
     if world and layout.has_actions:
         history.evaluations = draws.evaluations(layout, world, episodes.labels, recording.streams)
     learner.is_marginal = not (layout.has_actions or any(rule.next for rule in rules))
+    learner.is_marginal |= not (world or episodes.is_in_order or _samples(own))
     learner.doubt = methods.change_of_rule(layout, own)
     learner.departs = learner.doubt is not None
     learner.doubt = learner.doubt or methods.doubt_about_order(stretches, episodes)
@@ -167,6 +168,12 @@ def _learner(recording: Recording, own: Rules, given: dict[str, float]) -> Learn
     if replays := sum(len(stretch.replays) for stretch in stretches):
         learner.facts.append(f"{replays:,} of the updates replay earlier steps.")
     return learner
+
+
+def _samples(own: Rules) -> bool:
+    """Does it draw between its updates? A solver's sweep does not."""
+    spans = (s.events[rules[0].write.time : rules[-1].write.time] for s, rules in own.items())
+    return any(isinstance(event, Draw) for span in spans for event in span)
 
 
 def _holds_values(layout: Layout, rules: Sequence[Rule], has_world: bool) -> bool:

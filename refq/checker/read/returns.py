@@ -8,7 +8,7 @@ import itertools
 from collections import Counter
 from collections.abc import Sequence
 
-from refq.checker.history import Episode, History, Reading, Return, Transition
+from refq.checker.history import History, Reading, Return, Trajectory, Transition
 from refq.checker.read import draws, time_limits
 from refq.checker.read.alignment import Move, Stretch
 from refq.checker.read.credits import Credit, Credits
@@ -43,7 +43,7 @@ class _Builder:
     def __init__(self, layout: Layout, naming: Naming) -> None:
         self._layout, self._naming, self._shapes = layout, naming, Shapes()
         self._transitions: dict[Step, Transition] = {}
-        self._episodes: dict[Step, Episode] = {}
+        self._episodes: dict[Step, Trajectory] = {}
         self._times: dict[Step, list[int]] = {}
 
     def history(self, credits: Credits, timelines: dict[Stream, Timeline]) -> History:
@@ -79,7 +79,7 @@ class _Builder:
                     before.transition.next_state, before.transition.next_action = state, action
             moves[step] = move
         for episode in timeline.episodes:
-            self._episodes[episode[0]] = Episode(self._transitions[step] for step in episode)
+            self._episodes[episode[0]] = Trajectory(self._transitions[step] for step in episode)
             self._times[episode[0]] = [step.call.time for step in episode]
         found = list(moves.values())
         if timeline.world and len(timeline.world.flags_at) == 1:

@@ -26,17 +26,7 @@ def recover_next_values(rules: Sequence[Rule]) -> None:
     traced = [rule for rule in rules if rule.next]
     lost = [r for r in rules if not r.next and r.is_well_formed and len(r.expansion.addends) == 1]
     if len(traced) >= _MIN_TRACED:
-        # Among targets that were followed, one whose value is older than the window shows nothing.
-        slots = {slot for rule in traced[:200] for slot in _slots(rule)}
-        for rule in (rule for rule in rules if not rule.next):
-            nodes = list(itertools.islice(rule.write.expression.walk(), 16 * _DEPTH))
-            for node, at in ((n, at) for n in nodes for at in (0, 1) if (n.site, at) in slots):
-                part = node.parts[at]
-                is_paid_twice = isinstance(part, Returned) and nodes.count(part) > 1
-                if is_paid_twice and getattr(node, "operator", "") == "Mult":
-                    _take_as_next_value(rule, node, 1 - at)
-                else:
-                    rule.is_ambiguous |= bool(part.value or part.tables)
+        _note_filled_slots(traced, rules)
         return
     found = [(rule, list(_products(rule.expansion.addends[0].node, _DEPTH))) for rule in lost]
     counts = Counter(node.site for _, nodes in found for node in nodes if _is_discounting(node))
@@ -45,6 +35,20 @@ def recover_next_values(rules: Sequence[Rule]) -> None:
             if node.site and counts[node.site] > len(rules) / 2 and node.value:
                 _take_as_next_value(rule, node, _discount_at(node, node.site))
                 break
+
+
+def _note_filled_slots(traced: Sequence[Rule], rules: Sequence[Rule]) -> None:
+    """Where targets were followed, one whose value is older than the window shows nothing."""
+    slots = {slot for rule in traced[:200] for slot in _slots(rule)}
+    for rule in (rule for rule in rules if not rule.next):
+        parts = list(itertools.islice(rule.write.expression.walk(), 16 * _DEPTH))
+        for node, at in ((n, at) for n in parts for at in (0, 1) if (n.site, at) in slots):
+            part = node.parts[at]
+            is_paid_twice = isinstance(part, Returned) and parts.count(part) > 1
+            if is_paid_twice and getattr(node, "operator", "") == "Mult":
+                _take_as_next_value(rule, node, 1 - at)
+            else:
+                rule.is_ambiguous |= bool(part.value or part.tables)
 
 
 def _take_as_next_value(rule: Rule, product: Node, discount_at: int) -> None:
