@@ -144,7 +144,8 @@ def _check_name(model: Model, algorithm: str) -> None:
         )
         # The book's figure 4.1 draws arrows to the best neighbour.
         is_drawing = model.lookaheads and not any(o.marks for c in picks for o in c.options)
-        is_meant = is_drawing or any(map(_EVALUATING.search, model.reading.variables))
+        own = (name for name in model.reading.variables if "." not in name.removeprefix("self."))
+        is_meant = is_drawing or any(map(_EVALUATING.search, own))
         if not named and (is_uneven or not is_meant):
             raise Doubt(
                 "Its backups take no maximum, and its policy does. If it is meant to evaluate a "

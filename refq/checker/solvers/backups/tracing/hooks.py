@@ -25,7 +25,6 @@ from refq.checker.solvers.backups.tracing.reading import (
 from refq.checker.solvers.backups.tracing.shadows import Shadows
 from refq.checker.solvers.backups.tracing.traced import CUT, Cell, Change, Followed, Traced
 
-_NEVER = 2**62
 #: The most plain data to keep of what is stored after one choice.
 _MAX_STORES = 200
 
@@ -34,22 +33,17 @@ class Hooks:
     def __init__(self) -> None:
         self.sites: list[Site] = []
         self.on: list[bool] = []
-        self.due: list[int] = []
-        #: No loop is cut short here, as a learner's may be.
-        self.ages: list[int] = []
         self.reading, self.shadows = Reading("", "", {}, [], is_on=False), Shadows()
         self._built_up: Any = None
-        names = "on due ages enter binary negate compare load attribute each open augment target"
+        names = "on enter binary negate compare load attribute each open augment target"
         hooks = {name: getattr(self, name) for name in [*names.split(), "callee", "built", "count"]}
         hooks |= dict.fromkeys(["unpack", "saw"], lambda _site, result: result)
-        hooks |= {"slice": slice, "unwrap": unwrap, "turns": _NEVER}
+        hooks |= {"slice": slice, "unwrap": unwrap}
         vars(builtins).update({f"_refq_{name}": hook for name, hook in hooks.items()})
 
     def add(self, site: Site) -> int:
         self.sites.append(site)
         self.on.append(self.reading.is_on)
-        self.due.append(_NEVER)
-        self.ages.append(0)
         return len(self.sites) - 1
 
     def start(self, reading: Reading) -> None:

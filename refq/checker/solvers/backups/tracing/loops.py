@@ -18,7 +18,7 @@ from refq.checker.read import rewriting
 from refq.checker.solvers.backups.tracing import containers
 from refq.checker.solvers.backups.tracing.hooks import Hooks
 from refq.checker.solvers.backups.tracing.reading import Reading
-from refq.checker.solvers.backups.tracing.rewriting import Repetitions
+from refq.checker.solvers.backups.tracing.rewriting import Repetitions, Uncounted
 from refq.checker.solvers.backups.tracing.rounds import Rounds, has_cycle
 from refq.checker.solvers.backups.tracing.sweep import Sweep
 
@@ -75,7 +75,7 @@ class Loops:
             return len(self.loops) - 1
 
         tree = ast.fix_missing_locations(Repetitions(add).visit(tree))
-        return rewriting.rewrite(tree, file, self._shown(file), self.hooks.add)
+        return Uncounted().visit(rewriting.rewrite(tree, file, self._shown(file), self.hooks.add))
 
 
 class Run:

@@ -67,6 +67,17 @@ class Repetitions(ast.NodeTransformer):
         return call
 
 
+class Uncounted(ast.NodeTransformer):
+    """Drops the counters by which the reader paces a learner. They would slow every sweep."""
+
+    def visit(self, node: ast.AST) -> Any:
+        if isinstance(node, (ast.If, ast.Assign, ast.AugAssign)):
+            head = next(ast.iter_child_nodes(node))
+            if any(getattr(n, "id", "") in ("_refq_due", "_refq_ages") for n in ast.walk(head)):
+                return None
+        return node if isinstance(node, ast.expr) else self.generic_visit(node)
+
+
 class _Exits(ast.NodeTransformer):
     """Each `break` and `return` of the loop itself asks first."""
 
