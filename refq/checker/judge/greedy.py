@@ -28,7 +28,7 @@ def check_greedy(assessment: Assessment) -> None:
     every = [ranked for ranked in ranked_steps(assessment) if not ranked.choice.explored]
     steps = [ranked for ranked in every if ranked.is_telling]
     # A draw that is made only where the best action is passed over replaces one that is illegal.
-    draws = [ranked.choice.drew for ranked in steps if ranked.took_best]
+    draws = [ranked.choice.drew for ranked in steps if ranked.best == {ranked.step.action}]
     if draws and not any(draws):
         steps = [r for r in steps if not (r.choice.compared and r.choice.drew)]
     if not every:

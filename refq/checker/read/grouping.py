@@ -52,7 +52,11 @@ def groups(rules: Rules) -> list[set[Table]]:
         if len(pair) == 2 and (is_mutual or count > 0.2 * sum(counts[table] for table in pair)):
             joined = set().union(*(groups[table] for table in pair))
             groups.update(dict.fromkeys(joined, joined))
-    return list({id(group): group for group in groups.values()}.values())
+    cells = {(r.table, r.write.cell.path) for found in rules.values() for r in found}
+    sizes = Counter(table for table, _ in cells)
+    # Code may make thousands of small lists that each hold a running sum.
+    kept = (group for table, group in groups.items() if sizes[table] > 1 or table.has_actions)
+    return list({id(group): group for group in kept}.values())
 
 
 def phases(rules: Rules, tables: set[Table]) -> list[Rules]:

@@ -73,7 +73,8 @@ def find_world(rules: Sequence[Rule], streams: Sequence[Stream]) -> World | None
 
 def _pays(function: Hashable, rules: Sequence[Rule]) -> bool:
     """Is a result of this function mostly the reward as it stands? Zeros are equal by chance."""
-    paid = [rule for rule in rules if rule.reward][:200] or rules[:200]
+    single = [rule for rule in rules[:2000] if not rule.sums_rewards]
+    paid = [rule for rule in single if rule.reward] or single
     return (
         share(
             any(
