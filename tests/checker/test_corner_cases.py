@@ -1,0 +1,273 @@
+"""Rarer programs, right and wrong, that each turn on a clause of the reader or the judge."""
+
+import pytest
+
+from tests.checker.syllabus import WORLD, checked
+from tests.checker.test_returns import EPISODES, FIRST, MEAN, N_STEP
+from tests.checker.test_traces import MARK, SARSA, SWEEP
+
+ONE_STEP = (
+    WORLD
+    + """
+Q = np.zeros((6, 2))
+for _ in range(80):
+    s, done = START, False
+    while not done:
+        a = choose(s)
+        t, r, done = step(s, a)
+        target = r + gamma * Q[t].max() * (not done)
+        Q[s, a] += alpha * (target - Q[s, a])
+        s = t
+"""
+)
+NEXT = "\n        "
+TABLE, START, STEP = "Q = np.zeros((6, 2))", "s, done = START, False", "t, r, done = step(s, a)"
+BEST, UPDATE = "Q[t].max()", "Q[s, a] += alpha * (target - Q[s, a])"
+ON_POLICY = {
+    START: f"{START}; a = choose(s)",
+    f"a = choose(s){NEXT}{STEP}": f"{STEP}; b = choose(t)",
+    BEST: "Q[t, b]",
+    "s = t\n": "s, a = t, b\n",
+}
+INLINE = {STEP: f"t = s + random.choice([-1, 1, 2 * a - 1]){NEXT}r, done = t - 3, t in (0, 5)"}
+REPLAY = f"""{UPDATE}
+        model[s, a] = r, t, done
+        for (x, u), (p, y, end) in random.choices(list(model.items()), k=2):
+            Q[x, u] += alpha * (p + gamma * Q[y].max() * (not end) - Q[x, u])"""
+TIME_LIMIT = {
+    "import random": "import random, gymnasium",
+    "Q, n = np.zeros((6, 2)), 3": "Q, n = np.zeros((48, 2)), 3\n"
+    "env = gymnasium.make('CliffWalking-v1', max_episode_steps=8)",
+    "range(150)": "range(30)",
+    "    states, actions,": "    START = env.reset()[0]\n    states, actions,",
+    "s, r, done = step(states[t], actions[t])": "s, r, end, cut, _ = env.step(actions[t])",
+    "if done:": "if end or cut:",
+}
+
+
+def short(source):
+    return source.replace("range(150)", "range(60)")
+
+
+RIGHT = {
+    "SARSA on costs": (ONE_STEP, {**ON_POLICY, "= r +": "= -r +", "argmax": "argmin", "80": "200"}),
+    "SARSA in a world written inline": (ONE_STEP, ON_POLICY | INLINE),
+    "planning in a world written inline": (
+        ONE_STEP,
+        {**INLINE, TABLE: f"{TABLE}; model = {{}}", UPDATE: REPLAY},
+    ),
+    "terminal states hold the prize": (
+        ONE_STEP,
+        {TABLE: f"{TABLE}; Q[0], Q[5] = -1, 1", " * (not done)": ""},
+    ),
+    "exploits below 1 - epsilon": (
+        ONE_STEP,
+        {
+            "random.randrange(2) if random.random() < epsilon else int(Q[s].argmax())": (
+                "int(Q[s].argmax()) if random.random() < 1 - epsilon else random.randrange(2)"
+            )
+        },
+    ),
+    "draws an array of one number": (ONE_STEP, {"random.random() < e": "np.random.rand(1) < e"}),
+    "sorts the negated row": (ONE_STEP, {"Q[s].argmax()": "np.argsort(-Q[s])[0]"}),
+    "sorts the next row": (ONE_STEP, {BEST: "sorted(Q[t])[-1]"}),
+    "takes the maximum of a tuple": (ONE_STEP, {BEST: "max(tuple(Q[t]))"}),
+    "rules out an action by a mask": (
+        ONE_STEP,
+        {
+            TABLE: "Q, mask = np.zeros((6, 3)), np.array([0, 0, -np.inf])",
+            "Q[s].argmax()": "(Q[s] + mask).argmax()",
+            BEST: "(Q[t] + mask).max()",
+        },
+    ),
+    "breaks ties in its key": (
+        ONE_STEP,
+        {"int(Q[s].argmax())": "max((0, 1), key=lambda a: (Q[s, a], random.random()))"},
+    ),
+    "a weighted average of the next row": (
+        ONE_STEP,
+        {BEST: "np.average(Q[t], weights=epsilon / 2 + (1 - epsilon) * np.eye(2)[Q[t].argmax()])"},
+    ),
+    "steps are named tuples": (
+        ONE_STEP,
+        {
+            "def move": "from collections import namedtuple\n"
+            "Step = namedtuple('Step', 'state reward done')\ndef move",
+            "return t, t - 3, t in (0, 5)": "return Step(t, t - 3, t in (0, 5))",
+            STEP: "seen = step(s, a); t, r, done = seen.state, seen.reward, seen.done",
+        },
+    ),
+    "steps are dicts": (
+        ONE_STEP,
+        {
+            "return t, t - 3, t in (0, 5)": "return dict(state=t, reward=t - 3, done=t in (0, 5))",
+            STEP: "seen = step(s, a); t, r, done = seen['state'], seen['reward'], seen['done']",
+        },
+    ),
+    "its one factor is called alpha": (
+        ONE_STEP,
+        {
+            "gamma, epsilon = 2, 0.1, 0.9": "epsilon = 2, 0.9",
+            "alpha * (t": "0.1 * (t",
+            "gamma": "alpha",
+        },
+    ),
+    "the discount grows between episodes": (ONE_STEP, {START: f"{START}; gamma = 0.8 + _ / 500"}),
+    "a step clears the traces of its state": (short(SARSA), {MARK: "E[s] = 0; E[s, a] = 1"}),
+    "returns with a discount that has no name": (
+        short(EPISODES),
+        {"gamma, epsilon = 2, 0.1, 0.9": "epsilon = 2, 0.1", "gamma": "0.9"},
+    ),
+    "n steps bootstrap at a time limit": (
+        N_STEP,
+        {
+            **TIME_LIMIT,
+            "            Q[states[tau], actions[tau]] +=": "            elif cut:\n"
+            "                G += gamma ** (T - tau) * Q[s, choose(s)]\n"
+            "            Q[states[tau], actions[tau]] +=",
+        },
+    ),
+}
+
+
+@pytest.mark.parametrize("name", RIGHT)
+def test_right_code_passes(tmp_path, name):
+    report = checked(tmp_path, *RIGHT[name])
+    assert report.verdict == "pass", str(report)
+
+
+WRONG = {
+    "learns from the total so far": (
+        ONE_STEP,
+        {START: f"{START}; total = 0", "target = r": "total += r; target = total"},
+        "update-mismatch",
+    ),
+    "shrinks the discount at each step": (
+        ONE_STEP,
+        {
+            START: f"{START}; factor = 1",
+            "target = r + gamma": "factor *= gamma; target = r + factor",
+        },
+        "update-mismatch",
+    ),
+    "overwrites at the last step": (
+        ONE_STEP,
+        {UPDATE: f"if done: Q[s, a] = r{NEXT}else: {UPDATE}"},
+        "step-size-ignored",
+    ),
+    "ignores the value of one state": (
+        ONE_STEP,
+        {"gamma * Q[t].max() * (not done)": "(0 if done or t == 4 else gamma * Q[t].max())"},
+        "update-mismatch",
+    ),
+    "SARSA chooses by the state that it left": (
+        ONE_STEP,
+        {**ON_POLICY, "choose(t)": "choose(s)"},
+        "greedy-choice-wrong",
+    ),
+    "SARSA updates the next action": (
+        ONE_STEP,
+        {**ON_POLICY, "Q[s, a]": "Q[s, b]"},
+        "updates-wrong-cell",
+    ),
+    "inverts an epsilon that decays": (
+        ONE_STEP,
+        {START: f"{START}; epsilon = 0.9 * 0.97**_", "random() < epsilon": "random() > epsilon"},
+        "epsilon-inverted",
+    ),
+    "averages with no weights for the best": (
+        ONE_STEP,
+        {BEST: "Q[t] @ (0.15 + 0.7 * np.eye(2)[Q[t].argmin()])"},
+        "update-mismatch",
+    ),
+    "traces with no step size": (
+        short(SARSA),
+        {SWEEP: "Q += delta * E", MARK: "E[s, a] = 1"},
+        "step-size-ignored",
+    ),
+    "traces with a step size above 1": (
+        short(SARSA),
+        {"2, 0.1, 0.9": "2, 1.2, 0.9", MARK: "E[s, a] = 1"},
+        "step-size-out-of-range",
+    ),
+    "moves a pair once for each visit": (
+        short(SARSA),
+        {
+            "E[:] = 0": "E[:] = 0; seen = []",
+            SWEEP: f"seen.append((s, a)){NEXT}for c in seen: Q[c] += alpha * delta * E[c]",
+        },
+        "update-mismatch",
+    ),
+    "discounts its return twice": (
+        short(EPISODES),
+        {"gamma * G": "gamma * gamma * G"},
+        "return-discount-wrong",
+    ),
+    "stops short of the first step": (
+        short(EPISODES),
+        {"reversed(range(len(episode)))": "range(len(episode) - 1, 0, -1)", FIRST: "True"},
+        "update-mismatch",
+    ),
+    "n steps end at a time limit": (N_STEP, TIME_LIMIT, "truncation-treated-as-terminal"),
+}
+
+
+@pytest.mark.parametrize("name", WRONG)
+def test_wrong_code_fails(tmp_path, name):
+    source, changes, fault = WRONG[name]
+    report = checked(tmp_path, source, changes)
+    assert (report.verdict, report.faults) == ("fail", [fault]), str(report)
+
+
+#: Each may be meant, and is no plain rule. With it, the words of the reason.
+DOUBTFUL = {
+    "two players": (ONE_STEP, {"r + gamma": "r - gamma"}, "two players"),
+    "a rare event counts as an end": (
+        ONE_STEP,
+        {"(not done)": "(not done and random.random() < 0.9)"},
+        "as if they ended",
+    ),
+    "an action is available at times": (
+        ONE_STEP,
+        {BEST: "max(Q[t, b] for b in random.choice([(0,), (0, 1), (0, 1)]))"},
+        "leaves out some actions",
+    ),
+    "a soft maximum": (ONE_STEP, {BEST: "np.log(np.exp(Q[t]).sum())"}, "look ahead"),
+    "returns weighted by importance": (
+        short(EPISODES),
+        {MEAN: "Q[s, a] += alpha * 1.5 ** (k % 3) * (G - Q[s, a])"},
+        "go up and down",
+    ),
+    "returns weighted beyond 1": (
+        short(EPISODES),
+        {MEAN: "Q[s, a] += 0.4 * 2 ** (k % 3) * (G - Q[s, a])"},
+        "leave the range",
+    ),
+    "returns of some visits": (short(EPISODES), {FIRST: "random.random() < 0.7"}, "neither every"),
+    "n steps end in an action drawn afresh": (
+        short(N_STEP),
+        {"actions[tau + n]]": "choose(states[tau + n])]"},
+        "another action",
+    ),
+    "n steps end in a terminal state's prize": (
+        short(N_STEP),
+        {
+            "2)), 3": "2)), 3\nQ[5] = 1",
+            "            else:\n    ": "",
+            "if tau + n < T:": "if True:",
+            "gamma**n": "gamma ** (end - tau)",
+            "[tau + n]": "[end]",
+        },
+        "terminal state's value",
+    ),
+    "too few returns": (EPISODES, {"range(150)": "range(2)"}, "the whole return of only"),
+    "too few errors with traces": (SARSA, {"range(150)": "range(1)"}, "Only"),
+}
+
+
+@pytest.mark.parametrize("name", DOUBTFUL)
+def test_what_may_be_meant_is_neither_passed_nor_failed(tmp_path, name):
+    source, changes, words = DOUBTFUL[name]
+    report = checked(tmp_path, source, changes)
+    assert (report.verdict, report.faults) == ("inconclusive", []), str(report)
+    assert words in report.reason
