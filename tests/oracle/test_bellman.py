@@ -138,3 +138,12 @@ def test_softening_is_refused_just_past_its_limit(equation, monkeypatch):
     monkeypatch.setattr(module, "MAX_SOFT_OUTCOMES", size - 1)
     with pytest.raises(RefusalError, match=f"makes {size} outcomes and the limit is {size - 1}"):
         equation.softened(Fraction(1, 2))
+
+
+def test_expectations_stay_in_the_equations_own_kind_of_number(equation):
+    assert equation.expect(equation.zeros()).dtype == equation.probability.dtype
+
+
+def test_rounding_is_four_steps_of_the_largest_float_and_nothing_if_exact(equation):
+    rounding = equation.rounding(numbers(equation, [1, -8, 0]))
+    assert rounding == (0 if equation.is_exact else 4 * 8 * 2.0**-52)

@@ -76,6 +76,42 @@ def test_values_that_might_overflow_prove_nothing():
     assert verifier.discounted_bound(equation, step_with(rounding=LARGEST)) < math.inf
 
 
+def dense_step(v):
+    """Two states, of which the first has only its second action."""
+    row = [("1/4", 0, -12, False), ("3/4", 1, 8, False)]
+    mdp = MDP.from_table({0: {1: row}, 1: {0: row, 1: row}})
+    equation = BellmanEquation.of(mdp, Fraction(3, 4))
+    return verifier.dense_backup(equation, mdp.dense_rewards, np.array(v, float))
+
+
+def test_a_dense_backup_gives_the_values_and_marks_what_is_unavailable():
+    step = dense_step([24, 8])
+    np.testing.assert_array_equal(step.q, [[np.nan, 12], [12, 12]])
+    assert step.v.tolist() == [12, 12]
+
+
+def test_the_dense_margin_counts_the_rewards_the_spread_and_the_level():
+    step = dense_step([24, 8])
+    reward, spread, leaked = 12, 24 - 8, 16 / 4
+    margin = (TERM_ERROR + 2 * 2 * EPS) * (reward + spread + leaked)
+    assert (step.low[1], step.high[1]) == (4 - margin, 4 + margin)
+    assert step.rounding == margin + 12 * EPS
+
+
+def test_a_dense_sum_of_zeros_keeps_a_margin_for_underflow():
+    mdp = MDP.from_table({0: {0: [(1, 0, 0, False)]}})
+    equation = BellmanEquation.of(mdp, Fraction(3, 4))
+    step = verifier.dense_backup(equation, mdp.dense_rewards, np.zeros(1))
+    assert (step.low[0], step.high[0]) == (-UNDERFLOW, UNDERFLOW)
+
+
+def test_dense_values_or_margins_that_might_overflow_prove_nothing(monkeypatch):
+    assert dense_step([0, -LARGEST]).rounding == math.inf
+    assert dense_step([0, LARGEST / 2]).rounding < LARGEST
+    monkeypatch.setattr(verifier, "UNDERFLOW", LARGEST)
+    assert dense_step([0, 0]).rounding == math.inf
+
+
 def test_a_discount_too_near_one_proves_nothing():
     leak = Fraction(1 / LARGEST)
     assert verifier.discounted_bound(equation_at(1 - leak), step_with()) == 0
