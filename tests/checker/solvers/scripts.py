@@ -208,6 +208,54 @@ while policy != old:
     old, policy = policy, [np.argmax(lookahead(s, V)) for s in range(8)]
 """
 
+RING = """
+import numpy as np
+gamma = 0.8
+V = np.zeros(7)
+while True:
+    ahead = sum(p * (-2 + gamma * np.roll(V, step)) for p, step in [(0.5, 1), (0.5, -1)])
+    ahead[3] = 0
+    V, change = ahead, np.abs(ahead - V).max()
+    if change < 1e-7:
+        break
+"""
+
+CAKE = """
+import numpy as np
+gamma = 0.9
+V = np.zeros(9)
+
+def meals(left):
+    slices = np.arange(1, left + 1)
+    return np.sqrt(slices) + gamma * V[left - slices]
+
+delta = 1
+while delta > 1e-8:
+    old = V.copy()
+    for left in range(1, 9):
+        V[left] = np.max(meals(left))
+    delta = np.abs(V - old).max()
+policy = {left: 1 + np.argmax(meals(left)) for left in range(1, 9)}
+"""
+
+SQUARES = """
+import numpy as np
+SQUARES = [[0, 1], [1, 0], [1, 1]]
+
+def evaluate(gamma):
+    V = np.zeros((2, 2))
+    while True:
+        old = V.copy()
+        for square in SQUARES:
+            up, left = np.multiply(square, [0, 1]), np.multiply(square, [1, 0])
+            V[tuple(square)] = -1 + gamma * (old[tuple(up)] + old[tuple(left)]) / 2
+        if np.abs(V - old).max() < 1e-6:
+            return V
+
+evaluate(0.9)
+evaluate(0.5)
+"""
+
 DISCOUNTED = ("GAMMA, THETA = 1.0", "GAMMA, THETA = 0.9")
 IN_PLACE = ("new = V.copy()", "new = V")
 SWEEPS = ("    if delta < THETA:\n        break\n", "")
@@ -285,6 +333,10 @@ RIGHT = {
     "several runs": (RENTAL + "for run in range(2):\n    V *= 0\n    solve()\n", *AS_A_FUNCTION),
     "matrices": (MATRICES,),
     "action values": (ACTION_VALUES,),
+    "a sum of arrays, and an end that is reset": (RING,),
+    "arrays of expected rewards": (RING, "p * (-2 + ", "np.full(7, -1.0) + p * ("),
+    "actions in an arange": (CAKE,),
+    "states that are lists": (SQUARES,),
 }
 
 #: The fault, and then as above.
@@ -344,6 +396,11 @@ WRONG = {
     "rewards without their chance": (
         *("solver-values-wrong", EVALUATION, "0.25 * (-1 + GAMMA *", "-1 + 0.25 * ("),
     ),
+    "a sum of arrays with no discount": ("missing-discount", RING, "gamma * ", ""),
+    "a sum of arrays with whole rewards": (
+        *("solver-values-wrong", RING, "p * (-2 + ", "-2 + p * ("),
+    ),
+    "a worst action of an arange": ("solver-policy-not-optimal", CAKE, "argmax", "argmin"),
     "the best is never reset": (
         *("solver-values-wrong", CORRIDOR, '                best = float("-inf")\n', ""),
         *("delta = 0\n", "delta, best = 0, -99\n", "in range(6):\n", "in range(5, -1, -1):\n"),
@@ -370,6 +427,12 @@ UNDECIDED = {
         *("starts at 0", CORRIDOR, 'float("-inf")', "0", "5 if", "2 if", "world.extract()", ""),
     ),
     "positions": ("position", GAMBLER, *POSITIONS, "\nplay()", "\nprint(f'{play()[1][5] + 1}')"),
+    "positions in an arange": ("position", CAKE, "1 + np.argmax", "np.argmax"),
+    "past the action in an arange": ("cannot tell", CAKE, "1 + np.argmax", "2 + np.argmax"),
+    "another array is reset": (
+        *("goes into no backup", CAKE, "V.copy()\n"),
+        "V.copy()\n    spare = gamma * V\n    spare[:] = 0\n",
+    ),
     "policies at random": (
         *("no policy", MAZE, "np.argmax(lookahead(s, V))", "np.random.randint(4) if s < 7 else 1"),
         *("while policy != old", "for _ in range(5)", "evaluate", "policy_evaluation"),

@@ -31,6 +31,11 @@ class Decision(NamedTuple):
     def values(self) -> list[float]:
         return [*(float(action.value) for action in self.actions), *self.choice.constants]
 
+    def number(self, position: int) -> Any:
+        """An action's entry in the `numpy.arange` that took the place of a loop, or None."""
+        is_ranged = not self.is_looped and len(self.choice.span) == len(self.labels)
+        return plain(self.choice.span[position]) if is_ranged else None
+
     @property
     def rewards(self) -> set[float]:
         return {round(action.value.reward, 9) for action in self.actions}

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from refq.checker.read.events import Path
-from refq.checker.solvers.backups.judging.choices import by_line
+from refq.checker.solvers.backups.judging.choices import Decision, by_line
 from refq.checker.solvers.backups.judging.model import NOT_OPTIMAL, Decisions, Doubt, Fault, Model
 from refq.checker.solvers.backups.tracing.reading import LOOKED_UP, nesting
 from refq.checker.solvers.backups.tracing.traced import Traced
@@ -157,24 +157,26 @@ def _stored_policies(decisions: Decisions) -> Iterator[tuple[Policy, bool]]:
     # With no loop to name them, actions that differ by state are known only by their positions.
     sizes = {len(decision.labels) for decision in decisions.values()}
     is_labelled = len(sizes) == 1 or all(decision.is_looped for decision in decisions.values())
-    namings: list[tuple[Callable[[int, Any], Any], bool]] = [
-        (lambda _, label: label, True),
-        (lambda _, label: label[0] if type(label) is tuple else None, True),
-        (lambda _, label: label[-1] if type(label) is tuple else None, True),
-        (lambda position, _: position, not is_numbered),
+    is_offset = all(decision.number(0) for decision in decisions.values())
+    namings: list[tuple[Callable[[Decision, int], Any], bool]] = [
+        (lambda d, at: d.labels[at], is_labelled),
+        (lambda d, at: d.labels[at][0] if type(d.labels[at]) is tuple else None, is_labelled),
+        (lambda d, at: d.labels[at][-1] if type(d.labels[at]) is tuple else None, is_labelled),
+        (lambda _, at: at, is_labelled and not is_numbered),
+        (Decision.number, is_offset),
     ]
     for stored in _stored(decisions):
         for form in (_one, _several, _row, _cells_of_row):
             for naming, is_sure in namings:
                 policy = {}
                 for state, decision in decisions.items():
-                    names = [naming(*pair) for pair in enumerate(decision.labels)]
+                    names = [naming(decision, at) for at in range(len(decision.labels))]
                     given = form(stored[state])
                     is_valid = given and all(name in names for name in given)
                     policy[state] = {names.index(name) for name in given} if is_valid else set()
                 if all(policy.values()):
                     is_looked_up = all(stores[-1][0] == LOOKED_UP for stores in stored.values())
-                    yield policy, is_looked_up or form is _row or (is_sure and is_labelled)
+                    yield policy, is_looked_up or form is _row or is_sure
 
 
 def _one(stores: list[tuple[Any, Any]]) -> list[Any]:

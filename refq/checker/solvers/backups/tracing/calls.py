@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import functools
+import itertools
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -28,6 +29,8 @@ class Calls:
     shadows: Shadows
     #: Goes through items as a loop of the program would.
     each: Callable[[int, Any], Iterator[Any]]
+    #: Applies an operator as the program would.
+    binary: Callable[[int, str, Any, Any], Any]
 
     def callee(self, function: Any) -> Any:
         owner, name = getattr(function, "__self__", None), getattr(function, "__name__", "")
@@ -43,7 +46,9 @@ class Calls:
             return functools.partial(self._extreme, function)
         elif function is float:
             return lambda value=0.0: value if isinstance(value, Followed) else float(value)
-        elif function in (sum, list, tuple, sorted, enumerate, zip):
+        elif function is sum:
+            return self._sum
+        elif function in (list, tuple, sorted, enumerate, zip):
             return lambda *given, **named: function(*map(self._iterable, given), **named)
         elif name == "fabs":
             return abs
@@ -59,6 +64,15 @@ class Calls:
         if KINDS[type(value)] == "array" and self.shadows.find(value) is not None:
             return [self.shadows.entry(value, at) for at in range(len(value))]
         return value
+
+    def _sum(self, items: Any, /, start: Any = 0) -> Any:
+        """The builtin would add arrays without their shadows."""
+        rest = iter(self._iterable(items))
+        first = list(itertools.islice(rest, 1))
+        terms = itertools.chain(first, rest)
+        if not any(KINDS[type(term)] == "array" for term in (start, *first)):
+            return sum(terms, start)
+        return functools.reduce(functools.partial(self.binary, 0, "Add"), terms, start)
 
     def _extreme(self, function: Any, *operands: Any, **named: Any) -> Any:
         operands = tuple(map(self._iterable, operands))
@@ -80,6 +94,9 @@ class Calls:
         shadows, is_method = self.shadows, KINDS[type(owner)] == "array"
         if is_method:
             function, operands = getattr(type(owner), name), (owner, *operands)
+        if name == "arange":
+            self.reading.last_range = numbers = function(*operands, **named)
+            return numbers
         if not operands or not any(map(shadows.holds_traced, operands)):
             return function(*operands, **named)
         if name in ("allclose", "isclose", "array_equal"):

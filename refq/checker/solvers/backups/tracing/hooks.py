@@ -74,11 +74,17 @@ class Hooks:
                 reading.factors.update(x for x in (left, right) if type(x) is float and 0.5 < x < 1)
                 reading.products.add(result if KINDS[type(result)] in NUMBERS else 0)
             return result
-        reading.adds_arrays |= name == "Add" and any(map(self.shadows.holds_traced, (left, right)))
+        if name == "Add" and any(map(self.shadows.holds_traced, (left, right))):
+            reading.adds_arrays = reading.adds_arrays or any(map(self._holds_plain, (left, right)))
         if target is None or KINDS[type(left)] != "array":
             return self.shadows.twice(operate, left, right)
         self._store(left, ..., self.shadows.twice(OPERATORS[name], left, right))
         return left
+
+    def _holds_plain(self, operand: Any) -> bool:
+        """Is it an array with entries that may be rewards?"""
+        entries = sys.modules["numpy"].asarray(self.shadows.lift(operand))
+        return entries.ndim > 0 and any(x and not isinstance(x, Followed) for x in entries.flat)
 
     def negate(self, _site: int, value: Any) -> Any:
         return (
@@ -170,7 +176,7 @@ class Hooks:
             self.reading.carried.add(id(value))
         if kind in ("list", "dict") and not isinstance(key, slice):
             old = box[key] if kind == "list" else dict.get(box, key)
-            box[key] = self._settled(old, value, value)
+            box[key] = self._settled(box, old, value, value)
             return
         is_shadowed = kind == "array" and box.dtype.kind in "fi"
         shadow = (shadows.make if is_traced else shadows.find)(box) if is_shadowed else None
@@ -179,17 +185,19 @@ class Hooks:
             return
         if KINDS[type(old := shadow[key])] != "array":
             new = shadows.lift(value).item() if KINDS[type(value)] == "array" else value
-            shadow[key] = self._settled(old, new, box[key].item())
+            shadow[key] = self._settled(box, old, new, box[key].item())
         else:
-            settle = sys.modules["numpy"].frompyfunc(self._settled, 3, 1)
+            settle = sys.modules["numpy"].frompyfunc(functools.partial(self._settled, box), 3, 1)
             shadow[key] = settle(old, shadows.lift(value), box[key])
 
-    def _settled(self, old: Any, new: Any, held: Any) -> Any:
+    def _settled(self, box: Any, old: Any, new: Any, held: Any) -> Any:
         """What a container is to hold. A backup ends at the table: later ones read it as a cell."""
         if KINDS[type(new)] not in NUMBERS or not self.reading.is_on:
             return new
         if isinstance(new, Traced) and held != new and new == new:
             new = new.near(held, CUT * (type(held) is int))
+        if type(old) is Traced and not isinstance(new, Followed):
+            self.reading.replaced.append((box, old))
         if type(old) is not Cell or not self.reading.is_in_sweep:
             return new
         if not isinstance(new, Traced):
@@ -243,7 +251,7 @@ class Hooks:
             and function.__name__ == "append"
         ):
             return functools.partial(self._append, owner)
-        return Calls(self.reading, self.shadows, self.each).callee(function)
+        return Calls(self.reading, self.shadows, self.each, self.binary).callee(function)
 
 
 def _is_earlier(turn: Turn | None, now: Turn | None) -> bool:

@@ -82,12 +82,15 @@ class Choice:
     direction: int = 0
     #: What was stored next, which may be the action.
     stores: list[Store] = field(default_factory=list)
+    #: The last `numpy.arange` before it, which may stand for a loop over actions.
+    span: Any = ()
 
     def absorb(self, other: Choice) -> None:
         self.options += other.options
         self.constants |= other.constants
         self.kept += other.kept
         self.stores += other.stores
+        self.span = self.span if len(self.span) else other.span
         self.slack, self.direction = max(self.slack, other.slack), self.direction or other.direction
 
 
@@ -137,6 +140,8 @@ class Reading:
     #: The numbers that were computed from values, and have gone into nothing yet, by identity.
     unused: dict[int, Traced] = field(default_factory=dict)
     dropped: list[Traced] = field(default_factory=list)
+    #: Those that a plain number replaced, as at a terminal state, each after its container.
+    replaced: list[tuple[Any, Traced]] = field(default_factory=list)
     #: The numbers that values were multiplied by, and that may be a discount.
     factors: set[float] = field(default_factory=set)
     #: The plain numbers that came of a product or a quotient, as a reward times its chance does.
@@ -145,6 +150,7 @@ class Reading:
     adds_arrays: bool = False
     choices: list[Choice] = field(default_factory=list)
     latest: Choice | None = None
+    last_range: Any = ()
     #: When it last took whole numbers from each container, by identity, and under 0 last added.
     last_used: dict[int, int] = field(default_factory=dict)
     #: A statement that adds or looks up is waiting for the loop, and so is not read.

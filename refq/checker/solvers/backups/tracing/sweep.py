@@ -12,6 +12,7 @@ from typing import Any
 from refq.checker.read.events import Path
 from refq.checker.read.expressions import KINDS
 from refq.checker.solvers.backups.tracing import containers
+from refq.checker.solvers.backups.tracing.containers import is_named_as_values
 from refq.checker.solvers.backups.tracing.hooks import Hooks
 from refq.checker.solvers.backups.tracing.reading import Reading, Table
 from refq.checker.solvers.backups.tracing.traced import Cell, Traced
@@ -53,6 +54,9 @@ class Sweep:
             if values := {s: v for s, v in values.items() if not (s in illegal and math.isinf(v))}:
                 if id(box) not in by_identity:
                     kinds = {KINDS[type(inner[key])] for _, inner, key in containers.slots(box)}
+                    # Whole numbers that only the loop names may be a state, and must stay whole.
+                    if not (name in first or "float" in kinds or is_named_as_values(name)):
+                        continue
                     reading.has_floats |= "float" in kinds
                     by_identity[id(box)] = Table(name, reading, values)
                     self._fill(box, by_identity[id(box)], values)
@@ -96,6 +100,10 @@ class Sweep:
         for backup in reading.backups.values():
             if isinstance(backup, Traced):
                 backup.use()
+        own = {id(inner) for _, inner, _ in containers.slots(boxes[names[0]])}
+        for box, number in reading.replaced:
+            if id(box) in own:
+                reading.unused.pop(id(number), None)
         reading.dropped = [number for number in reading.unused.values() if number.table is table]
         for name in sources:
             is_copy = table in sources[name] and tables[name].values.keys() == table.values.keys()

@@ -246,6 +246,7 @@ def compare(own: Traced, other: Any) -> None:
     choice = options[0].choice or options[-1].choice or Choice(reading.site, reading.is_in_sweep)
     if not choice.options:
         reading.choices.append(choice)
+        choice.span = reading.last_range
     for side, option in zip(sides, options):
         reading.unused.pop(id(side), None)
         if option.choice is not choice:
