@@ -34,6 +34,9 @@ def judge_learners(learners: Sequence[Learner], algorithm: str | None) -> list[J
     # A study of the step size may try values that cannot work.
     passing = {learner.place for learner, report in judged if report.verdict == "pass"}
     judged = [(x, r) for x, r in judged if not (x.place in passing and _tries_a_step_size(x, r))]
+    # So may one of an epsilon that is the chance of acting greedily.
+    habits = {(f.id, f.location) for _, report in judged for f in report.findings}
+    judged = [(x, r) for x, r in judged if not _tries_a_greedy_rate(r, habits)]
     decided = {learner.place for learner, report in judged if report.verdict != "inconclusive"}
     return [
         Judged(f"{learner.name} at {learner.place}", report)
@@ -48,9 +51,15 @@ def _tries_a_step_size(learner: Learner, report: Report) -> bool:
     return is_constant and report.faults == ["step-size-out-of-range"]
 
 
+def _tries_a_greedy_rate(report: Report, found: set[tuple[str, str | None]]) -> bool:
+    places = [finding.location for finding in report.findings if finding.id == "epsilon-inverted"]
+    is_alone = report.faults == ["epsilon-inverted"]
+    return is_alone and ("epsilon-is-greedy-rate", places[0]) in found
+
+
 def is_proven(report: Report) -> bool:
     """Has it a fault that the rest of the run cannot explain, as part of a study of settings?"""
-    return bool(set(report.faults) - {"step-size-out-of-range"})
+    return bool(set(report.faults) - {"step-size-out-of-range", "epsilon-inverted"})
 
 
 def _is_glimpse(learner: Learner, decided: set[str]) -> bool:

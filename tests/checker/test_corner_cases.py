@@ -137,6 +137,28 @@ def test_right_code_passes(tmp_path, name):
 
 
 WRONG = {
+    "moves away from the return": (
+        short(EPISODES),
+        {MEAN: "Q[s, a] -= alpha * (G - Q[s, a])"},
+        "wrong-sign",
+    ),
+    "weights that pass for a discount": (
+        ONE_STEP,
+        {
+            STEP: f"{STEP}; p = np.full(2, epsilon / 2); p[Q[t].argmax()] = 1 - epsilon",
+            f"gamma * {BEST}": "p @ Q[t]",
+        },
+        "expectation-weights-wrong",
+    ),
+    "a second table is moved by the first one's error": (
+        ONE_STEP,
+        {
+            TABLE: f"{TABLE}; B = Q.copy()",
+            BEST: "B[t, Q[t].argmax()]",
+            UPDATE: f"{UPDATE}; B[s, a] += alpha * (r + gamma * Q[t, B[t].argmax()] - Q[s, a])",
+        },
+        "double-q-tables-mixed",
+    ),
     "learns from the total so far": (
         ONE_STEP,
         {START: f"{START}; total = 0", "target = r": "total += r; target = total"},
@@ -221,6 +243,11 @@ def test_wrong_code_fails(tmp_path, name):
 
 #: Each may be meant, and is no plain rule. With it, the words of the reason.
 DOUBTFUL = {
+    "steps of varying duration": (
+        ONE_STEP,
+        {"r + gamma": "r + gamma ** random.randint(1, 3)"},
+        "discount changes",
+    ),
     "two players": (ONE_STEP, {"r + gamma": "r - gamma"}, "two players"),
     "a rare event counts as an end": (
         ONE_STEP,

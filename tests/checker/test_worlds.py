@@ -407,6 +407,13 @@ name = None"""
     assert check(rule(PLAIN, legal, "choose(here, name)")).faults == []
 
 
+def test_a_study_may_try_a_low_chance_of_acting_greedily(check):
+    source = rule(PLAIN).replace("random.random() <", "random.random() >")
+    study = "for epsilon in {}:\n" + textwrap.indent(source, "    ").replace("(40)", "(99)")
+    assert check(study.format([0.9, 0.3])).verdict == "pass"
+    assert check(study.format([0.3])).faults == ["epsilon-inverted"]
+
+
 def test_an_average_that_ignores_the_policy_is_no_pass(check):
     assert check(rule(PLAIN.replace(".max()", ".mean()"))).verdict == "inconclusive"
 

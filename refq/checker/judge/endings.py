@@ -193,7 +193,7 @@ def _check_skipped(assessment: Assessment) -> None:
     inner = [step for step in skipped if not (step.terminated or step.truncated or step.last)]
     if inner:
         _name_skipped_steps(assessment, inner)
-    elif not inner and (lost := [step for step in skipped if _changes_a_value(assessment, step)]):
+    elif lost := [step for step in skipped if _changes_a_value(assessment, step)]:
         lost.sort(key=_shows_least)
         example = evidence.skipped_step(lost[0], history.updates[0].alpha, history.table)
         assessment.find(

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 from refq.checker.history import History, Update
-from refq.checker.judge.assessment import Assessment, bootstraps
+from refq.checker.judge.assessment import Assessment, bootstraps, located
 from refq.checker.judge.choices import best_of
 from refq.checker.judge.confidence import above
+from refq.checker.judge.evidence import show
 from refq.checker.judge.forms import Form
 from refq.checker.judge.next_values import (
     DOUBLE_Q,
+    EXPECTED_SARSA,
     Q_LEARNING,
     SARSA,
     TD,
@@ -54,9 +57,24 @@ def report_fit(assessment: Assessment, form: Form, rule: NextValue) -> None:
         assessment.find_in(rule.finding, inner)
     if rule is Q_LEARNING:
         _check_unavailable(assessment)
+    if rule is EXPECTED_SARSA and _discounts_by_its_weights(history, inner[0]):
+        detail = f"They add up to {show(inner[0].gamma)}."
+        assessment.find("expectation-weights-wrong", detail, **located(inner[0]))
     if doubt := _doubt(assessment, rule):
         assessment.mark("update-rule", "inconclusive", doubt)
     assessment.mark("update-rule", "pass", f"{len(history.updates):,} updates")
+
+
+def _discounts_by_its_weights(history: History, update: Update) -> bool:
+    """Weights that fall short of 1 read as a discount. The least is then epsilon's own share."""
+    reading = update.reading
+    if not (reading and reading.how == "average") or reading.gamma_name:
+        return False
+    least, n = update.gamma * min(reading.weights.values()), len(reading.weights)
+    is_known = any(math.isclose(update.gamma, number) for number in (1, *history.fractions))
+    return not is_known and any(
+        math.isclose(least * n, number) for number in history.fractions - {0}
+    )
 
 
 def _doubt(assessment: Assessment, rule: NextValue) -> str | None:
@@ -92,8 +110,9 @@ def _is_replayed(history: History, updates: Sequence[Update], rule: NextValue) -
 
     The reference has one policy for Expected SARSA and one draw for SARSA, so no say on others.
     """
-    if rule not in (Q_LEARNING, SARSA, DOUBLE_Q, TD) or not rule.algorithm:
+    if rule not in (Q_LEARNING, SARSA, DOUBLE_Q, TD):
         return True
+    assert rule.algorithm
     for update in updates[:: 1 + len(updates) // _REPLAYS]:
         values = reference_values(rule.algorithm, update, offered_row(history, update))
         if not any(abs(value - update.new) <= 2 * update.tolerance for value in values):
@@ -110,13 +129,22 @@ def _check_unavailable(assessment: Assessment) -> None:
         if step.choice and step.choice.compared:
             offered[step.state] |= step.choice.compared
             visits[step.state] += 1
-    for update in assessment.inner_updates if visits else ():
-        if visits[(state := update.transition.next_state)] >= _MIN_VISITS:
+    wrong: dict[Hashable, Update] = {}
+    for update in assessment.inner_updates:
+        if visits[(state := update.transition.next_state)]:
             available = offered[state] | history.actions_taken[state] | update.unstored
             row = offered_row(history, update)
             legal = {action: value for action, value in row.items() if action in available}
             if legal and available.isdisjoint(best_actions(row)):
-                detail = f"In state {state} it chooses only among {list(legal)}."
-                shown = replace(update, next_row=legal)
-                assessment.find_in("max-includes-unavailable-actions", [shown], detail)
-                return
+                wrong.setdefault(state, replace(update, next_row=legal))
+    # In a large world no state is visited often, and then many must agree that its mask is fixed.
+    is_fixed = len(wrong) >= _MIN_VISITS and all(
+        step.choice.compared >= offered[step.state] | history.actions_taken[step.state]
+        for step in history.transitions
+        if step.choice and step.choice.compared
+    )
+    for state, shown in wrong.items():
+        if is_fixed or visits[state] >= _MIN_VISITS:
+            detail = f"In state {state} it chooses only among {list(shown.next_row or ())}."
+            assessment.find_in("max-includes-unavailable-actions", [shown], detail)
+            return

@@ -67,7 +67,7 @@ def _is_complement(updates: Sequence[Update], meant: Setting) -> bool:
 
 
 def _check_discount(assessment: Assessment, inner: Sequence[Update], meant: Setting | None) -> None:
-    gamma, reading = inner[0].gamma, inner[0].reading
+    reading = inner[0].reading
     name = reading and reading.gamma_name
     right = {"gamma": meant.value} if meant else None
     said = told(meant, "gamma") if meant else ""
@@ -91,7 +91,7 @@ def _check_discount(assessment: Assessment, inner: Sequence[Update], meant: Sett
         assessment.find_in("step-size-used-as-discount", inner, said, right=right)
     elif is_alpha and meant is None and not (reading and name != reading.alpha_name):
         _unknown(assessment, "step-size-used-as-discount", "one factor used twice", "--gamma")
-    elif is_other and meant and (is_given or _close(gamma, meant.value**2)):
+    elif is_other and meant and (is_given or _all(inner, "gamma", meant.value**2)):
         detail = f"The next value's factor is {span([u.gamma for u in inner])}. {said}"
         assessment.find_in("update-mismatch", inner, detail, right=right)
     elif bare := _undiscounted(inner):

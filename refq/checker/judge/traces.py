@@ -78,14 +78,11 @@ def _is_misdirected(assessment: Assessment, updates: Sequence[Update]) -> bool:
         assessment.find("updates-wrong-cell", detail, **located(updates[0]))
     elif all(share < 0 for share in own):
         assessment.find("wrong-sign", **located(updates[0]))
-    elif (unmoved := [u for u, share in zip(updates, own) if not share])[1:] and any(own):
+    elif (unmoved := [u for u, share in zip(updates, own) if not share])[1:]:
         step = unmoved[0].transition
         cell = cell_name(assessment.history.table, *step.pair)
         detail = f"{cell} was just taken and got none of its own error, since its trace was 0."
         assessment.find("update-mismatch", detail, **located(unmoved[0]))
-    elif not any(own):
-        detail = "The pair just taken never gets any of its own error."
-        assessment.find("update-mismatch", detail, **located(updates[0]))
     else:
         return False
     return True

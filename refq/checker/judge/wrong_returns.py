@@ -91,8 +91,8 @@ def _credits_next_states(history: History, wrong: Sequence[Return]) -> bool:
         return False
     credited = {(id(update.episode), update.pair) for update in history.returns}
     missed = sum((id(u.episode), u.episode[0].pair) not in credited for u, _ in steps)
-    # In a world of its own, the values of states may be meant as those of arriving there.
-    is_meant = history.world == "own" and wrong[0].pair[1] is None
+    # Code that chooses by the values of states may mean them as those of arriving there.
+    is_meant = history.is_consulted and wrong[0].pair[1] is None
     return history.sees_states and not is_meant and missed >= MIN_PATTERN
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import re
 from collections import Counter, deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -52,8 +53,8 @@ class Calls:
         self._recording, self._subscripts, self._adopt = recording, subscripts, adopt
         self._windows, self._sites = recording.windows, recording.windows.sites
         self._handlers: dict[Hashable, Handler | None] = {}
-        #: For each statement that unpacks a step, its last call, and where its flags are.
-        self._watched: dict[int, tuple[Call, list[int]]] = {}
+        #: For each statement that unpacks a step, its last call and the flags' and reward's place.
+        self._watched: dict[int, tuple[Call, list[int], int | None]] = {}
         self._endings: Counter[Hashable] = Counter()
         self._progress: dict[int, int] = {}
 
@@ -197,29 +198,32 @@ class Calls:
         """A statement that is being read unpacks this. If it is a step, watch it from now on."""
         events = self._recording.stream.events
         call = events[-1] if events else None
-        if (
-            isinstance(call, Call)
-            and call.site.span == self._sites[site].span
-            and not call.is_reset
-        ) and (flags := [at for at, value in enumerate(call.results) if type(value) is bool]):
-            self._watched[site] = call, flags
+        if isinstance(call, Call) and call.site.span == self._sites[site].span:
+            flags = [at for at, value in enumerate(call.results) if type(value) is bool]
+            paid_at = self._recording.reward_at.get(call.function)
+            if not call.is_reset and (flags or paid_at is not None):
+                self._watched[site] = call, flags, paid_at
         return result
 
     def saw(self, site: int, result: Any) -> Any:
-        """The same statement, unread. Each kind of ending is read at first, and then ever less."""
+        """The same statement, unread. Each kind of ending is read at first, and then ever less.
+
+        Endings differ by their flags and the size of their reward. With no flag, any step whose
+        reward is unusual may be one.
+        """
         if (watched := self._watched.get(site)) is None:
             return result
-        last, flags = watched
+        last, flags, paid_at = watched
         try:
             for at in flags:
                 if result[at]:
                     break
             else:
-                return result
-            # The reward usually comes just before the flags, and a rare one matters most.
-            paid = result[flags[0] - 1]
-            sign = (float(paid) > 0) - (float(paid) < 0) if is_number(paid) else 0
-            ending = site, sign, _was_cut(result[-1]), *(bool(result[at]) for at in flags)
+                if flags or result[paid_at] == last.results[paid_at or 0]:
+                    return result
+            paid = 0.0 if paid_at is None else float(result[paid_at])
+            size = paid > 0, math.frexp(paid)[1] // 3, paid < 0
+            ending = site, size, _was_cut(result[-1]), *(bool(result[at]) for at in flags)
         except (LookupError, TypeError, ValueError):
             return result
         self._endings[ending] += 1

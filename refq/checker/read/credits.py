@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
@@ -91,8 +92,9 @@ def credit_of(rule: Rule) -> Credit:
     """A return may end in the very cell that it updates, so the old value is told by its form."""
     write, values = rule.write, rule.expansion.values
     own = [t for t in values if isinstance(t.node, Cell) and t.node.path == write.cell.path]
-    if any(term.weight < 0 for term in own):
-        old = [term for term in own if term.weight < 0 or not term.factors]
+    sign = math.copysign(1, sum(term.weight for term in rule.expansion.addends))
+    if subtracted := [term for term in own if term.factors and term.weight * sign < 0]:
+        old = [*subtracted, *(term for term in own if not term.factors)]
     else:  # It is not in the bracket that holds the rewards.
         brackets = {term.factors[0] for term in rule.expansion.addends if term.factors}
         old = [term for term in own if not term.factors or term.factors[0] not in brackets]

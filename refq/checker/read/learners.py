@@ -127,6 +127,15 @@ def _learner(recording: Recording, own: Rules, given: dict[str, float]) -> Learn
         )
         learner.findings.append(Finding.of("updates-wrong-cell", detail, location=stray.site.place))
         return learner
+    for table, site in recording.borrowed.items():
+        if share(_looks_ahead_in(table, rule) for rule in rules) > 0.5:
+            detail = (
+                f"{table.name}'s update subtracts the value in {learner.name}, and not its own."
+            )
+            learner.findings.append(
+                Finding.of("double-q-tables-mixed", detail, location=site.place)
+            )
+            return learner
     if methods.learns_from_returns(layout, world, own):
         ahead = {table for rule in rules for table, _ in rule.next_rows()}
         learner.is_marginal = not layout.has_actions and ahead.isdisjoint(layout.tables)
@@ -170,6 +179,12 @@ def _learner(recording: Recording, own: Rules, given: dict[str, float]) -> Learn
     return learner
 
 
+def _looks_ahead_in(table: Table, rule: Rule) -> bool:
+    """Does a value of this other table go into the target, where none of its own does?"""
+    is_lost = rule.next is None or not rule.next.cells
+    return is_lost and table in rule.write.expression.tables
+
+
 def _samples(own: Rules) -> bool:
     """Does it draw between its updates? A solver's sweep does not."""
     spans = (s.events[rules[0].write.time : rules[-1].write.time] for s, rules in own.items())
@@ -198,7 +213,9 @@ def _holds_values(layout: Layout, rules: Sequence[Rule], has_world: bool) -> boo
         return False
     if any(isinstance(term.node, Reduction) for rule in rules for term in rule.expansion.values):
         return bool(read)
-    is_averaged = any(rule.kept and rule.reward is not None for rule in rules)
+    is_averaged = any(
+        (rule.kept or (has_world and rule.next)) and rule.reward is not None for rule in rules
+    )
     if not is_averaged or len(rules) < 2 * len(cells):
         return False
     paths = [rule.write.cell.path for rule in rules]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from types import CodeType
 from typing import Any
 
@@ -43,6 +43,10 @@ class Recording:
         self.scopes: dict[Table, Scope] = {}
         #: The tables whose training function returned another, with the line of its call.
         self.not_returned: dict[Table, Site] = {}
+        #: The tables that are moved by a learned one's error for the same pair, with the line.
+        self.borrowed: dict[Table, Site] = {}
+        #: For each function that has paid a reward, where in its results that is.
+        self.reward_at: dict[Hashable, int] = {}
         #: The lines at which the reader itself failed, with the error.
         self.failures: dict[Site, Exception] = {}
         #: Where each frame was at the last update that opened a window or came from a new line.

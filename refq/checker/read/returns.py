@@ -12,7 +12,7 @@ from refq.checker.history import History, Reading, Return, Trajectory, Transitio
 from refq.checker.read import draws, time_limits
 from refq.checker.read.alignment import Move, Stretch
 from refq.checker.read.credits import Credit, Credits
-from refq.checker.read.events import Stream
+from refq.checker.read.events import Look, Stream
 from refq.checker.read.expressions import Operation
 from refq.checker.read.layout import Layout, Rows
 from refq.checker.read.naming import Naming, naming_of
@@ -61,6 +61,10 @@ class _Builder:
             if (episode := timeline.episode_for(credit))
         ]
         history.n, history.sees_states = _n(history.returns), world is not None
+        looks = (
+            event for stream in timelines for event in stream.events if isinstance(event, Look)
+        )
+        history.is_consulted = any(look.cells[0].table in layout.tables for look in looks)
         history.has_one_flag = world is not None and len(world.flags_at) == 1
         return history
 

@@ -14,7 +14,7 @@ from refq.checker.read.expressions import (
     is_action,
     made,
 )
-from refq.checker.read.traces import error_in
+from refq.checker.read.traces import cell_of, error_in
 
 #: The parts of an expression among which its own line's operands are.
 _NEAREST = 16
@@ -37,6 +37,17 @@ def error_added(cell: Cell, expression: Node) -> Node | None:
     old, added = expression.parts
     is_old = _is_cell(old, cell) or not old.tables
     return error_in(added, cell.table) if is_old and cell.table in added.tables else None
+
+
+def adds_anothers_error(cell: Cell, expression: Node) -> bool:
+    """`two[s, a] += alpha * (target - one[s, a])`, where only `one` is learned."""
+    if getattr(expression, "operator", "") != "Add" or not expression.parts:
+        return False
+    old, added = expression.parts
+    tables = [table for table in added.tables if table.is_learned] if _is_cell(old, cell) else []
+    errors = ((error_in(added, table), table) for table in tables)
+    subtracted = (cell_of(error, table) for error, table in errors if error)
+    return any(other and other.path == cell.path for other in subtracted)
 
 
 def only_scales(cell: Cell, expression: Node) -> bool:

@@ -19,6 +19,7 @@ from refq.checker.read.expressions import (
     holds_a_return,
     is_number,
     plain,
+    rewards_in,
 )
 from refq.checker.read.gradients import RowSums, keeps_sum
 from refq.checker.read.recording import Recording
@@ -78,6 +79,9 @@ class Writes:
         )
         if is_mean or (is_update and (is_long or (is_new and holds_a_return(expression)))):
             recording.windows.need_whole_episodes(number)
+        if is_update and is_new:
+            paid = (node for node in rewards_in(expression) if isinstance(node, Returned))
+            recording.reward_at.update({node.call.function: node.position for node in paid})
         rows = _rows(cell, expression)
         if scaled and cell is scaled.cell:
             state, action = split(cell.path, table.axis)
@@ -95,6 +99,8 @@ class Writes:
         table = cell.table
         table.is_marked |= expression.value in (1, cell.value + 1)
         table.is_decayed |= self._scaled is not None and 0 < expression.value < cell.value
+        if stores.adds_anothers_error(cell, expression):
+            self._recording.borrowed[table] = site
         if isinstance(expression, Returned) or stores.is_a_return(cell, expression):
             table.rewards[cell.path] = expression
         elif not table.is_of_objects:
