@@ -133,11 +133,18 @@ class Program:
         if is_late and not report.faults and NO_TERMINATION in (c.detail for c in report.checks):
             reason = f"{reason} {NO_TERMINATION} Allow more time with --timeout."
             self._send_with_outcome(replace(report, verdict="inconclusive", reason=reason), False)
+        is_stuck = is_stuck and (is_late or self._is_stuck_in_an_episode())
         if not report.faults and is_training and (is_stuck or self._is_in_its_first_episode()):
             reason = reason if is_stuck else f"{reason} No episode had ended."
             self.send(replace(report, verdict="inconclusive", reason=reason))
         is_cut = is_training or self._shortened is not None
         self._end_early(report, reason, has_more=is_cut, is_finished=not is_cut)
+
+    def _is_stuck_in_an_episode(self) -> bool:
+        """Is the loop that makes no update one of training, and no evaluation between two runs?"""
+        own = [each for each in traceback.walk_stack(None) if "_refq_on" in each[0].f_code.co_names]
+        learns_after = any(learner.history and learner.history.returns for learner in self._judged)
+        return learns_after or self._is_training(own[:1])
 
     def _is_in_its_first_episode(self) -> bool:
         """Has it taken all those steps, in a world with a flag, and not met an end?"""

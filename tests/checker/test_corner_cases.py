@@ -50,6 +50,13 @@ def short(source):
 
 
 RIGHT = {
+    "an evaluation that never ends, in a study": (
+        ONE_STEP,
+        {
+            "for _ in range(80):": "def run():\n  for _ in range(80):",
+            "        s = t\n": "        s = t\n  while True: pass\nfor trial in range(2): run()",
+        },
+    ),
     "SARSA on costs": (ONE_STEP, {**ON_POLICY, "= r +": "= -r +", "argmax": "argmin", "80": "200"}),
     "SARSA in a world written inline": (ONE_STEP, ON_POLICY | INLINE),
     "planning in a world written inline": (

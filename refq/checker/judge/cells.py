@@ -40,7 +40,9 @@ def _name_strays(assessment: Assessment, strays: Sequence[Update]) -> None:
         id = "updates-wrong-cell"
     elif all_(lambda _, t: t.first):
         id = "episodes-leak"
-    elif all_(lambda u, t: t.first or u.state == _state_updated(t.previous, u.state)):
+    elif len(strays) > len(history.transitions) / 10 and all_(
+        lambda u, t: t.first or u.state == _state_updated(t.previous, u.state)
+    ):
         id = "state-not-advanced"
     elif all_(lambda u, t: u.state == t.state and t.next_action in (None, u.action)):
         id = "updates-wrong-cell"

@@ -131,10 +131,12 @@ def _check_whole_steps(assessment: Assessment) -> None:
     history = assessment.history
     if not any(u.reading and u.reading.alpha_name for u in assessment.inner_updates):
         return
-    outcomes = outcomes_of(history.updates)
+    # What it does at a time limit is judged apart.
+    updates = [update for update in history.updates if not update.transition.truncated]
+    outcomes = outcomes_of(updates)
     wrong = [
         update
-        for update in history.updates
+        for update in updates
         if update.reading
         and not (update.reading.alpha_name or update.reading.kept or bootstraps(update))
         and not update.is_first_visit

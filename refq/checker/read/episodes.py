@@ -181,7 +181,8 @@ def _never_advances(pairs: Sequence[Move]) -> bool:
     ]
     moved = [move for move in inner if move.ahead != move.state]
     stays = all(move.following and move.following.state == move.state for move in inner)
-    return len(moved) >= _MIN_CASES and stays
+    # Where the start lies beside the goal, each episode rightly has one step.
+    return len(moved) >= _MIN_CASES and len({move.ahead for move in moved}) > 1 and stays
 
 
 def _shifted(pairs: Sequence[Move]) -> set[Move]:

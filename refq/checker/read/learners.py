@@ -90,7 +90,7 @@ def _rules_in(
         if write.axis == write.cell.table.axis:
             rule = read_rule(write, models)
             seen[rule.table] += write.is_update
-            is_whole = rule.is_well_formed and rule.kept
+            is_whole = rule.is_well_formed and (rule.kept or rule.alpha_name)
             if write.is_update and (seen[rule.table] > _WARM_UP or is_whole):
                 yield rule
 

@@ -56,6 +56,7 @@ def test_gym_021(project):
         ("", "s = env.reset()[0]; t = env.step(0)[0]", "36 24"),
         ("", "s = env.reset(); s = s[0]; t, *_ = env.step(0)", "36 24"),
         ("", "s = env.reset(); t = len(env.step(0))", "36 4"),
+        ("", "s = env.reset(); t = env.action_space.np_random.seed(1)", "36 None"),
         ("new_step_api=True", "s = env.reset(); t = len(gym.Wrapper(env).step(0))", "36 4"),
     ],
 )

@@ -23,6 +23,9 @@ class Generator(np.random.Generator):
 
     randint = np.random.Generator.integers
 
+    def seed(self, seed: int | None = None) -> None:
+        self.bit_generator.state = np.random.PCG64(seed).state
+
     def rand(self, *shape: int) -> Any:
         return self.random(shape or None)
 

@@ -87,6 +87,13 @@ def _set_up(context: Context, gym: Any) -> None:
         return answer
 
     classes.Version.is_new = is_new
+    seeded: Any = gymnasium.utils.seeding.np_random
+
+    def np_random(seed: int | None = None) -> Any:
+        generator, entropy = seeded(seed)
+        return classes.Generator(generator.bit_generator), entropy
+
+    gymnasium.utils.seeding.np_random = np_random
     gym.__version__ = "0.26.2" if expects_five_values(context.sources()) else "0.25.2"
 
 
