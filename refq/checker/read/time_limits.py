@@ -56,7 +56,7 @@ def _dead_ends(moves: Sequence[Move], ended: Collection[Move]) -> set[Hashable]:
 
 def infer_terminations(moves: Sequence[Move], ages: Ages) -> None:
     """With no flag: a state or a reward after which it always starts afresh, at any age."""
-    moves = [move for move in moves if move.following]
+    moves = [move for move in moves if move.transition.last is not None]
     terminal = _dead_ends(moves, [move for move in moves if move.transition.last])
     payments: dict[float | None, list[Move]] = {}
     for move in moves:
