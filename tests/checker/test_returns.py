@@ -106,6 +106,16 @@ def test_importance_sampling_is_no_fault(tmp_path, changes):
     assert (report.verdict, report.faults) == ("inconclusive", [])
 
 
+def test_a_set_of_visited_pairs_that_is_never_emptied(tmp_path):
+    changes = {
+        "(6, 2)": "(60, 2)",
+        "in (0, 5)": "% 3 == 0",
+        "= START,": "= random.randrange(1, 59),",
+        FIRST: "not N[s, a]",
+    }
+    assert checked(tmp_path, EPISODES, changes).faults == ["episodes-leak"]
+
+
 def test_long_episodes_are_read_whole(tmp_path):
     changes = {
         "t, t - 3, t in (0, 5)": "t % 6, t - 3, random.random() < 0.001",

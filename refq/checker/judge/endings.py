@@ -192,7 +192,9 @@ def _check_truncations(assessment: Assessment, updates: Sequence[Update]) -> Non
 def _check_skipped(assessment: Assessment) -> None:
     history = assessment.history
     skipped = [step for step in history.transitions if step.is_skipped]
-    inner = [step for step in skipped if not (step.terminated or step.truncated or step.last)]
+    inner = [
+        step for step in skipped if not (step.terminated or step.truncated) and step.last is False
+    ]
     if inner:
         _name_skipped_steps(assessment, inner)
     elif lost := [step for step in skipped if _changes_a_value(assessment, step)]:

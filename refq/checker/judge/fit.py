@@ -125,10 +125,15 @@ def _check_unavailable(assessment: Assessment) -> None:
     history = assessment.history
     offered: dict[Hashable, set[Hashable]] = defaultdict(set)
     visits: Counter[Hashable] = Counter()
-    for step in history.transitions:
-        if step.choice and step.choice.compared:
-            offered[step.state] |= step.choice.compared
-            visits[step.state] += 1
+    # What was compared before an exploring step was for the last target, and for no choice.
+    choices = [
+        (step.state, step.choice.compared)
+        for step in history.transitions
+        if step.choice and step.choice.compared and not step.choice.explored
+    ]
+    for state, compared in choices:
+        offered[state] |= compared
+        visits[state] += 1
     wrong: dict[Hashable, Update] = {}
     for update in assessment.inner_updates:
         if visits[(state := update.transition.next_state)]:
@@ -139,9 +144,7 @@ def _check_unavailable(assessment: Assessment) -> None:
                 wrong.setdefault(state, replace(update, next_row=legal))
     # In a large world no state is visited often, and then many must agree that its mask is fixed.
     is_fixed = len(wrong) >= _MIN_VISITS and all(
-        step.choice.compared >= offered[step.state] | history.actions_taken[step.state]
-        for step in history.transitions
-        if step.choice and step.choice.compared
+        compared >= offered[state] | history.actions_taken[state] for state, compared in choices
     )
     for state, shown in wrong.items():
         if is_fixed or visits[state] >= _MIN_VISITS:

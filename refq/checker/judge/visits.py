@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 
-from refq.checker.history import Return, Transition
+from refq.checker.history import History, Return, Transition
 from refq.checker.judge.assessment import MIN_PATTERN, Assessment, located
 
 Matches = dict[Return, list[int]]
@@ -48,11 +48,21 @@ def check_visits(assessment: Assessment, matches: Matches) -> None:
     elif fitting == ["state"]:
         detail = "It asks if the state was visited before, and not the pair, so it misses pairs."
         assessment.find("update-mismatch", detail, **where)
+    elif not right and _credits_each_pair_once(history):
+        detail = "A pair that has had one return never gets another, in any later episode."
+        assessment.find("episodes-leak", detail, **where)
     elif right and not history.n:
         assessment.facts.append(f"Its returns are {' or '.join(right)}.")
     elif not right and not any(_name_gaps(assessment, episodes, found) for found in gaps.values()):
         reason = "Its targets are right, but it updates neither every visit nor every first visit."
         assessment.mark("update-rule", "inconclusive", reason)
+
+
+def _credits_each_pair_once(history: History) -> bool:
+    """As when the set of visited pairs is never emptied."""
+    pairs = {update.pair for update in history.returns}
+    visits = sum(step.pair in pairs for step in history.transitions if step.first)
+    return len(pairs) == len(history.returns) < visits - MIN_PATTERN
 
 
 def _finished(updates: Sequence[Return], matches: Matches) -> list[list[Return]]:

@@ -383,6 +383,11 @@ WRONG = {
     "a position for a stake": ("solver-policy-not-optimal", GAMBLER, *POSITIONS),
     "a mean for a maximum": ("solver-values-wrong", GAMBLER, "play", "value_iteration", *MEAN),
     "paid twice": ("solver-values-wrong", GAMBLER, "21\n    delta", "20 + [1]\n    delta"),
+    "a win that is paid whatever the coin": (
+        *("solver-values-wrong", GAMBLER),
+        "p * ((s + a == 20) + gamma * V[s + a]) + (1 - p) * gamma * V[s - a]",
+        "sum(int(t == 20) + c * gamma * V[t] for c, t in [(p, s + a), (1 - p, s - a)])",
+    ),
     "one chance for both sides": ("solver-values-wrong", GAMBLER, "(1 - p) *", "p *"),
     "walls are skipped": (
         *("solver-values-wrong", EVALUATION, "                total +="),

@@ -216,7 +216,7 @@ def _is_at_hand(model: Model, chance: float) -> bool:
 def _check_rewards(model: Model) -> None:
     targets = model.targets
     repeated = [target for target in targets if target.marks & REPEATED]
-    if 2 * len(repeated) > len(targets) and not model.reading.adds_arrays:
+    if 2 * len(repeated) > sum(bool(t.reward) for t in targets) and not model.reading.adds_arrays:
         detail = "Each outcome's reward is added whole, and only its value has its probability."
         raise Fault(WRONG, detail, repeated[0].site)
     early = [target for target in targets if target.marks & EARLY_REWARD]

@@ -146,6 +146,8 @@ class Reading:
     factors: set[float] = field(default_factory=set)
     #: The plain numbers that came of a product or a quotient, as a reward times its chance does.
     products: set[float] = field(default_factory=set)
+    #: The sites that added a whole reward to a share, where one of 0 then counts too.
+    adds_whole: set[Site | None] = field(default_factory=set)
     #: Those that arrays hold are not noted.
     adds_arrays: bool = False
     choices: list[Choice] = field(default_factory=list)

@@ -192,13 +192,16 @@ def _add(own: Traced, other: Any, value: float) -> Any:
         return new
     if isinstance(other, Change):
         return own.derive(value, marks=NOT_LINEAR)
+    reading = own.table.reading
     if not other:
-        return own.derive(value)
+        is_share = own.weight < 1 and not own.marks and reading.site in reading.adds_whole
+        return own.derive(value, marks=UNWEIGHTED * is_share)
     if abs(other) <= _MARGIN and (own.choice or own.marks):
         return own.near(value)
     new = own.derive(value, marks=EARLY_REWARD if math.isclose(own.weight, 1) else LATE_REWARD)
-    if own.weight <= 1 / 2 and not own.marks and other % 1 == 0:
-        new.marks |= UNWEIGHTED * (other not in own.table.reading.products)
+    if own.weight <= 1 / 2 and not own.marks and other % 1 == 0 and other not in reading.products:
+        new.marks |= UNWEIGHTED
+        reading.adds_whole.add(reading.site)
     new.reward += float(other)
     if float(own) == other * own.weight and not own.marks:
         new.paid = own.cells
