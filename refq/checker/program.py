@@ -156,9 +156,10 @@ class Program:
         self, report: Report, reason: str, has_more: bool, is_finished: bool
     ) -> NoReturn:
         """`has_more` says that the rest of the program may hold more training."""
-        if has_more and not report.faults and (pending := self.reader.pending_update()):
-            reason = f"{reason} The update at {pending.place} had not run yet, and the rest passes."
-            self.send(replace(report, verdict="inconclusive", reason=reason))
+        if not report.faults and (pending := self.reader.pending_update()):
+            reason = f"{reason} The update at {pending.place} had not run yet."
+            if has_more:
+                self.send(replace(report, verdict="inconclusive", reason=reason))
         self._send_with_outcome(_judged_so_far(report, reason), is_finished)
 
     def _on_timeout(self) -> None:

@@ -9,7 +9,6 @@ from __future__ import annotations
 import bisect
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from refq.checker.read.events import Append, Call, Stream
@@ -30,15 +29,6 @@ def steps_in_buffers(streams: Sequence[Stream], column: Column) -> dict[Stream, 
     # A list may begin with one entry, as the book's rewards do.
     first = min(1, *(event.index for run in every for event in run if event.name == column.name))
     return {stream: _steps(found, column, names, first) for stream, found in runs.items()}
-
-
-def steps_to_outcome(call: Call, entries: Sequence[Any], outcome: float) -> list[Step]:
-    """An episode of which only the states are kept, and the one reward at its end."""
-    known = ([entry, *entry] if isinstance(entry, tuple) else [entry] for entry in entries)
-    steps = [Step(replace(call, arguments=k), 0.0, None, (), None, None, False) for k in known]
-    if steps:
-        steps[0].follows_reset, steps[-1].reward = True, outcome
-    return steps
 
 
 def entries_of(run: Sequence[Append]) -> dict[int, Any]:

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import functools
-import math
 import re
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -26,11 +25,10 @@ from refq.checker.read.expressions import (
     plain,
 )
 from refq.checker.read.recording import Recording
-from refq.checker.read.records import kept, label, values_of, with_values
+from refq.checker.read.records import kept, label, values_of, was_cut, with_values
 from refq.checker.read.results import note_result
 from refq.checker.read.sites import Site
 from refq.checker.read.subscripts import Subscripts
-from refq.checker.read.windows import SOME_UPDATES
 from refq.checker.read.world import flat, has_time_limit
 
 _WORLDS = ("gym", "gymnasium", "refq")
@@ -40,8 +38,6 @@ _METHODS = {"index", "copy"}
 _UNIFORM = ("random", "rand", "random_sample", "ranf", "sample", "uniform")
 #: In a world of the subject's own, the name is the only sign of a new episode.
 _RESET = re.compile("reset|restart|new_?(episode|game)", re.IGNORECASE)
-#: The endings of one kind that are read at first, and about as many each time their count doubles.
-_ENDINGS = 12
 
 Handler = Callable[..., Any]
 
@@ -53,10 +49,6 @@ class Calls:
         self._recording, self._subscripts, self._adopt = recording, subscripts, adopt
         self._windows, self._sites = recording.windows, recording.windows.sites
         self._handlers: dict[Hashable, Handler | None] = {}
-        #: For each statement that unpacks a step, its last call and the flags' and reward's place.
-        self._watched: dict[int, tuple[Call, list[int], int | None]] = {}
-        self._endings: Counter[Hashable] = Counter()
-        self._progress: dict[int, int] = {}
 
     def callee(self, site: int, function: Any) -> Any:
         """The function, or one that calls it and notes what it did."""
@@ -117,7 +109,7 @@ class Calls:
             result = function(*arguments, **named)
         finally:
             stream.in_gym = False
-        return self._finish(call, result) if self._recording.stream is stream else result
+        return self.finish(call, result) if self._recording.stream is stream else result
 
     def _own(self, site: Site, function: Any, /, *arguments: Any, **named: Any) -> Any:
         recording = self._recording
@@ -132,7 +124,7 @@ class Calls:
             elif (is_reset or is_step) and recording.stream is stream and not stream.in_gym:
                 call = self._begin(site, function, arguments, named, is_gym=False)
                 call.started = started
-                return self._finish(call, result)
+                return self.finish(call, result)
         return result
 
     def _begin(
@@ -156,7 +148,7 @@ class Calls:
             started=len(recording.stream.events),
         )
 
-    def _finish(self, call: Call, result: Any) -> Any:
+    def finish(self, call: Call, result: Any) -> Any:
         """Note the call, and let each number that it returned remember it."""
         makeup, kind = self._recording.makeup, KINDS[type(result)]
         if call.is_reset:
@@ -172,7 +164,7 @@ class Calls:
         call.results = [
             None if isinstance(v, dict) and i else label(v) for i, v in enumerate(values)
         ]
-        call.was_cut, self._windows.in_a_row = _was_cut(values[-1]), 0
+        call.was_cut, self._windows.in_a_row = was_cut(values[-1]), 0
         self._recording.stream.add(call)
         for position, value in enumerate(values):
             origin = makeup.of(value)
@@ -193,53 +185,6 @@ class Calls:
             name = site.text.partition(".append(")[0]
             value = kept(self._recording, site, name, function.__self__, value)
         function(value)
-
-    def unpack(self, site: int, result: Any) -> Any:
-        """A statement that is being read unpacks this. If it is a step, watch it from now on."""
-        events = self._recording.stream.events
-        call = events[-1] if events else None
-        if isinstance(call, Call) and call.site.span == self._sites[site].span:
-            flags = [at for at, value in enumerate(call.results) if type(value) is bool]
-            paid_at = self._recording.reward_at.get(call.function)
-            if not call.is_reset and (flags or paid_at is not None):
-                self._watched[site] = call, flags, paid_at
-        return result
-
-    def saw(self, site: int, result: Any) -> Any:
-        """The same statement, unread. Each kind of ending is read at first, and then ever less.
-
-        Endings differ by their flags and the size of their reward. With no flag, any step whose
-        reward is unusual may be one.
-        """
-        if (watched := self._watched.get(site)) is None:
-            return result
-        last, flags, paid_at = watched
-        try:
-            for at in flags:
-                if result[at]:
-                    break
-            else:
-                if flags or result[paid_at] == last.results[paid_at or 0]:
-                    return result
-            paid = 0.0 if paid_at is None else float(result[paid_at])
-            size = paid > 0, math.frexp(paid)[1] // 3, paid < 0
-            ending = site, size, _was_cut(result[-1]), *(bool(result[at]) for at in flags)
-        except (LookupError, TypeError, ValueError):
-            return result
-        self._endings[ending] += 1
-        count = self._endings[ending]
-        if count % (1 + count // _ENDINGS):
-            return result
-        # Where nothing is being learned, as in an evaluation, one window shows it all.
-        if self._progress.get(site) == self._windows.progress:
-            return result
-        self._progress[site] = self._windows.progress
-        self._windows.open(SOME_UPDATES if count <= 2 else 2)
-        started = len(self._recording.stream.events)
-        call = Call(
-            last.site, last.function, last.owner, last.is_gym, False, None, (), started=started
-        )
-        return self._finish(call, result)
 
     def _random(self, site: Site, function: Any, /, *arguments: Any, **named: Any) -> Any:
         result, recording = function(*arguments, **named), self._recording
@@ -325,10 +270,6 @@ def _chance_of_first(
 def _score(key: Callable[[Any], Any], scores: list[Any], item: Any) -> Any:
     scores.append(score := key(item))
     return score
-
-
-def _was_cut(info: Any) -> bool:
-    return isinstance(info, dict) and bool(info.get("TimeLimit.truncated"))
 
 
 def _is_method(owner: Any) -> bool:

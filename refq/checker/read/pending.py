@@ -20,7 +20,7 @@ class Candidate(NamedTuple):
 
 
 class Candidates:
-    """They can only make a verdict less sure, and never decide one."""
+    """They say only whether to go on with a run, and never decide a verdict."""
 
     def __init__(self) -> None:
         self._found: list[Candidate] = []

@@ -14,6 +14,7 @@ from types import CodeType
 from refq.checker.read import rewriting
 from refq.checker.read.arithmetic import Arithmetic
 from refq.checker.read.calls import Calls
+from refq.checker.read.endings import Endings
 from refq.checker.read.events import Call, Draw, Write
 from refq.checker.read.expressions import unwrap
 from refq.checker.read.libraries import Libraries
@@ -46,7 +47,8 @@ class Reader:
             (windows, "on due ages enter stored turned"),
             (arithmetic, "binary negate compare"),
             (subscripts, "load attribute each open augment target"),
-            (calls, "callee unpack saw"),
+            (calls, "callee"),
+            (Endings(recording, calls), "unpack saw"),
         ):
             hooks.update({name: getattr(owner, name) for name in names.split()})
         vars(builtins).update({f"_refq_{name}": hook for name, hook in hooks.items()})

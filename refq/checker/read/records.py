@@ -70,3 +70,8 @@ def kept(recording: Recording, site: Site, name: str, box: Any, entry: Any) -> A
             node = made(Kept, float(number), site, parts, append=event, position=position)
             values[position] = recording.makeup.tag(number, node)
     return with_values(entry, values) if values[1:] else values[0]
+
+
+def was_cut(info: Any) -> bool:
+    """Old Gym says in a step's info if `done` was a time limit."""
+    return isinstance(info, dict) and bool(info.get("TimeLimit.truncated"))

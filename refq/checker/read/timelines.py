@@ -1,35 +1,27 @@
 """The steps that a learner's returns are made of, in episodes.
 
-They come from the world's calls, from the lists that keep an episode, or from a call that plays a
-whole one.
+They come from the world's calls, from the `buffers` that keep an episode, or from `games`.
 """
 
 from __future__ import annotations
 
 import bisect
 import itertools
-import math
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
-from typing import Any
 
 from refq.checker.read.buffers import (
     Column,
-    call_at,
-    entries_of,
-    runs_in,
     steps_in_buffers,
-    steps_to_outcome,
 )
 from refq.checker.read.credits import Credit, Credits
-from refq.checker.read.events import Append, Call, Stream
+from refq.checker.read.events import Append, Stream
 from refq.checker.read.expressions import Kept, Node, Returned, holds_a_return, rewards_in
+from refq.checker.read.games import steps_in_games, steps_in_state_lists
 from refq.checker.read.world import Step, World, find_world, flat, share, steps_in
 
 #: The credits in which to look for the lists that keep rewards.
 _SAMPLE = 150
-#: The most ways in which a game may end, such as a win, a draw or a loss.
-_MAX_OUTCOMES = 5
 
 
 class Timeline:
@@ -104,8 +96,9 @@ def timelines_of(credits: Credits) -> Iterator[dict[Stream, Timeline]]:
             for stream, kept in steps_in_buffers(list(credits), column).items()
         }
     if world:
-        yield {stream: _of_games(stream, world) for stream in credits}
-    yield from _of_outcomes(credits, world)
+        yield {stream: _listed(*steps_in_games(stream, world)) for stream in credits}
+    for steps in steps_in_state_lists(credits, world):
+        yield {stream: _listed(found, {}) for stream, found in steps.items()}
 
 
 def _listed(steps: Sequence[Step], sources: dict[Hashable, Step]) -> Timeline:
@@ -156,61 +149,3 @@ def _sources(
                 # With no reset, an episode may begin in the very state where the last was cut.
                 step.follows_reset |= not (has_resets or event.index)
     return sources
-
-
-def _of_games(stream: Stream, world: World) -> Timeline:
-    """A call may play a whole episode, and return its states with the one reward at its end."""
-    steps: list[Step] = []
-    sources: dict[Hashable, Step] = {}
-    for game in steps_in(stream, world):
-        lists = [result for result in game.call.results if isinstance(result, tuple)]
-        if found := steps_to_outcome(game.call, max(lists, key=len, default=()), game.reward):
-            steps += found
-            sources[game.call, world.reward_at] = found[-1]
-    return _listed(steps, sources)
-
-
-def _of_outcomes(credits: Credits, world: World | None) -> Iterator[dict[Stream, Timeline]]:
-    """A list may keep the states alone, and each is then credited with how the episode ended.
-
-    With no rewards to go by, that is a return only if it is one of a few outcomes, and no total.
-    """
-    every = [credit for found in credits.values() for credit in found]
-    if any(credit.next or credit.rule.sums_rewards for credit in every):
-        return
-    cells = {flat(credit.cell.path) for credit in every}
-    runs = {stream: runs_in(stream) for stream in credits}
-    paid = sum(bool(s.reward) for stream in credits if world for s in steps_in(stream, world))
-    for name in dict.fromkeys(run[0].name for found in runs.values() for run in found):
-        games = {s: list(_games(runs[s], name, credits[s])) for s in credits}
-        played = [game for found in games.values() for game in found]
-        # The list ends in a terminal state if none of those is ever credited.
-        is_terminal = {flat(entries[-1]) not in cells for _, entries, _ in played}
-        outcomes = {round(outcome, 6) for *_, outcome in played}
-        is_paid_at_the_end = paid <= len(played) + 2 * len(credits)
-        if len(is_terminal) == 1 and len(outcomes) <= _MAX_OUTCOMES and is_paid_at_the_end:
-            end = -1 if True in is_terminal else None
-            yield {
-                stream: _listed(
-                    [
-                        step
-                        for call, entries, outcome in found
-                        for step in steps_to_outcome(call, entries[:end], outcome)
-                    ],
-                    {},
-                )
-                for stream, found in games.items()
-            }
-
-
-def _games(
-    runs: Sequence[list[Append]], name: str, credits: Sequence[Credit]
-) -> Iterator[tuple[Call, list[Any], float]]:
-    """Each filling of this list, with the target that is discounted least among those after it."""
-    own = [run for run in runs if run[0].name == name]
-    times = [credit.time for credit in credits]
-    for run, end in zip(own, [*(run[0].time for run in own[1:]), math.inf]):
-        after = credits[bisect.bisect(times, run[-1].time) : bisect.bisect(times, end)]
-        if after and run[0].index <= 1:
-            outcome = max((credit.rewards for credit in after), key=abs)
-            yield call_at(run[-1], ()), list(entries_of(run).values()), outcome

@@ -43,8 +43,8 @@ class Windows:
         #: For each loop, about how many updates ago it was entered. Below 0, it is to be left.
         self.ages: dict[int, float] = {}
         self.loops: dict[int, Loop] = {}
-        #: The count of updates at which a loop was last left.
-        self._left_at = 0
+        #: The counts of updates at which a loop was last left, and a line first updated.
+        self._left_at = self._began_at = 0
         #: The statements that were read last.
         self.trail: deque[int] = deque(maxlen=100)
         self._unread: list[bool] = []
@@ -125,6 +125,7 @@ class Windows:
             self.open(self.enough if self._learners == 1 else further)
         if site not in self._intervals:
             self._set_countdown(site)
+            self._began_at = self.updates
         self.updates += 1
         self.last_update = time.monotonic()
         self._owed -= 1
@@ -170,9 +171,14 @@ class Windows:
         self.open(FURTHER_UPDATES if is_long else SOME_UPDATES)
 
     def leave(self, running: Iterable[int]) -> Loop | None:
-        """Of these loops, innermost first, end the first that has made most of the updates."""
-        enough = (self.updates - self._left_at) / 2
-        if (loop := next((n for n in running if self.ages.get(n, 0) > enough), None)) is None:
+        """Of these loops, innermost first, end the first that made most of the last updates.
+
+        One that is older than the learner may be a loop over the learners, and is left alone.
+        """
+        since = self.updates - max(self._left_at, self._began_at)
+        ages = ((loop, self.ages.get(loop, 0)) for loop in running)
+        loop, age = next(((loop, age) for loop, age in ages if age > since / 2), (0, math.inf))
+        if age > self.updates - self._began_at:
             return None
         self.ages[loop], self._left_at = -math.inf, self.updates
         return self.loops[loop]

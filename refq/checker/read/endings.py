@@ -1,0 +1,74 @@
+"""The hooks that watch a world's steps while no window is open, and open one at an ending."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Hashable
+from typing import Any
+
+from refq.checker.read.calls import Calls
+from refq.checker.read.events import Call
+from refq.checker.read.recording import Recording
+from refq.checker.read.records import was_cut
+from refq.checker.read.windows import SOME_UPDATES
+
+#: The endings of one kind that are read at first, and about as many each time their count doubles.
+_ENDINGS = 12
+
+
+class Endings:
+    def __init__(self, recording: Recording, calls: Calls) -> None:
+        self._recording, self._calls = recording, calls
+        self._windows, self._sites = recording.windows, recording.windows.sites
+        #: For each statement that unpacks a step, its last call and the flags' and reward's place.
+        self._watched: dict[int, tuple[Call, list[int], int | None]] = {}
+        self._endings: Counter[Hashable] = Counter()
+        self._progress: dict[int, int] = {}
+
+    def unpack(self, site: int, result: Any) -> Any:
+        """A statement that is being read unpacks this. If it is a step, watch it from now on."""
+        events = self._recording.stream.events
+        call = events[-1] if events else None
+        if isinstance(call, Call) and call.site.span == self._sites[site].span:
+            flags = [at for at, value in enumerate(call.results) if type(value) is bool]
+            paid_at = self._recording.reward_at.get(call.function)
+            if not call.is_reset and (flags or paid_at is not None):
+                self._watched[site] = call, flags, paid_at
+        return result
+
+    def saw(self, site: int, result: Any) -> Any:
+        """The same statement, unread. Each kind of ending is read at first, and then ever less.
+
+        Endings differ by their flags and the size of their reward. With no flag, any step whose
+        reward is unusual may be one.
+        """
+        if (watched := self._watched.get(site)) is None:
+            return result
+        last, flags, paid_at = watched
+        try:
+            for at in flags:
+                if result[at]:
+                    break
+            else:
+                if flags or result[paid_at] == last.results[paid_at or 0]:
+                    return result
+            paid = 0.0 if paid_at is None else float(result[paid_at])
+            size = paid > 0, math.frexp(paid)[1] // 3, paid < 0
+            ending = site, size, was_cut(result[-1]), *(bool(result[at]) for at in flags)
+        except (LookupError, TypeError, ValueError):
+            return result
+        self._endings[ending] += 1
+        count = self._endings[ending]
+        if count % (1 + count // _ENDINGS):
+            return result
+        # Where nothing is being learned, as in an evaluation, one window shows it all.
+        if self._progress.get(site) == self._windows.progress:
+            return result
+        self._progress[site] = self._windows.progress
+        self._windows.open(SOME_UPDATES if count <= 2 else 2)
+        started = len(self._recording.stream.events)
+        call = Call(
+            last.site, last.function, last.owner, last.is_gym, False, None, (), started=started
+        )
+        return self._calls.finish(call, result)
