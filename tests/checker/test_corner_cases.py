@@ -144,6 +144,16 @@ def test_right_code_passes(tmp_path, name):
 
 
 WRONG = {
+    "state values with the old one outside the bracket": (
+        ONE_STEP,
+        {
+            TABLE: f"{TABLE}; V = np.zeros(6)",
+            BEST: "V[t]",
+            "a = choose(s)": "a = 0",
+            UPDATE: "V[s] += alpha * target - V[s]",
+        },
+        "update-mismatch",
+    ),
     "moves away from the return": (
         short(EPISODES),
         {MEAN: "Q[s, a] -= alpha * (G - Q[s, a])"},

@@ -214,7 +214,8 @@ def _holds_values(layout: Layout, rules: Sequence[Rule], has_world: bool) -> boo
     if any(isinstance(term.node, Reduction) for rule in rules for term in rule.expansion.values):
         return bool(read)
     is_averaged = any(
-        (rule.kept or (has_world and rule.next)) and rule.reward is not None for rule in rules
+        (rule.kept or (has_world and _reads_its_cell(rule))) and rule.reward is not None
+        for rule in rules
     )
     if not is_averaged or len(rules) < 2 * len(cells):
         return False
@@ -230,6 +231,10 @@ def _holds_values(layout: Layout, rules: Sequence[Rule], has_world: bool) -> boo
     is_paid = has_world and any(True for rule in rules for _ in rule.rewards())
     is_paid |= any(rule.sums_rewards for rule in rules)
     return is_chained or is_paid or all(r.is_well_formed and 0 <= r.kept < 1 for r in rules)
+
+
+def _reads_its_cell(rule: Rule) -> bool:
+    return any(getattr(t.node, "path", None) == rule.write.cell.path for t in rule.expansion.values)
 
 
 def _marks_a_trace(rule: Rule) -> bool:
