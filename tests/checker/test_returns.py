@@ -84,7 +84,8 @@ def test_right_monte_carlo_passes_and_its_variant_is_named(tmp_path, changes, va
         ({"Q[s].argmax()": "Q[s].argmin()"}, None),
         ({FIRST: "s not in [x[0] for x in episode[:k]]"}, "update-mismatch"),
         ({**SUMS, "N[s, a]": "M[s]", "G = 0\nfor": "M = np.zeros(6)\nfor"}, "update-mismatch"),
-        ({"N[s, a]": "N[s, 0]"}, None),
+        ({"N[s, a]": "N[s, 0]"}, "update-mismatch"),
+        ({"/ N[s, a]": "/ (_ + 1)"}, None),
         ({"(s, a, r))": "(t, a, r))"}, "updates-wrong-cell"),
     ],
 )
@@ -114,6 +115,25 @@ def test_a_set_of_visited_pairs_that_is_never_emptied(tmp_path):
         FIRST: "not N[s, a]",
     }
     assert checked(tmp_path, EPISODES, changes).faults == ["episodes-leak"]
+
+
+@pytest.mark.parametrize(("order", "verdict"), [("[::-1]", "pass"), ("", "fail")])
+def test_short_games_whose_states_and_rewards_are_in_two_lists(tmp_path, order, verdict):
+    games = f"""
+V = np.zeros(6)
+for _ in range(400):
+    s, states, rewards, cards, G = random.randrange(4), [], [], [], 0
+    while s < 4:
+        states.append(s)
+        for card in range(random.randrange(5)):
+            cards.append(card)
+        s += random.randint(1, 3)
+        rewards.append(s - 4)
+    for s, r in list(zip(states, rewards)){order}:
+        G = r + gamma * G
+        V[s] += alpha * (G - V[s])
+"""
+    assert checked(tmp_path, WORLD + games, {}).verdict == verdict
 
 
 def test_long_episodes_are_read_whole(tmp_path):

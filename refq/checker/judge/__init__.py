@@ -2,8 +2,8 @@
 
 `cells` asks where updates land, `forms` how they combine their values, `settings` with which step
 size and discount, `targets` which next value they use, and `endings` what they do where an episode
-ends. `traces`, `returns` and `visits` judge credit over several steps. `greedy` and `exploration`
-judge the actions. It needs only the standard library.
+ends. `traces`, `returns`, `visits` and `means` judge credit over several steps. `greedy` and
+`exploration` judge the actions. It needs only the standard library.
 """
 
 from __future__ import annotations

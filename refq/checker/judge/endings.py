@@ -109,7 +109,10 @@ def _check_unflagged_endings(assessment: Assessment, updates: Sequence[Update]) 
 
 
 def _pays_through_the_table(assessment: Assessment, updates: Sequence[Update]) -> bool:
-    """Were the terminal rows set on purpose, in a table that starts at one other value?"""
+    """Were the terminal rows set on purpose, in a table that starts at one other value?
+
+    One that holds the reward of arriving there pays it twice.
+    """
     history = assessment.history
     firsts = {(update.state, update.action): update.old for update in history.updates[:20][::-1]}
     initial = set(firsts.values())
@@ -120,7 +123,7 @@ def _pays_through_the_table(assessment: Assessment, updates: Sequence[Update]) -
             update.reading
             and update.reading.how != "other"
             and update.transition.next_state not in history.actions_taken
-            and update.reading.next_value not in initial
+            and update.reading.next_value not in (*initial, update.reward)
             for update in updates
         )
     )

@@ -8,7 +8,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 from refq.checker.history import History, Update
-from refq.checker.judge.assessment import Assessment, bootstraps, located
+from refq.checker.judge.assessment import MIN_PATTERN, Assessment, bootstraps, located
 from refq.checker.judge.choices import best_of
 from refq.checker.judge.confidence import above
 from refq.checker.judge.evidence import show
@@ -87,7 +87,10 @@ def _doubt(assessment: Assessment, rule: NextValue) -> str | None:
     is_uniform = averages and all(
         len({round(w, 9) for w in each.values()}) == 1 for each in averages
     )
-    if is_uniform and above(took_best, 0.5):
+    greedy = sum(
+        bool(c and c.explored is False and c.compared) for c in (u.transition.choice for u in inner)
+    )
+    if is_uniform and (greedy >= MIN_PATTERN or above(took_best, 0.5)):
         return "It acts on its values, and its targets average all actions alike."
     is_blank = not any(any((update.next_row or {}).values()) for update in inner)
     if is_blank and sum(_shows_its_rule(update, rule) for update in inner) < len(inner) / 2:

@@ -35,6 +35,7 @@ def check_greedy(assessment: Assessment) -> None:
         assessment.mark(_CHECK, "not-exercised", "refq saw it choose no action by its values.")
         return
     took_best = [ranked.took_best for ranked in steps]
+    told = [ranked.took_best for ranked in steps if ranked.choice.explored is False]
     ceiling = _ceiling(assessment, every)
     if _chooses_by_the_last_state(every):
         stale = "It compares the values of the state that it has just left, and not this one's."
@@ -47,6 +48,9 @@ def check_greedy(assessment: Assessment) -> None:
         assessment.mark(_CHECK, "pass", f"on {share(took_best)}")
     elif assessment.algorithm == "sarsa" and above(worst := _took_worst(steps), 0.5):
         doubt = f"It took the worst action on {share(worst)}, as only a fixed policy may."
+        assessment.mark(_CHECK, "inconclusive", doubt)
+    elif assessment.algorithm == "q-learning" and below(told, 0.6):
+        doubt = f"Where it was not to explore, it took a best action on only {share(told)}."
         assessment.mark(_CHECK, "inconclusive", doubt)
     else:
         assessment.mark(_CHECK, "not-exercised", "Too few of its choices followed its values.")

@@ -12,9 +12,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
-from refq.checker.history import Pair, Return
+from refq.checker.history import Return
 from refq.checker.judge.assessment import MIN_PATTERN, Assessment, located
 from refq.checker.judge.evidence import show
+from refq.checker.judge.means import check_step_sizes
 from refq.checker.judge.next_values import SARSA, TD
 from refq.checker.judge.reference_returns import Reference, is_close, reward_of, visits_of
 from refq.checker.judge.settings import span, told
@@ -91,36 +92,11 @@ def _check_form(assessment: Assessment, updates: Sequence[Return]) -> bool:
         reason = "Its step sizes leave the range from 0 to 1, as with importance sampling."
         assessment.mark("update-rule", "inconclusive", reason)
     else:
-        if doubt := _doubt_about_step_sizes(assessment.history.returns):
-            assessment.mark("update-rule", "inconclusive", doubt)
+        check_step_sizes(assessment)
         if sizes:
             assessment.facts.append(f"The step size is {span(sizes)}.")
         return True
     return False
-
-
-def _doubt_about_step_sizes(updates: Sequence[Return]) -> str | None:
-    """A pair's returns are all to count alike, or the later ones for more."""
-    latest: dict[Pair, Return] = {}
-    in_a_row = []
-    for before, update in zip([updates[0], *updates], updates):
-        if update.episode is not before.episode and update.episode[0].previous is None:
-            latest = {}
-        if update.alpha and (last := latest.get(update.pair)) and last.alpha:
-            in_a_row.append((1 / last.alpha, 1 / update.alpha))
-        latest[update.pair] = update
-    changes = [(a, b) for a, b in in_a_row if not is_close(a, b)]
-    if sum(b < a for a, b in changes) > len(in_a_row) / 10:
-        return (
-            "Its step sizes go up and down, as with importance sampling, which refq does not judge."
-        )
-    are_counts = all(is_close(n, round(n)) for pair in changes for n in pair)
-    if are_counts and sum(round(b - a) > 1 for a, b in changes) > len(in_a_row) / 10:
-        return (
-            "It divides by a count, and not by that of the pair's own returns. So its values are "
-            "no means, which may be meant."
-        )
-    return None
 
 
 def _reference(assessment: Assessment, updates: Sequence[Return]) -> Reference:

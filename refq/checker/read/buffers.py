@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from refq.checker.read.events import Append, Call, Stream
-from refq.checker.read.world import Step
+from refq.checker.read.world import Step, share
 
 
 class Column(NamedTuple):
@@ -60,31 +60,41 @@ def runs_in(stream: Stream) -> list[list[Append]]:
 def _steps(
     runs: Sequence[list[Append]], column: Column, names: Sequence[str], first: int
 ) -> dict[Append, Step]:
-    by_name = {name: [run for run in runs if run[-1].name == name] for name in names}
-    starts = {name: [run[0].time for run in found] for name, found in by_name.items()}
     episodes = [[e for e in run if e.name == column.name] for run in runs]
     episodes = [episode for episode in episodes if episode]
-    ends = [-1, *(episode[-1].time for episode in episodes)]
-    beginnings = [*(episode[0].time for episode in episodes[1:]), math.inf]
+    others = [
+        _beside([run for run in runs if run[-1].name == name], episodes)
+        for name in names
+        if name != column.name
+    ]
     steps: dict[Append, Step] = {}
-    for episode, after, before in zip(episodes, ends, beginnings):
+    for episode, *contents in zip(episodes, *others):
         is_whole = episode[0].index <= first
-        others = [
-            by_name[name][bisect.bisect(starts[name], after) : bisect.bisect(starts[name], before)]
-            for name in names
-            if name != column.name
-        ]
-        contents = [_beside(nearby, episode) if is_whole else {} for nearby in others]
         for k, event in enumerate(episode):
             own = [field for at, field in enumerate(event.fields) if at != column.position]
-            call = call_at(event, [*own, *(entries.get(k) for entries in contents)])
+            call = call_at(event, [*own, *(each.get(k) if is_whole else None for each in contents)])
             reward = float(event.fields[column.position])
             steps[event] = Step(call, reward, None, (), None, None, is_whole and not k)
     return steps
 
 
-def _beside(runs: Sequence[list[Append]], episode: Sequence[Append]) -> dict[int, Any]:
-    """The contents of the list that grew beside this episode's rewards."""
-    runs = [run for run in runs if len(run) >= len(episode) - 1]
-    run = min(runs, key=lambda run: abs(run[-1].time - episode[-1].time), default=None)
-    return entries_of(run) if run else {}
+def _beside(
+    runs: Sequence[list[Append]], episodes: Sequence[Sequence[Append]]
+) -> list[dict[int, Any]]:
+    """For each episode's rewards, the contents of the list that grew beside them."""
+    starts = [run[0].time for run in runs]
+    nexts = [bisect.bisect(starts, episode[0].time) for episode in episodes]
+    # Its first entry comes just before the first reward, or else just after it.
+    leads = share(
+        at and runs[at - 1][-1].time > episode[0].time
+        for at, episode in zip(nexts, episodes)
+        if episode[1:]
+    ) > 0.5
+    ends = [-1, *(episode[-1].time for episode in episodes)]
+    beginnings = [*(episode[0].time for episode in episodes[1:]), math.inf]
+    contents = []
+    for at, episode, after, before in zip(nexts, episodes, ends, beginnings):
+        run = runs[at - leads] if 0 <= at - leads < len(runs) else None
+        is_own = run and after < run[0].time < before and len(run) >= len(episode) - 1
+        contents.append(entries_of(run) if run and is_own else {})
+    return contents
