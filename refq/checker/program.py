@@ -141,10 +141,9 @@ class Program:
         self._end_early(report, reason, has_more=is_cut, is_finished=not is_cut)
 
     def _is_stuck_in_an_episode(self) -> bool:
-        """Is the loop that makes no update one of training, and no evaluation between two runs?"""
-        own = [each for each in traceback.walk_stack(None) if "_refq_on" in each[0].f_code.co_names]
+        """Is the loop that makes no update an episode's, and no evaluation or idle window?"""
         learns_after = any(learner.history and learner.history.returns for learner in self._judged)
-        return learns_after or self._is_training(own[:1])
+        return learns_after or self.reader.is_in_step_loop()
 
     def _is_in_its_first_episode(self) -> bool:
         """Has it taken all those steps, in a world with a flag, and not met an end?"""

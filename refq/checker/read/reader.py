@@ -74,6 +74,21 @@ class Reader:
             for loop in self.recording.windows.loops.values()
         )
 
+    def is_in_step_loop(self) -> bool:
+        """Is the running code in the innermost loop that the last update was made in?"""
+        loops = list(reversed(self.recording.windows.loops.values()))
+        around = (
+            (code, loop)
+            for code, line in self.recording.training_stack
+            for loop in loops
+            if loop.holds(code.co_filename, line)
+        )
+        code, loop = next(around, (None, None))
+        return any(
+            frame.f_code is code and loop and loop.holds(frame.f_code.co_filename, line)
+            for frame, line in traceback.walk_stack(None)
+        )
+
     def leave_training(self) -> Site | None:
         """End the loop that the training has been running in, at its next turn."""
         windows = self.recording.windows
