@@ -143,7 +143,7 @@ class Program:
     def _is_stuck_in_an_episode(self) -> bool:
         """Is the loop that makes no update an episode's, and no evaluation or idle window?"""
         learns_after = any(learner.history and learner.history.returns for learner in self._judged)
-        return learns_after or self.reader.is_in_step_loop()
+        return learns_after or not self.reader.is_idle()
 
     def _is_in_its_first_episode(self) -> bool:
         """Has it taken all those steps, in a world with a flag, and not met an end?"""

@@ -50,6 +50,10 @@ def short(source):
 
 
 RIGHT = {
+    "a window that idles once training is done": (
+        ONE_STEP,
+        {"for _ in range(80):": "turns = 0\nwhile True:\n  turns += 1\n  if turns < 80:"},
+    ),
     "an evaluation that never ends, in a study": (
         ONE_STEP,
         {

@@ -85,14 +85,12 @@ def _beside(
     starts = [run[0].time for run in runs]
     nexts = [bisect.bisect(starts, episode[0].time) for episode in episodes]
     # Its first entry comes just before the first reward, or else just after it.
-    leads = (
-        share(
-            not at or runs[at - 1][-1].time < episode[0].time
-            for at, episode in zip(nexts, episodes)
-            if episode[1:]
-        )
-        > 0.5
+    lags = share(
+        not at or runs[at - 1][-1].time < episode[0].time
+        for at, episode in zip(nexts, episodes)
+        if episode[1:]
     )
+    leads = lags < 0.5
     ends = [-1, *(episode[-1].time for episode in episodes)]
     beginnings = [*(episode[0].time for episode in episodes[1:]), math.inf]
     contents = []

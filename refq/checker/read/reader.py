@@ -68,36 +68,32 @@ class Reader:
         """Is this stack inside a loop that the last update was made in?"""
         training = dict(self.recording.training_stack)
         return any(
-            loop.holds(code.co_filename, line) and loop.holds(code.co_filename, training[code])
+            set(self._loops_at(code, line)).intersection(self._loops_at(code, training[code]))
             for code, line in stack
             if code in training
-            for loop in self.recording.windows.loops.values()
         )
 
-    def is_in_step_loop(self) -> bool:
-        """Is the running code in the innermost loop that the last update was made in?"""
-        loops = list(reversed(self.recording.windows.loops.values()))
-        around = (
-            (code, loop)
-            for code, line in self.recording.training_stack
-            for loop in loops
-            if loop.holds(code.co_filename, line)
-        )
-        code, loop = next(around, (None, None))
-        return any(
-            frame.f_code is code and loop and loop.holds(frame.f_code.co_filename, line)
-            for frame, line in traceback.walk_stack(None)
-        )
+    def is_idle(self) -> bool:
+        """Has the function that takes the steps left its training, or does it only circle it?"""
+        trained = ((c, self._loops_at(c, line)) for c, line in self.recording.training_stack)
+        code, training = next(((c, loops) for c, loops in trained if loops), (None, []))
+        running = self._running()
+        has_left = set(training).isdisjoint(running)
+        is_there = any(frame.f_code is code for frame, _ in traceback.walk_stack(None))
+        return is_there and (has_left or running[0] in training[1:])
+
+    def _running(self) -> list[int]:
+        frames = traceback.walk_stack(None)
+        return [loop for frame, line in frames for loop in self._loops_at(frame.f_code, line)]
+
+    def _loops_at(self, code: CodeType, line: int) -> list[int]:
+        """The numbers of the loops that hold a line, innermost first."""
+        loops = reversed(self.recording.windows.loops.items())
+        return [number for number, loop in loops if loop.holds(code.co_filename, line)]
 
     def leave_training(self) -> Site | None:
         """End the loop that the training has been running in, at its next turn."""
-        windows = self.recording.windows
-        return windows.leave(
-            number
-            for frame, line in traceback.walk_stack(None)
-            for number, loop in reversed(windows.loops.items())
-            if loop.holds(frame.f_code.co_filename, line)
-        )
+        return self.recording.windows.leave(self._running())
 
     def may_sweep(self) -> bool:
         """Has it run a loop that may be a solver's, and taken no samples between its updates?"""
