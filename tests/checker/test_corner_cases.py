@@ -148,6 +148,15 @@ def test_right_code_passes(tmp_path, name):
 
 
 WRONG = {
+    "planning with the last real reward, in a world written inline": (
+        ONE_STEP,
+        {
+            STEP: f"t = max(s + 2 * a - 1, 0){NEXT}r, done = float(t == 5), t == 5",
+            TABLE: f"{TABLE}; model = {{}}; epsilon = 0.9",
+            UPDATE: REPLAY.replace("(p + gamma", "(r + gamma"),
+        },
+        "planning-from-unseen-transition",
+    ),
     "state values with the old one outside the bracket": (
         ONE_STEP,
         {

@@ -12,6 +12,8 @@ from refq.checker.judge.evidence import show
 
 #: The real steps of a pair, all to one state, that show that it leads nowhere else.
 _MIN_STEPS = 5
+#: The pairs replayed with the last real reward, which they never paid, that make it no accident.
+_MIN_ECHOES = 3
 
 #: A next state and a reward.
 Outcome = tuple[Hashable, float]
@@ -103,8 +105,10 @@ def _contradicted(updates: Sequence[Update], real: set[Transition]) -> list[tupl
     steps: Counter[Pair] = Counter()
     rewards = {update.reward for update in updates if update.transition in real}
     wrong = []
+    latest, echoes = None, set[Pair]()
     for update in updates:
         pair, next_state = (update.state, update.action), update.transition.next_state
+        latest = update.reward if update.transition in real else latest
         if update.transition in real and next_state is not None:
             steps[pair] += 1
             if known.setdefault(pair, (next_state, update.reward)) != (next_state, update.reward):
@@ -112,7 +116,8 @@ def _contradicted(updates: Sequence[Update], real: set[Transition]) -> list[tupl
         elif update.transition not in real and pair in known:
             # A reward that no step paid is a bonus, and its own business.
             is_misplaced = update.reward != known[pair][1] and update.reward in rewards
-            if is_misplaced and _has_anothers_reward(update):
+            echoes |= {pair} if is_misplaced and update.reward == latest else set()
+            if is_misplaced and (_has_anothers_reward(update) or len(echoes) >= _MIN_ECHOES):
                 return [(update, known[pair])]
             if is_misplaced or (bootstraps(update) and next_state != known[pair][0]):
                 wrong.append((update, known[pair]))
