@@ -86,6 +86,7 @@ def test_right_monte_carlo_passes_and_its_variant_is_named(tmp_path, changes, va
         ({**SUMS, "N[s, a]": "M[s]", "G = 0\nfor": "M = np.zeros(6)\nfor"}, "update-mismatch"),
         ({"N[s, a]": "N[s, 0]"}, "update-mismatch"),
         ({"/ N[s, a]": "/ (_ + 1)"}, None),
+        ({"(G - Q[s, a])": "G"}, "old-value-not-subtracted"),
         ({"(s, a, r))": "(t, a, r))"}, "updates-wrong-cell"),
     ],
 )

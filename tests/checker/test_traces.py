@@ -56,6 +56,7 @@ def test_right_traces_pass_and_their_variant_is_named(tmp_path, changes, algorit
 @pytest.mark.parametrize(
     ("changes", "fault"),
     [
+        ({MARK: "E[s] += 1"}, "updates-wrong-cell"),
         ({"    E[:] = 0\n": ""}, "trace-not-reset"),
         ({DECAY: "E *= lam", **LOOP}, "trace-decay-wrong"),
         ({DECAY: f"{DECAY}; {DECAY}"}, "trace-decay-wrong"),

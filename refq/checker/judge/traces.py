@@ -89,9 +89,8 @@ def _is_misdirected(assessment: Assessment, updates: Sequence[Update]) -> bool:
 
 
 def _moves_its_row(update: Update) -> bool:
-    shares = _shares(update)
-    is_even = all(_close(share, max(shares.values())) for share in shares.values())
-    return is_even and len(shares) > 1 and {state for state, _ in shares} == {update.state}
+    row = [share for (state, _), share in _shares(update).items() if state == update.state]
+    return len(row) > 1 and all(_close(share, row[0]) for share in row)
 
 
 def _outlive_episodes(assessment: Assessment, updates: Sequence[Update]) -> bool:

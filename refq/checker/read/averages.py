@@ -38,6 +38,18 @@ class Averages(NamedTuple):
                 )
         return None
 
+    @property
+    def adds_shares(self) -> bool:
+        """Is each return added over its pair's count so far, with no old value taken off?"""
+        stream, credits = max(self.credits.items(), key=lambda item: len(item[1]))
+        counts = {(e.cell.table, e.cell.path) for e in stream.events if isinstance(e, Count)}
+        added = [(credit.rule.write.expression, credit.cell.path) for credit in credits[1:]]
+        return not self.quotients and all(
+            getattr(node, "operator", "") == "Div"
+            and any((getattr(part, "table", None), path) in counts for part in node.parts[1:])
+            for node, path in added
+        )
+
     def _is_counted_in(self, divisor: Table) -> bool:
         """A window may open or close between some returns and their counts."""
         stream, credits = max(self.credits.items(), key=lambda item: len(item[1]))

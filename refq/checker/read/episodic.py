@@ -13,6 +13,7 @@ from refq.checker.read.learner import Learner, aliasing, faults_of_tables, setti
 from refq.checker.read.recording import Recording
 from refq.checker.read.returns import history_of_returns
 from refq.checker.read.rule import read_rule
+from refq.checker.report import Finding
 
 
 def read_returns(
@@ -56,4 +57,6 @@ def averaging_learner(
     learner.findings += aliasing(averages.table, learner.place)
     learner.history.miscount = averages.miscount
     learner.doubt, learner.is_marginal = averages.doubt, not averages.quotients
+    if averages.adds_shares:
+        learner.findings.append(Finding.of("old-value-not-subtracted", location=site.place))
     return learner

@@ -53,6 +53,13 @@ def groups(rules: Rules) -> list[set[Table]]:
             joined = set().union(*(groups[table] for table in pair))
             groups.update(dict.fromkeys(joined, joined))
     cells = {(r.table, r.write.cell.path) for found in rules.values() for r in found}
+    cells |= {
+        (c.table, c.path)
+        for found in rules.values()
+        for r in found
+        if r.next
+        for c, _ in r.next.cells
+    }
     sizes = Counter(table for table, _ in cells)
     # Code may make thousands of small lists that each hold a running sum.
     kept = (group for table, group in groups.items() if sizes[table] > 1 or table.has_actions)

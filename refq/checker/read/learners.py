@@ -205,7 +205,7 @@ def _holds_values(layout: Layout, rules: Sequence[Rule], has_world: bool) -> boo
         for cell, _ in rule.next.cells
         if cell.path != rule.write.cell.path
     }
-    if len(cells) < 2 or (
+    if len(cells | read if has_world else cells) < 2 or (
         rules[0].table.is_of_objects
         and len(rules[0].write.cell.path) == 1
         and not (read or has_world)
