@@ -82,15 +82,7 @@ def _doubt(assessment: Assessment, rule: NextValue) -> str | None:
     inner = assessment.inner_updates
     if rule is SARSA and sum(u.transition.next_action is not None for u in inner) < len(inner) / 2:
         return "Each target uses one next value, and refq did not see which action came next."
-    averages = [u.reading.weights for u in inner if u.reading and u.reading.how == "average"]
-    took_best = [u.action == best for u in inner if (best := best_of(u.row)) is not None]
-    is_uniform = averages and all(
-        len({round(w, 9) for w in each.values()}) == 1 for each in averages
-    )
-    greedy = sum(
-        bool(c and c.explored is False and c.compared) for c in (u.transition.choice for u in inner)
-    )
-    if is_uniform and (greedy >= MIN_PATTERN or above(took_best, 0.5)):
+    if _averages_alike(inner) and _acts_on_its_values(inner):
         return "It acts on its values, and its targets average all actions alike."
     is_blank = not any(any((update.next_row or {}).values()) for update in inner)
     if is_blank and sum(_shows_its_rule(update, rule) for update in inner) < len(inner) / 2:
@@ -98,6 +90,18 @@ def _doubt(assessment: Assessment, rule: NextValue) -> str | None:
     if not assessment.findings and not _is_replayed(assessment.history, inner, rule):
         return f"The reference learner, {rule.algorithm}, does not reproduce its updates."
     return None
+
+
+def _averages_alike(updates: Sequence[Update]) -> bool:
+    averages = [u.reading.weights for u in updates if u.reading and u.reading.how == "average"]
+    return bool(averages) and all(len({round(w, 9) for w in a.values()}) == 1 for a in averages)
+
+
+def _acts_on_its_values(updates: Sequence[Update]) -> bool:
+    choices = (update.transition.choice for update in updates)
+    greedy = sum(bool(c and c.explored is False and c.compared) for c in choices)
+    took_best = [u.action == best for u in updates if (best := best_of(u.row)) is not None]
+    return greedy >= MIN_PATTERN or above(took_best, 0.5)
 
 
 def _shows_its_rule(update: Update, rule: NextValue) -> bool:

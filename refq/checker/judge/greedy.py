@@ -35,7 +35,6 @@ def check_greedy(assessment: Assessment) -> None:
         assessment.mark(_CHECK, "not-exercised", "refq saw it choose no action by its values.")
         return
     took_best = [ranked.took_best for ranked in steps]
-    told = [ranked.took_best for ranked in steps if ranked.choice.explored is False]
     ceiling = _ceiling(assessment, every)
     if _chooses_by_the_last_state(every):
         stale = "It compares the values of the state that it has just left, and not this one's."
@@ -49,9 +48,8 @@ def check_greedy(assessment: Assessment) -> None:
     elif assessment.algorithm == "sarsa" and above(worst := _took_worst(steps), 0.5):
         doubt = f"It took the worst action on {share(worst)}, as only a fixed policy may."
         assessment.mark(_CHECK, "inconclusive", doubt)
-    elif assessment.algorithm == "q-learning" and below(told, 0.6):
-        doubt = f"Where it was not to explore, it took a best action on only {share(told)}."
-        assessment.mark(_CHECK, "inconclusive", doubt)
+    elif told := _seldom_greedy(assessment, steps):
+        assessment.mark(_CHECK, "inconclusive", _how_seldom(told))
     else:
         assessment.mark(_CHECK, "not-exercised", "Too few of its choices followed its values.")
     _check_evaluations(assessment)
@@ -121,17 +119,26 @@ def _faults(assessment: Assessment, steps: Sequence[Ranked], ceiling: float) -> 
         yield f"It took the best action of the state that it had just left on {share(took)}."
     if _chooses_once(assessment.history):
         yield "It chooses once an episode, and repeats that action whatever the state."
-    told = [ranked for ranked in steps if ranked.choice.explored is False]
-    actions = {ranked.step.action for ranked in told}
-    if assessment.algorithm == "q-learning" and below([r.took_best for r in told], 0.6):
-        if len(actions) == 1:
-            yield f"Whenever it was not to explore, it took action {actions.pop()}."
-        elif all(ranked.choice.compared and not ranked.choice.tossed_again for ranked in told):
-            took = [ranked.took_best for ranked in told]
-            yield f"Where it was not to explore, it took a best action on only {share(took)}."
+    told = _seldom_greedy(assessment, steps)
+    if len({ranked.step.action for ranked in told}) == 1:
+        yield f"Whenever it was not to explore, it took action {told[0].step.action}."
+    elif told and all(r.choice.compared and not r.choice.tossed_again for r in told):
+        yield _how_seldom(told)
     certain = [r for r in steps if not r.took_best and _should_be_greedy(r.choice)]
     if len(certain) >= MIN_PATTERN:
         yield f"With no draw to tell it so, it passed over the best action on {len(certain)} steps."
+
+
+def _seldom_greedy(assessment: Assessment, steps: Sequence[Ranked]) -> list[Ranked]:
+    """The steps on which a draw told Q-learning to be greedy, if too few of them were."""
+    told = [ranked for ranked in steps if ranked.choice.explored is False]
+    is_seldom = assessment.algorithm == "q-learning" and below([r.took_best for r in told], 0.6)
+    return told if is_seldom else []
+
+
+def _how_seldom(told: Sequence[Ranked]) -> str:
+    took_best = [ranked.took_best for ranked in told]
+    return f"Where it was not to explore, it took a best action on only {share(took_best)}."
 
 
 def _chooses_by_the_last_state(steps: Sequence[Ranked]) -> bool:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from refq import oracle
 from refq.checker.outcome.evidence import Rows
 from refq.model.mdp import MDP
+from refq.model.states import uniform_policy
 
 Array = NDArray[Any]
 
@@ -49,10 +50,9 @@ class SolvedModel:
         self.solution = oracle.solve(mdp, self._discount, **self._options)
         self.best = float(mdp.start @ self.solution.v)
         self._best_finishes = self.finishes(self.only(self.solution.policy))
-        uniform = mdp.available / np.maximum(mdp.available.sum(axis=1, keepdims=True), 1)
         #: What there is to learn: the lead of the best policy over a random one. A cliff makes
         #: that lead huge, so it is capped by the size of the optimal values.
-        self.lead = self.best - self.value(uniform)
+        self.lead = self.best - self.value(uniform_policy(mdp))
         self.scale = min(self.lead, 2 * float(np.abs(self.solution.v).max()) or self.lead)
 
     def only(self, policy: Array) -> Array:

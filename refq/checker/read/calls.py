@@ -255,16 +255,16 @@ def _chance_of_first(
     name: str, arguments: Sequence[Any], named: dict[str, Any], result: Any
 ) -> tuple[float, bool] | None:
     """Of a weighted draw between two outcomes: the first one's chance, and whether it came up."""
+    weights = plain(named.get("p", named.get("weights")))
+    if name != "binomial" and not (isinstance(weights, tuple) and len(weights) == 2):
+        return None
     outcome = flat(plain(result))
     if name == "binomial":
         given = dict(zip("np", arguments), **named)
         is_coin = is_number(given.get("p")) and given["n"] == len(outcome) == 1
         return (float(given["p"]), outcome == (1,)) if is_coin else None
-    weights = plain(named.get("p", named.get("weights")))
     options = (0, 1) if arguments and is_number(arguments[0]) else plain(next(iter(arguments), ()))
-    if not (isinstance(weights, tuple) and len(weights) == 2 and len(outcome) == 1):
-        return None
-    return weights[0] / sum(weights), outcome[0] == options[0]
+    return (weights[0] / sum(weights), outcome[0] == options[0]) if len(outcome) == 1 else None
 
 
 def _score(key: Callable[[Any], Any], scores: list[Any], item: Any) -> Any:

@@ -134,6 +134,10 @@ def is_learned(node: Node) -> bool:
     return any(table.is_learned for table in node.tables)
 
 
+def is_cell(node: Node, cell: Cell) -> bool:
+    return type(node) is Cell and node.table is cell.table and node.path == cell.path
+
+
 def is_action(node: Node) -> bool:
     return isinstance(node, Reduction) and node.how.startswith("arg")
 

@@ -18,6 +18,7 @@ from refq.checker.read.expressions import (
     Reduction,
     Returned,
     holds_a_return,
+    is_cell,
     rewards_in,
 )
 from refq.checker.read.tables import Table, split
@@ -100,7 +101,7 @@ def read_rule(write: Write, models: frozenset[Table] = frozenset()) -> Rule:
     tables = frozenset(table for table, state in write.rows if len(state) + 1 == len(cell.path))
     expansion = Expansion(tables - models, cell)
     expansion.add(write.expression)
-    own = [term for term in expansion.values if _is_same(term.node, cell)]
+    own = [term for term in expansion.values if is_cell(term.node, cell)]
     plain = _rule(write, expansion, own)
     if not (own or write.was_stored) and isinstance(write.expression, Operation):
         # The old value of a cell that is not stored yet may have come from anywhere.
@@ -125,7 +126,7 @@ def _other_old_values(
     if not own and len(expansion.values) <= 3 and cell.table.has_actions:
         for term in expansion.values:
             if isinstance(term.node, Cell):
-                yield [other for other in expansion.values if _is_same(other.node, term.node)]
+                yield [other for other in expansion.values if is_cell(other.node, term.node)]
     stays = plain.next_rows() <= {(cell.table, split(cell.path, cell.table.axis)[0])}
     if (
         stays
@@ -135,10 +136,6 @@ def _other_old_values(
         # A step that stays in place may read its own cell as a next value too.
         for size in range(len(own) - 1, max(len(own) - 3, -1), -1):
             yield from itertools.combinations(own, size)
-
-
-def _is_same(node: Node, cell: Cell) -> bool:
-    return isinstance(node, Cell) and node.table is cell.table and node.path == cell.path
 
 
 def _rule(write: Write, expansion: Expansion, old: Sequence[Term]) -> Rule:

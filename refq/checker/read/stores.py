@@ -12,6 +12,7 @@ from refq.checker.read.expressions import (
     Reduction,
     holds_a_return,
     is_action,
+    is_cell,
     made,
 )
 from refq.checker.read.traces import cell_of, error_in
@@ -26,16 +27,12 @@ def updates(cell: Cell, expression: Node) -> bool:
     return not (_is_own_state(cell, expression) or is_a_return(cell, expression))
 
 
-def _is_cell(node: Node, cell: Cell) -> bool:
-    return type(node) is Cell and node.table is cell.table and node.path == cell.path
-
-
 def error_added(cell: Cell, expression: Node) -> Node | None:
     """The bracket in `old + factors * (...)`."""
     if getattr(expression, "operator", "") not in ("Add", "Sub") or not expression.parts:
         return None
     old, added = expression.parts
-    is_old = _is_cell(old, cell) or not old.tables
+    is_old = is_cell(old, cell) or not old.tables
     return error_in(added, cell.table) if is_old and cell.table in added.tables else None
 
 
@@ -44,7 +41,7 @@ def adds_anothers_error(cell: Cell, expression: Node) -> bool:
     if getattr(expression, "operator", "") != "Add" or not expression.parts:
         return False
     old, added = expression.parts
-    tables = [table for table in added.tables if table.is_learned] if _is_cell(old, cell) else []
+    tables = [table for table in added.tables if table.is_learned] if is_cell(old, cell) else []
     errors = ((error_in(added, table), table) for table in tables)
     subtracted = (cell_of(error, table) for error, table in errors if error)
     return any(other and other.path == cell.path for other in subtracted)
@@ -52,16 +49,14 @@ def adds_anothers_error(cell: Cell, expression: Node) -> bool:
 
 def only_scales(cell: Cell, expression: Node) -> bool:
     is_product = getattr(expression, "operator", "") == "Mult"
-    return is_product and any(_is_cell(part, cell) for part in expression.parts)
+    return is_product and any(is_cell(part, cell) for part in expression.parts)
 
 
 def both_stages(scaled: Write, cell: Cell, expression: Node) -> Node | None:
     """`q *= 1 - alpha` and then `q += alpha * target`, as one expression."""
     if not (isinstance(expression, Operation) and expression.operator == "Add"):
         return None
-    if not (
-        _is_cell(scaled.cell, cell) and expression.parts and _is_cell(expression.parts[0], cell)
-    ):
+    if not (is_cell(scaled.cell, cell) and expression.parts and is_cell(expression.parts[0], cell)):
         return None
     parts = scaled.expression, expression.parts[1]
     return made(Operation, expression.value, expression.site, parts, operator="Add")
