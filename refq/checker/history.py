@@ -46,12 +46,23 @@ class Transition:
     is_skipped: bool = False
     #: The value that a skipped step's pair was left with, if its row was seen.
     value: float | None = None
+    #: In a world with no flag, the loop of steps was left after it.
+    leaves_loop: bool = False
+    #: Before that, the loop began one more turn, chose an action and made no update.
+    is_followed_unlearned: bool = False
     #: A probe's ending that the learner may never meet, so a wrong value here is only a note.
     is_contrived: bool = False
 
     @property
     def pair(self) -> Pair:
         return self.state, self.action
+
+    def since_start(self) -> list[Transition]:
+        """This step and those before it, latest first. Empty if its episode's start was unseen."""
+        steps = [self]
+        while steps[-1].first is False and steps[-1].previous:
+            steps.append(steps[-1].previous)
+        return steps if steps[-1].first else []
 
 
 @dataclass

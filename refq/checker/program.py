@@ -117,7 +117,7 @@ class Program:
     def _move_on(self) -> bool:
         """Cut a long training short, if another learner may be waiting."""
         is_waiting = self.reader.pending_update() is not None
-        if is_waiting and (loop := self.reader.leave_training()):
+        if is_waiting and (loop := self.reader.recording.windows.leave_training()):
             self._shortened = f"refq left the loop at {loop.place} early, to see what follows."
         return is_waiting
 

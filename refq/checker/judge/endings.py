@@ -15,6 +15,7 @@ from refq.checker.judge.assessment import (
     outcomes_of,
     stores_reward,
 )
+from refq.checker.judge.exits import check_exits
 from refq.checker.judge.forms import REFERENCE
 from refq.checker.judge.next_values import offered_row
 
@@ -29,6 +30,7 @@ def check_endings(assessment: Assessment) -> None:
         return
     _check_terminations(assessment, [u for u in updates if u.transition.terminated])
     _check_unflagged_endings(assessment, updates)
+    check_exits(assessment)
     _check_whole_steps(assessment)
     cut = [u for u in updates if u.transition.truncated and not u.transition.terminated]
     _check_truncations(assessment, cut)

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 
 from refq.checker.history import Pair, Transition, Update
-from refq.checker.judge.assessment import MIN_PATTERN, Assessment, bootstraps, located
+from refq.checker.judge.assessment import MIN_PATTERN, Assessment, bootstraps, located, outcomes_of
 from refq.checker.judge.confidence import rate_of
 from refq.checker.judge.evidence import show
 
@@ -86,9 +86,31 @@ def _check_against_fixed_outcomes(assessment: Assessment) -> None:
     if wrong := _contradicted(history.updates, real):
         update, (next_state, reward) = wrong[0]
         _report(assessment, update, f"The world only ever led to {next_state} for {show(reward)}.")
+    elif stale := _misremembered(history.updates, real):
+        reason = (
+            f"It replays action {stale.action} in state {stale.state} for {show(stale.reward)}, "
+            "which that pair had not paid, in a world that never varied."
+        )
+        assessment.mark("update-rule", "inconclusive", reason)
     elif len(replays) >= MIN_PATTERN and rate_of(list(map(_has_anothers_reward, replays))) > 0.5:
         reason = "It plans with the reward of one step and the states of another."
         assessment.mark("update-rule", "inconclusive", reason)
+
+
+def _misremembered(updates: Sequence[Update], real: set[Transition]) -> Update | None:
+    """A replay with another pair's reward. Its own pair may have paid that unseen."""
+    steps = [update for update in updates if update.transition in real]
+    outcomes, rewards = outcomes_of(steps), {update.reward for update in steps}
+    if len(steps) < 1.5 * len(outcomes) or any(len(found) > 1 for found in outcomes.values()):
+        return None
+    paid: dict[Pair, float] = {}
+    for update in updates:
+        pair = update.state, update.action
+        if update.transition in real:
+            paid[pair] = update.reward
+        elif update.reward in rewards and paid.get(pair, update.reward) != update.reward:
+            return update
+    return None
 
 
 def _has_anothers_reward(update: Update) -> bool:

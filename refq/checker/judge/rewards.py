@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 from refq.checker.history import Update
 from refq.checker.judge.assessment import MIN_PATTERN, Assessment
@@ -11,6 +11,7 @@ from refq.checker.judge.confidence import rate_of
 from refq.checker.judge.evidence import show
 
 _MAPPINGS_SHOWN = 4
+_TOTAL = "It learns from the episode's total so far."
 
 
 def _is_running_total(update: Update) -> bool:
@@ -29,6 +30,28 @@ def _dropped_at_the_end(updates: Sequence[Update]) -> list[Update]:
     return [] if any(update.reward for update in must_be_zero) else dropped
 
 
+def _check_unpaid_totals(assessment: Assessment) -> None:
+    """With no call to pay them: rewards that vary for one step, and always grow alike on it."""
+    rewards: dict[Hashable, set[float]] = {}
+    gains: dict[Hashable, set[float]] = {}
+    later = []
+    for update in assessment.history.updates:
+        step = update.transition
+        before = step.previous.update if step.previous else None
+        if step.reward is None and step.first is not None and before:
+            gain = update.reward - (0 if step.first else before.reward)
+            rewards.setdefault((step.pair, step.next_state), set()).add(update.reward)
+            gains.setdefault((step.pair, step.next_state), set()).add(round(gain, 9))
+            later += [] if step.first else [(update, gain)]
+    # A penalty that grows with time has one gain, whatever the step.
+    is_total = (
+        all(len(found) == 1 for found in gains.values()) and len(set().union(*gains.values())) > 1
+    )
+    if is_total and sum(len(found) - 1 for found in rewards.values()) >= MIN_PATTERN:
+        update, gain = next((update, gain) for update, gain in later if gain != update.reward)
+        assessment.find_in("update-mismatch", [update], _TOTAL, right={"reward": gain})
+
+
 def check_rewards(assessment: Assessment) -> None:
     if assessment.form and assessment.form.fault:  # A wrong formula bends the reward that is read.
         return
@@ -39,6 +62,7 @@ def check_rewards(assessment: Assessment) -> None:
         if reward is not None and abs(update.reward - reward) > 1e-6 * abs(reward)
     ]
     if not changed:
+        _check_unpaid_totals(assessment)
         return
     if dropped := _dropped_at_the_end(assessment.history.updates):
         detail = "The last step's reward is left out."
@@ -61,9 +85,9 @@ def check_rewards(assessment: Assessment) -> None:
     )
     is_total = rate_of([_is_running_total(u) for u, _ in inner]) > 0.9
     if len(inner) >= MIN_PATTERN and varies and is_total:
-        update, detail = inner[0][0], "It learns from the episode's total so far."
+        update = inner[0][0]
         right = {"reward": update.transition.reward or 0.0}
-        assessment.find_in("update-mismatch", [update], detail, right=right)
+        assessment.find_in("update-mismatch", [update], _TOTAL, right=right)
         return
     is_negated = all(reward is None or update.reward == -reward for update, reward in paid)
     if is_negated and assessment.on_costs:

@@ -45,7 +45,7 @@ def check_traces(assessment: Assessment) -> None:
         return
     decay = _decay(updates)
     _check_decay(assessment, updates, decay)
-    seen = [update for update in updates if _since_start(update.transition)]
+    seen = [update for update in updates if update.transition.since_start()]
     seen = seen[:: 1 + len(seen) // _COMPARED]
     cuts = (False, True) if assessment.algorithm == "q-learning" else (False,)
     variants = [Variant(kind, is_cut) for is_cut in cuts for kind in _KINDS]
@@ -61,14 +61,6 @@ def check_traces(assessment: Assessment) -> None:
 
 def _shares(update: Update) -> Mapping[Pair, float]:
     return update.spread.shares if update.spread else {}
-
-
-def _since_start(step: Transition) -> list[Transition]:
-    """This step and those before it, latest first. Empty if its episode was not seen to begin."""
-    steps = [step]
-    while steps[-1].first is False and steps[-1].previous:
-        steps.append(steps[-1].previous)
-    return steps if steps[-1].first else []
 
 
 def _is_misdirected(assessment: Assessment, updates: Sequence[Update]) -> bool:
@@ -97,7 +89,7 @@ def _outlive_episodes(assessment: Assessment, updates: Sequence[Update]) -> bool
     """Does an error move a pair that its episode has not taken, and the last one did?"""
     leaks, is_exercised = [], False
     for update in updates:
-        steps = _since_start(update.transition)
+        steps = update.transition.since_start()
         if steps and (before := steps[-1].previous):
             is_exercised = True
             if before.pair in _shares(update) and before.pair not in (step.pair for step in steps):
@@ -188,7 +180,7 @@ def _greed(step: Transition) -> set[bool]:
 
 def _step_size(update: Update, decay: float, variant: Variant) -> float | None:
     """The step size with which this variant gives every cell its share, if one does."""
-    shares, steps = _shares(update), _since_start(update.transition)
+    shares, steps = _shares(update), update.transition.since_start()
     own = shares.get(steps[0].pair, 0.0)
     opening = steps[-1].update and _shares(steps[-1].update).get(steps[-1].pair)
     for traces in _traces(steps, decay, variant, opening or update.alpha):

@@ -36,6 +36,13 @@ class Move:
     following: Move | None = field(default=None, repr=False)
 
     @property
+    def time(self) -> int:
+        """That of its step, or else of its update."""
+        event = self.step.call if self.step else self.rule and self.rule.write
+        assert event
+        return event.time
+
+    @property
     def is_chained(self) -> bool:
         """Is the row that it looked ahead to the one that is updated next?"""
         following = self.following

@@ -1,4 +1,4 @@
-"""The hooks that watch a world's steps while no window is open, and open one at an ending."""
+"""The hooks for the ends of episodes: a world's flags, and the turns of loops."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Hashable
 from typing import Any
 
 from refq.checker.read.calls import Calls
-from refq.checker.read.events import Call
+from refq.checker.read.events import Call, Turn
 from refq.checker.read.recording import Recording
 from refq.checker.read.records import was_cut
 from refq.checker.read.windows import SOME_UPDATES
@@ -25,6 +25,14 @@ class Endings:
         self._watched: dict[int, tuple[Call, list[int], int | None]] = {}
         self._endings: Counter[Hashable] = Counter()
         self._progress: dict[int, int] = {}
+
+    def begin_turn(self, loop: int) -> bool:
+        """Note a loop's turn. True if the loop is to end instead."""
+        windows, stream = self._windows, self._recording.stream
+        windows.note_turn(loop)
+        turn = Turn(len(stream.events), windows.loops.is_first_turn(loop))
+        stream.turns.setdefault(self._sites[loop], []).append(turn)
+        return windows.loops.is_ending(loop)
 
     def unpack(self, site: int, result: Any) -> Any:
         """A statement that is being read unpacks this. If it is a step, watch it from now on."""

@@ -11,7 +11,8 @@ from collections.abc import Hashable, Sequence
 
 from refq.checker.history import Transition
 from refq.checker.read import time_limits
-from refq.checker.read.alignment import Labels, Move
+from refq.checker.read.alignment import Labels, Move, Stretch
+from refq.checker.read.turns import Exits
 from refq.checker.read.world import World, share
 
 #: The fewest cases that show a regularity.
@@ -21,11 +22,20 @@ _MIN_CASES = 10
 class Episodes:
     """Sets each move's `transition`."""
 
-    def __init__(self, moves: Sequence[Move], world: World | None) -> None:
+    def __init__(self, stretches: Sequence[Stretch], world: World | None) -> None:
+        moves = [move for stretch in stretches for move in stretch.moves]
         self.labels = Labels(moves)
         self.is_known = bool(world and world.function == "gym")
         self._has_gyms_form = bool(world and world.is_gym)
+        self.ending_flags = _ending_flags(moves, world)
+        self.has_one_flag = len(self.ending_flags) == 1
+        exits = Exits([] if self.ending_flags else stretches)
+        # A task with no end may be run in pieces, each going on from the last.
+        self._exits = exits.moves if share(m.is_chained for m in exits.moves) < 0.5 else set()
+        self._starts = {move.following.state for move in self._exits if move.following}
+        self._updated = {move.state for move in moves}
         pairs = [m for m in moves if m.ahead is not None and m.following and m.following.rule]
+        pairs = [move for move in pairs if move not in self._exits]
         #: Most updates look ahead to the state that is updated next.
         self.is_chained = share(move.is_chained for move in pairs) >= 0.5
         # The faults that break that chain, each in its own regular way.
@@ -33,12 +43,12 @@ class Episodes:
         self._stands_still = not self._looks_at_itself and _never_advances(pairs)
         self._bumps = _stays_after_bumps(pairs) if self.is_chained else set()
         self._shifted = set[Move]() if self.is_chained or self._looks_at_itself else _shifted(pairs)
-        self._leaks = _leaks(moves, self.labels)
         self._successors = {(m.state, m.action, m.ahead) for m in pairs if m.is_chained}
-        self.ending_flags = _ending_flags(moves, world)
-        self.has_one_flag = len(self.ending_flags) == 1
+        self._leaks = _leaks(moves, self.labels)
         for move in moves:
             move.transition = self._transition(move)
+            move.transition.leaves_loop = move in exits.moves
+            move.transition.is_followed_unlearned = move in exits.unlearned and not world
         self.ages = time_limits.count_ages(moves)
         if world and not (world.is_gym and len(world.flags_at) == 2):
             time_limits.split_one_flag(moves, self.ages, world.marks_limits)
@@ -73,8 +83,18 @@ class Episodes:
         following = move.following
         if following is None:
             return None
-        if following in self._leaks or (following.step and following.step.follows_reset):
+        is_reset = following.step and following.step.follows_reset
+        if is_reset or move in self._exits or following in self._leaks:
             return True
+        # Within the loop, a fall may still send it back to a start.
+        is_fall = following.state in self._starts and move.ahead not in self._updated
+        if (
+            len(self._exits) >= _MIN_CASES
+            and self.is_chained
+            and move.ahead is not None
+            and not is_fall
+        ):
+            return False
         is_ended = self._is_done(move) and self._has_gyms_form
         goes_on = move.is_chained or move in self._bumps or move in self._shifted or self.is_known
         if goes_on and not is_ended:
@@ -169,7 +189,7 @@ def _leaks(moves: Sequence[Move], labels: Labels) -> set[Move]:
             if move.previous is before and not before.is_chained and move.ahead is not None
         }
         # An episode of one step from the one start is followed by the same pair, and rightly.
-        is_telling = len(openings) >= _MIN_CASES / 2 and len({m.state for m in openings}) > 1
+        is_telling = len(openings) >= _MIN_CASES / 2 and share(m.is_chained for m in openings) > 0.5
         openings = openings if is_telling else {}
     return set(openings) if len(openings) > 1 and all(openings.values()) else set()
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Union
+from typing import TYPE_CHECKING, Any, NamedTuple, Union
 
 from refq.checker.read.expressions import Cell, Node
 from refq.checker.read.sites import Site
@@ -165,6 +165,13 @@ class Quotient:
     time: int = 0
 
 
+class Turn(NamedTuple):
+    """A loop began a turn, just before the event with this time."""
+
+    time: int
+    is_first: bool
+
+
 Event = Union[Write, Sweep, Call, Look, Draw, Toss, Append, Tally, Count, Quotient]
 
 
@@ -174,6 +181,7 @@ class Stream:
 
     thread: int
     events: list[Event] = field(default_factory=list)
+    turns: dict[Site, list[Turn]] = field(default_factory=dict)
     #: The cells of learned tables that a `key=` function is reading.
     loaded: list[Cell] | None = None
     #: Inside a Gymnasium environment's own call.

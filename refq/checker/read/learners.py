@@ -149,7 +149,7 @@ def _learner(recording: Recording, own: Rules, given: dict[str, float]) -> Learn
         learner.doubt, learner.is_marginal, learner.departs = methods.SEVERAL_STATES, True, True
         return learner
     stretches, is_late = align(layout, world, methods.with_plain_stores(layout, own))
-    episodes = Episodes([move for stretch in stretches for move in stretch.moves], world)
+    episodes = Episodes(stretches, world)
     if layout.has_actions and episodes.is_in_order:
         draws.note_choices(layout, stretches)
     settings = settings_of(recording, layout.tables[0], given)

@@ -37,6 +37,7 @@ class Reader:
         self._candidates = Candidates()
         self.recording = recording = Recording(stop)
         windows, writes = recording.windows, Writes(recording)
+        self._loops = windows.loops
         #: Has a function of a library read from now on.
         self.adopt = Libraries(self.rewrite).adopt
         self.arithmetic = arithmetic = Arithmetic(recording, writes)
@@ -44,11 +45,12 @@ class Reader:
         self.calls = calls = Calls(recording, subscripts, self.adopt)
         hooks = {"slice": slice, "unwrap": unwrap, "turns": MAX_TURNS // 2}
         for owner, names in (
-            (windows, "on due ages enter stored turned"),
+            (windows, "on due enter stored turned"),
+            (windows.loops, "ages"),
             (arithmetic, "binary negate compare"),
             (subscripts, "load attribute each open augment target"),
             (calls, "callee"),
-            (Endings(recording, calls), "unpack saw"),
+            (Endings(recording, calls), "unpack saw begin_turn"),
         ):
             hooks.update({name: getattr(owner, name) for name in names.split()})
         vars(builtins).update({f"_refq_{name}": hook for name, hook in hooks.items()})
@@ -68,32 +70,19 @@ class Reader:
         """Is this stack inside a loop that the last update was made in?"""
         training = dict(self.recording.training_stack)
         return any(
-            set(self._loops_at(code, line)).intersection(self._loops_at(code, training[code]))
+            set(self._loops.at(code, line)).intersection(self._loops.at(code, training[code]))
             for code, line in stack
             if code in training
         )
 
     def is_idle(self) -> bool:
         """Has the function that takes the steps left its training, or does it only circle it?"""
-        trained = ((c, self._loops_at(c, line)) for c, line in self.recording.training_stack)
+        trained = ((c, self._loops.at(c, line)) for c, line in self.recording.training_stack)
         code, training = next(((c, loops) for c, loops in trained if loops), (None, []))
-        running = self._running()
+        running = self._loops.running()
         has_left = set(training).isdisjoint(running)
         is_there = any(frame.f_code is code for frame, _ in traceback.walk_stack(None))
         return is_there and (has_left or running[0] in training[1:])
-
-    def _running(self) -> list[int]:
-        frames = traceback.walk_stack(None)
-        return [loop for frame, line in frames for loop in self._loops_at(frame.f_code, line)]
-
-    def _loops_at(self, code: CodeType, line: int) -> list[int]:
-        """The numbers of the loops that hold a line, innermost first."""
-        loops = reversed(self.recording.windows.loops.items())
-        return [number for number, loop in loops if loop.holds(code.co_filename, line)]
-
-    def leave_training(self) -> Site | None:
-        """End the loop that the training has been running in, at its next turn."""
-        return self.recording.windows.leave(self._running())
 
     def may_sweep(self) -> bool:
         """Has it run a loop that may be a solver's, and taken no samples between its updates?"""

@@ -221,23 +221,24 @@ class _Statements(ast.NodeTransformer):
     def visit_For(self, node: ast.For) -> list[ast.stmt]:
         read = self.expressions.each(node.iter)
         node.iter = ast.IfExp(self.expressions.switch(), read, node.iter)
-        return self.with_a_way_out(node)
+        return self.with_marked_turns(node)
 
     def visit_While(self, node: ast.While) -> list[ast.stmt]:
         """Its turns are counted, to tell a loop that will never end."""
         site = self.expressions.site(node.test)
         node.test = self.either(node.test)
-        loop = self.with_a_way_out(node)
+        loop = self.with_marked_turns(node)
         node.body[:0] = self.countdown(site, "turned", node)
         return [_statement(f"_refq_due[{site}] = _refq_turns", node), *loop]
 
-    def with_a_way_out(self, node: ast.For | ast.While) -> list[ast.stmt]:
-        """The reader may end a long training between two episodes, to reach the next learner."""
+    def with_marked_turns(self, node: ast.For | ast.While) -> list[ast.stmt]:
+        """Turns show where episodes end. At one, the reader may also end a long training."""
         where, span = self.expressions.statement, (node.lineno, node.end_lineno or node.lineno)
         site = self.expressions.add(Loop(where.file, where.shown, node.lineno, span))
         self.generic_visit(node)
-        node.body.insert(0, _statement(f"if _refq_ages[{site}] < 0: break", node))
-        return [_statement(f"_refq_ages[{site}] = 0", node), node]
+        turn = f"if _refq_on[{site}] and _refq_begin_turn({site}): break"
+        node.body.insert(0, _statement(turn, node))
+        return [_statement(f"_refq_ages[{site}] = None", node), node]
 
     def countdown(self, site: int, hook: str, like: ast.stmt) -> list[ast.stmt]:
         sources = f"_refq_due[{site}] -= 1", f"if _refq_due[{site}] < 0: _refq_{hook}({site})"

@@ -7,11 +7,11 @@ that what is read does not depend on the machine.
 
 from __future__ import annotations
 
-import math
 import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
+from refq.checker.read.loops import Loops
 from refq.checker.read.sites import Loop, Site
 
 #: The updates after which a run is stopped, and judged on what was seen.
@@ -40,9 +40,7 @@ class Windows:
         #: The rewritten code's switch, and its countdown, for each site.
         self.on: list[bool] = []
         self.due: list[int] = []
-        #: For each loop, about how many updates ago it was entered. Below 0, it is to be left.
-        self.ages: dict[int, float] = {}
-        self.loops: dict[int, Loop] = {}
+        self.loops = Loops()
         #: The counts of updates at which a loop was last left, and a line first updated.
         self._left_at = self._began_at = 0
         #: The statements that were read last.
@@ -51,9 +49,9 @@ class Windows:
         self._intervals: dict[int, int] = {}
         #: The stores that make one update at a site, where that is more than one.
         self._widths: dict[int, int] = {}
-        #: The count of updates at which a site that learns from returns next gets a long window.
+        #: The count of updates at which a site next gets a long window, if it needs them.
         self._long_at: dict[int, int] = {}
-        #: The episodes of the first such site that are still to be read, and until when at most.
+        #: The episodes of returns that are still to be read, and until when at most.
         self._episodes_owed = self._episodes_limit = 0
         #: The updates since it last stepped or drew.
         self.in_a_row = 0
@@ -77,7 +75,7 @@ class Windows:
         self._unread.append(True)
         self.due.append(_NEVER)
         if isinstance(site, Loop):
-            self.loops[len(self.sites) - 1] = site
+            self.loops.sites[len(self.sites) - 1] = site
         return len(self.sites) - 1
 
     def enter(self, site: int) -> bool:
@@ -102,6 +100,7 @@ class Windows:
         if not self.is_open:
             self.is_open, self._owed = True, 0
             self.count += 1
+            self.loops.grow_older(0)
             self.on[:] = [True] * len(self.on)
         self._glance = max(self._glance, self._effort + _GLANCE * (not updates))
         if updates > self._owed:
@@ -144,9 +143,13 @@ class Windows:
 
     def need_whole_episodes(self, site: int) -> None:
         """A return can be judged only in a window that holds its episode."""
-        if not self._long_at:
+        if not self._episodes_limit:
             self._episodes_owed, self._episodes_limit = _EPISODES, self._effort + _EPISODES_EFFORT
             self._patience = max(self._patience, self._episodes_limit)
+        self.need_long_windows(site)
+
+    def need_long_windows(self, site: int) -> None:
+        """Read at length each time that the run has doubled, so as to meet some endings."""
         self._long_at.setdefault(site, 2 * self.enough)
 
     def note_stores(self, site: int, count: int) -> None:
@@ -160,8 +163,7 @@ class Windows:
             self.due[site] = _NEVER
             return
         self.updates += self._intervals[site]
-        for loop in list(self.ages):
-            self.ages[loop] += self._intervals[site]
+        self.loops.grow_older(self._intervals[site])
         self._set_countdown(site)
         if self.updates >= self._left_at + MAX_UPDATES and not self.is_shut:
             self._stop(f"It was stopped after {MAX_UPDATES:,} updates.", False)
@@ -170,18 +172,20 @@ class Windows:
             self._long_at[site] = 2 * self.updates
         self.open(FURTHER_UPDATES if is_long else SOME_UPDATES)
 
-    def leave(self, running: Iterable[int]) -> Loop | None:
-        """Of these loops, innermost first, end the first that made most of the last updates.
+    def leave_training(self) -> Loop | None:
+        """At its next turn, end the innermost running loop that made most of the last updates.
 
         One that is older than the learner may be a loop over the learners, and is left alone.
         """
         since = self.updates - max(self._left_at, self._began_at)
-        ages = ((loop, self.ages.get(loop, 0)) for loop in running)
-        loop, age = next(((loop, age) for loop, age in ages if age > since / 2), (0, math.inf))
-        if age > self.updates - self._began_at:
+        if (loop := self.loops.end(since / 2, self.updates - self._began_at)) is None:
             return None
-        self.ages[loop], self._left_at = -math.inf, self.updates
-        return self.loops[loop]
+        self.on[loop] = self._unread[loop] = True
+        self._left_at = self.updates
+        return self.loops.sites[loop]
+
+    def note_turn(self, loop: int) -> None:
+        self.on[loop], self._unread[loop] = self.is_open, False
 
     def _set_countdown(self, site: int) -> None:
         interval = min(max(self.updates // 7, _SHORTEST_INTERVAL), _LONGEST_INTERVAL)

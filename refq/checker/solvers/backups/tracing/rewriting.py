@@ -20,6 +20,8 @@ from typing import Any
 from refq.checker.read.repetitions import LOOPS, SCOPES, is_repetition, uncounted_exits
 from refq.checker.solvers.loops import parsed
 
+_PACING = ("_refq_due", "_refq_ages", "_refq_begin_turn")
+
 
 class Repetitions(ast.NodeTransformer):
     """`add` is given a loop's line, and which of its exits no count leads to. It numbers it."""
@@ -73,7 +75,7 @@ class Uncounted(ast.NodeTransformer):
     def visit(self, node: ast.AST) -> Any:
         if isinstance(node, (ast.If, ast.Assign, ast.AugAssign)):
             head = next(ast.iter_child_nodes(node))
-            if any(getattr(n, "id", "") in ("_refq_due", "_refq_ages") for n in ast.walk(head)):
+            if any(getattr(n, "id", "") in _PACING for n in ast.walk(head)):
                 return None
         return node if isinstance(node, ast.expr) else self.generic_visit(node)
 
