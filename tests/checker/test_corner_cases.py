@@ -34,6 +34,12 @@ REPLAY = f"""{UPDATE}
         model[s, a] = r, t, done
         for (x, u), (p, y, end) in random.choices(list(model.items()), k=2):
             Q[x, u] += alpha * (p + gamma * Q[y].max() * (not end) - Q[x, u])"""
+JOINED = {
+    TABLE: "Q = {'%d_%d' % (s, a): 0.0 for s in range(6) for a in (0, 1)}",
+    "int(Q[s].argmax())": "max((0, 1), key=lambda a: Q[f'{s}_{a}'])",
+    BEST: "max(Q[f'{t}_{b}'] for b in (0, 1))",
+    "Q[s, a]": "Q[f'{s}_{a}']",
+}
 TIME_LIMIT = {
     "import random": "import random, gymnasium",
     "Q, n = np.zeros((6, 2)), 3": "Q, n = np.zeros((48, 2)), 3\n"
@@ -115,6 +121,7 @@ RIGHT = {
             STEP: "seen = step(s, a); t, r, done = seen['state'], seen['reward'], seen['done']",
         },
     ),
+    "a state and an action in one text": (ONE_STEP, JOINED),
     "its one factor is called alpha": (
         ONE_STEP,
         {
@@ -166,6 +173,26 @@ WRONG = {
             UPDATE: "V[s] += alpha * target - V[s]",
         },
         "update-mismatch",
+    ),
+    "the same, in a world written inline with no discount": (
+        ONE_STEP,
+        {
+            **INLINE,
+            TABLE: f"{TABLE}; V = [0.5] * 6",
+            "a = choose(s)": "a = 0",
+            UPDATE: "V[s] = V[s] + alpha * (r + V[t]) - V[s]",
+        },
+        "update-mismatch",
+    ),
+    "takes action 0 for a sign that nothing is learned": (
+        ONE_STEP,
+        {
+            "a = choose(s)": "a = int(Q[s].argmax()) or random.choice([0, 1, 1, 1])",
+            "t - 3": "9 * (t == 0) + 5 * (t == 5)",
+            TABLE: "Q = np.full((6, 2), 9.0)",
+            "range(80)": "range(300)",
+        },
+        "greedy-choice-wrong",
     ),
     "moves away from the return": (
         short(EPISODES),

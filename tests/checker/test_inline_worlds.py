@@ -52,6 +52,12 @@ RIGHT = {
         EXIT: "if t == 6:",
         "s = t\n": "s = t or START\n",
     },
+    "a goal that episodes may start in, and that has a value": {
+        **UNMASKED,
+        START: "    s = random.randrange(7)\n",
+        MOVE: f"t = min(max({MOVE[4:]}, 0), 6)",
+        EXIT: "if t == 6:",
+    },
     "a task with no end, run in pieces": {
         **UNMASKED,
         START: "",
@@ -85,6 +91,11 @@ WRONG = {
             EXIT: f"last = s, a{NEXT}{EXIT}",
         },
         "episodes-leak",
+    ),
+    "the goal shares a row with another place": (
+        {**UNMASKED, "Q[t]": "Q[t % 5]", EXIT: "if t == 6:", "s = t\n": "s = t or START\n"}
+        | {"a = choose(s)": "a = choose(s % 5)", "Q[s, a]": "Q[s % 5, a]"},
+        "bootstraps-past-terminal",
     ),
     "it learns from the total so far": (
         {START: f"{START}    r = 0\n", "r = -2.0 if t == 0 else 5.0": "r += -2 if t == 0 else 5"}

@@ -76,9 +76,9 @@ def _check_next_states(assessment: Assessment) -> bool:
     wrong = [update for update, state in inner if state != update.transition.next_state]
     if not wrong:
         return True
-    world = assessment.history.world
+    history, world = assessment.history, assessment.history.world
     is_enough = world == "probe" or len(wrong) >= MIN_PATTERN
-    is_common = (world != "own" or assessment.history.sees_states) and len(wrong) > len(inner) / 20
+    is_common = (world != "own" or history.sees_states) and len(wrong) > len(inner) / 20
     stays = all(update.transition.next_state == update.state for update in wrong)
     if is_enough and all(state == update.state for update, state in inner):
         assessment.find_in("bootstraps-from-current-state", wrong)
@@ -96,4 +96,9 @@ def _check_next_states(assessment: Assessment) -> bool:
             "than the one that is updated next."
         )
         assessment.mark("update-rule", "inconclusive", doubt)
+        # So few leave the others to be judged, and a fault in those stands.
+        if len(wrong) < len(inner) / 20:
+            apart = set(wrong)
+            history.updates = [update for update in history.updates if update not in apart]
+            return True
     return False

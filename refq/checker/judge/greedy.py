@@ -113,8 +113,9 @@ def _faults(assessment: Assessment, steps: Sequence[Ranked], ceiling: float) -> 
         took = [r.step.action == favourite for r in negative if favourite not in r.best]
         if above(took, ceiling):
             yield f"Where all values are negative, it took action {favourite} on {share(took)}."
-    if _has_epsilon(assessment, steps):
-        yield from _neglected(steps)
+    has_epsilon = _has_epsilon(assessment, steps)
+    if has_epsilon or all(ranked.choice.compared for ranked in steps):
+        yield from _neglected(steps, by_sign=has_epsilon)
     if above(took := _lagging(steps), ceiling):
         yield f"It took the best action of the state that it had just left on {share(took)}."
     if _chooses_once(assessment.history):
@@ -187,10 +188,12 @@ def _has_epsilon(assessment: Assessment, steps: Sequence[Ranked]) -> bool:
     return is_read or "epsilon" in assessment.history.settings
 
 
-def _neglected(steps: Sequence[Ranked]) -> Iterator[str]:
-    """Epsilon-greedy treats all actions and signs alike, so it cannot forget some that are best."""
+def _neglected(steps: Sequence[Ranked], by_sign: bool) -> Iterator[str]:
+    """Greed treats all actions alike, and epsilon-greedy all signs, so it forgets no best one."""
     single = [ranked for ranked in steps if len(ranked.best) == 1]
-    groups = {"all values are negative": [max(r.row.values()) < 0 for r in single]}
+    groups = (
+        {"all values are negative": [max(r.row.values()) < 0 for r in single]} if by_sign else {}
+    )
     for action in list(dict.fromkeys(a for ranked in single for a in ranked.best))[:8]:
         groups[f"action {action} is best"] = [action in ranked.best for ranked in single]
     for name, members in groups.items():

@@ -11,7 +11,7 @@ from refq.checker.outcome.evidence import Rows, UnknownError
 from refq.checker.read.events import Path
 from refq.checker.read.expressions import KINDS, is_number, plain
 from refq.checker.read.layout import Layout
-from refq.checker.read.tables import Table
+from refq.checker.read.tables import Table, joined
 from refq.checker.read.world import flat
 from refq.model.environments import label
 
@@ -42,7 +42,7 @@ def _cells(box: Any, path: Path) -> Iterator[tuple[Path, float]]:
                 yield from _cells(inner, path + at)
     elif kind in ("list", "dict"):
         for key, inner in box.items() if kind == "dict" else enumerate(box):
-            parts = plain(key)
+            parts = joined(plain(key)) if is_number(inner) and not path else plain(key)
             yield from _cells(inner, path + (parts if isinstance(parts, tuple) else (parts,)))
 
 

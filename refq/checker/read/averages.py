@@ -44,10 +44,14 @@ class Averages(NamedTuple):
         stream, credits = max(self.credits.items(), key=lambda item: len(item[1]))
         counts = {(e.cell.table, e.cell.path) for e in stream.events if isinstance(e, Count)}
         added = [(credit.rule.write.expression, credit.cell.path) for credit in credits[1:]]
-        return not self.quotients and all(
-            getattr(node, "operator", "") == "Div"
-            and any((getattr(part, "table", None), path) in counts for part in node.parts[1:])
-            for node, path in added
+        return (
+            bool(added)
+            and not self.quotients
+            and all(
+                getattr(node, "operator", "") == "Div"
+                and any((getattr(part, "table", None), path) in counts for part in node.parts[1:])
+                for node, path in added
+            )
         )
 
     def _is_counted_in(self, divisor: Table) -> bool:

@@ -71,7 +71,8 @@ class Episodes:
     @property
     def sees_states(self) -> bool:
         """Is it beyond doubt which state each step reached?"""
-        return self.labels.is_literal or bool(self._shifted)
+        # A key that holds a state and an action may look like another state, regularly.
+        return self.labels.is_literal or any(move.action is not None for move in self._shifted)
 
     def _is_done(self, move: Move) -> bool:
         return move.step is not None and any(move.step.flags[at] for at in self.ending_flags)

@@ -214,8 +214,7 @@ def _holds_values(layout: Layout, rules: Sequence[Rule], has_world: bool) -> boo
     if any(isinstance(term.node, Reduction) for rule in rules for term in rule.expansion.values):
         return bool(read)
     is_averaged = any(
-        (rule.kept or (has_world and _reads_its_cell(rule))) and rule.reward is not None
-        for rule in rules
+        (rule.kept or _reads_its_cell(rule)) and rule.reward is not None for rule in rules
     )
     if not is_averaged or len(rules) < 2 * len(cells):
         return False

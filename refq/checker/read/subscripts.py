@@ -122,10 +122,7 @@ class Subscripts:
                 )
                 return place.cell(origin.keys[-1], float(value), site)
             origin = origin if origin.value == value else None
-        cell = recording.places.of(box, site).cell(plain_key, float(value), site, origin)
-        if type(plain_key) is tuple and kind == "dict":
-            cell.table.note_key(cell.path)
-        return cell
+        return recording.places.of(box, site).cell(plain_key, float(value), site, origin)
 
     def attribute(self, site: int, owner: Any, name: str) -> Any:
         value, recording = getattr(owner, name), self._recording

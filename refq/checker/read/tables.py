@@ -6,6 +6,7 @@ frames and the attributes of objects all become paths such as `(state, action)`.
 
 from __future__ import annotations
 
+import re
 import sys
 from collections import Counter
 from collections.abc import Hashable, Sequence
@@ -31,6 +32,7 @@ MAX_ROW = 512
 _MAX_SOURCES = 64
 
 _ABSENT: Any = object()
+_JOINED = re.compile(r"(.+)([_|:])([^\W_]+)")
 
 
 class Table:
@@ -91,7 +93,10 @@ class Table:
         if box is _ABSENT:
             return {}
         key, rest = cell.keys[level], cell.keys[level + 1 :]
-        if type(key) is not tuple:
+        if type(key) is _Joined:
+            labels = self._labels.get(self.axis, ())
+            items: Any = [(a, dict.get(box, f"{key[0]}{key.separator}{a}")) for a in labels]
+        elif type(key) is not tuple:
             items = box.items() if hasattr(box, "items") else enumerate(box)
             items = items if len(box) <= MAX_ROW else ()
         elif isinstance(box, dict):
@@ -110,8 +115,22 @@ class _Action(tuple[Any, ...]):
     """A move such as `(0, 1)`, in the row of a position. It is one coordinate, and not two."""
 
 
+class _Joined(tuple[str, str]):
+    """A text such as `"5_north"`, which may be a state and an action."""
+
+    separator: str
+
+
+def joined(key: Any) -> Any:
+    """The key of a number in a flat dict, in its two parts if it is such a text."""
+    if type(key) is str and (match := _JOINED.fullmatch(key)):
+        key = _Joined((match[1], match[3]))
+        key.separator = match[2]
+    return key
+
+
 def _parts(key: Any) -> Path:
-    return key if type(key) is tuple else (key,)
+    return tuple(key) if type(key) in (tuple, _Joined) else (key,)
 
 
 def _peek(box: Any, keys: Sequence[Any]) -> Any:
@@ -144,7 +163,11 @@ class Place(NamedTuple):
         table = self.table
         if self.keys and type(self.keys[-1]) is type(key) is tuple and isinstance(self.box, dict):
             key = _Action(key)
-        path = self.path + key if type(key) is tuple else (*self.path, key)
+        elif not self.path:
+            key = joined(key)
+        path = self.path + _parts(key)
+        if isinstance(self.box, dict) and len(path) > len(self.path) + 1:
+            table.note_key(path)
         if table.rewards and (given := table.rewards.get(path)) and given.value == value:
             origin = origin or given
         # A world's state may be worked out from actions, and is no value for that.

@@ -55,19 +55,31 @@ def _dead_ends(moves: Sequence[Move], ended: Collection[Move]) -> set[Hashable]:
 
 
 def infer_terminations(moves: Sequence[Move], ages: Ages) -> None:
-    """With no flag: a state or a reward after which it always starts afresh, at any age."""
+    """With no flag: a state or a reward after which it always starts afresh, at no fixed age."""
+    longest = _longest_run(moves)
     moves = [move for move in moves if move.transition.last is not None]
     terminal = _dead_ends(moves, [move for move in moves if move.transition.last])
+    # A goal that episodes may start in has moves of its own, and its value is that of going on.
+    passed = {move.transition.next_state for move in moves if not move.transition.last}
+    goals = {move.state for move in moves} - passed
     payments: dict[float | None, list[Move]] = {}
     for move in moves:
         if move.transition.next_state in terminal:
             move.transition.terminated = True
-        if move.ahead is not None and move.rule:
+        if move.ahead is not None and move.ahead not in goals and move.rule:
             payments.setdefault(move.rule.reward, []).append(move)
     for found in payments.values():
         is_last = len(found) >= _MIN_ARRIVALS and all(move.transition.last for move in found)
-        for move in found if is_last and len({ages[m] for m in found if m in ages}) > 1 else ():
+        for move in found if is_last and any(ages.get(m, longest) < longest for m in found) else ():
             move.transition.terminated = True
+
+
+def _longest_run(moves: Sequence[Move]) -> int:
+    """The most steps that were seen of one episode, whether or not its start was."""
+    runs: dict[Move | None, int] = {}
+    for move in moves:
+        runs[move] = 1 + (runs.get(move.previous, 0) if move.transition.first is False else 0)
+    return max(runs.values(), default=0)
 
 
 def mark_own_limit(unflagged: Sequence[Move], ages: Ages) -> bool:
