@@ -13,6 +13,8 @@ from refq.checker.judge.fit import follows, report_fit
 from refq.checker.judge.forms import Form
 from refq.checker.judge.next_values import SARSA, best_actions, offered_row
 
+_AS_ENDINGS = "Some steps are learned as if they ended the episode, and it went on."
+
 
 def report_misfit(assessment: Assessment, form: Form) -> None:
     """`form` is the formula that the updates have, so it is their next values that fit no rule."""
@@ -70,6 +72,11 @@ def _is_redrawn(assessment: Assessment, form: Form) -> bool:
     is_ruled_out = not inner[0].reading and assessment.asked not in (None, "sarsa")
     if inner[0].other_row is not None or is_ruled_out:
         return False
+    masked = {
+        u for u in inner if u.reading and not bootstraps(u) and all((u.next_row or {}).values())
+    }
+    if all(follows(assessment.history, u, form, SARSA) for u in inner if u not in masked):
+        return False
     rows = [(u, u.next_row) for u in inner if u.next_row and len(set(u.next_row.values())) > 1]
     in_target = [form.uses(update, max(row.values())) for update, row in rows]
     in_play = [
@@ -95,6 +102,8 @@ def _is_redrawn(assessment: Assessment, form: Form) -> bool:
         return False
     report_fit(assessment, form, SARSA._replace(values=_as_read, action=None))
     assessment.find("sarsa-resamples-action", location=inner[0].place)
+    if masked:
+        assessment.mark("update-rule", "inconclusive", _AS_ENDINGS)
     return True
 
 
@@ -118,7 +127,7 @@ def _doubt(history: History, wrong: Sequence[Update]) -> str | None:
         is_regular = history.sees_states and len(wrong) >= MIN_PATTERN
         if is_regular and counted.isdisjoint(update.transition.next_state for update in wrong):
             return None
-        return "Some steps are learned as if they ended the episode, and it went on."
+        return _AS_ENDINGS
     if any(reading.how == "other" and reading.next_value is not None for reading in readings):
         return "refq could not follow how the next value was made, and it is not a known one."
     if history.world == "own" and _may_be_masked(history, wrong):

@@ -7,7 +7,6 @@ from collections.abc import Hashable, Sequence
 
 from refq.checker.history import Update
 from refq.checker.judge.assessment import MIN_PATTERN, Assessment
-from refq.checker.judge.confidence import rate_of
 from refq.checker.judge.evidence import show
 
 _MAPPINGS_SHOWN = 4
@@ -16,7 +15,7 @@ _TOTAL = "It learns from the episode's total so far."
 
 def _is_running_total(update: Update) -> bool:
     step, before = update.transition, update.transition.previous
-    if not (before and before.update) or (update.reading and not update.reading.sums_rewards):
+    if not (before and before.update):
         return False
     return math.isclose(update.reward, before.update.reward + (step.reward or 0.0), abs_tol=1e-9)
 
@@ -83,7 +82,12 @@ def check_rewards(assessment: Assessment) -> None:
     varies = len({(u.transition.reward, u.reward) for u, _ in inner}) > len(
         {u.transition.reward for u, _ in inner}
     )
-    is_total = rate_of([_is_running_total(u) for u, _ in inner]) > 0.9
+    totals = [update for update, _ in inner if _is_running_total(update)]
+    # Where all steps pay alike, a penalty that grows with time has the same values.
+    is_told = len({u.transition.reward for u in totals}) > 1 or all(
+        not u.reading or u.reading.sums_rewards for u in totals
+    )
+    is_total = is_told and len(totals) > 0.9 * len(inner)
     if len(inner) >= MIN_PATTERN and varies and is_total:
         update = inner[0][0]
         right = {"reward": update.transition.reward or 0.0}

@@ -209,7 +209,12 @@ class Labels:
             if len(actions) > 1 and share(a in actions for _, a in passed) >= _NEARLY_ALL:
                 agreement[at] = max(same, early if early > _NEARLY_ALL else 0), same
         best = max(agreement, key=agreement.__getitem__, default=None)
-        return best if best is not None and agreement[best][0] > 0.5 else None
+        if best is None or agreement[best][0] > 0.5:
+            return best
+        # Gymnasium is given the action taken, though the table's may be relative to the state.
+        given = {(m.state, m.action, _argument(s, best)) for m, s in learned if s.call.arguments}
+        is_unrelated = len(given) > 1.5 * len({triple[:2] for triple in given})
+        return best if is_unrelated and learned[0][1].call.is_gym else None
 
     def action(self, move: Move) -> Hashable:
         """The action that the world was given."""

@@ -92,14 +92,22 @@ class Expansion:
         if node.operator in ("Add", "Sub"):
             self.add(left, factors)
             self.add(right, factors if node.operator == "Add" else (*factors, Factor(-1.0)))
-        elif node.operator == "Mult" and not self.holds_values(left):
+        elif node.operator == "Mult" and self._is_a_factor(left, right):
             self.add(right, (*factors, Factor(left.value, names[0])))
         else:
-            if self.holds_values(right) or node.operator == "Pow":
+            if not self._is_a_factor(right, left) or node.operator == "Pow":
                 self.altered = node.site
             is_divided = node.operator == "Div" and right.value
             factor = Factor(1 / right.value if is_divided else right.value, names[1])
             self.add(left, (*factors, factor))
+
+    def _is_a_factor(self, node: Node, other: Node) -> bool:
+        """A policy's weight for a value may be made of values too, as a softmax is."""
+        return not self.holds_values(node) or (
+            isinstance(other, Cell)
+            and 0 <= node.value <= 1
+            and any(isinstance(part, Altered) for part in node.walk())
+        )
 
     def text(self, node: Node, name: str = "") -> str:
         """The expression in the code's names, with the variables that hold values written out."""
