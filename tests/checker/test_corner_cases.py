@@ -122,6 +122,37 @@ RIGHT = {
         },
     ),
     "a state and an action in one text": (ONE_STEP, JOINED),
+    "sizes a space by a number that a call returned": (
+        ONE_STEP,
+        {TABLE: f"{TABLE}; import gymnasium; gymnasium.spaces.Discrete(step(3, 1)[0] + 1)"},
+    ),
+    "a softmax in the target, worked out by hand": (
+        ONE_STEP,
+        {
+            "import random": "import random, math",
+            STEP: f"{STEP}; e = [math.exp(Q[t, b]) for b in (0, 1)]",
+            BEST: "sum(e[b] / sum(e) * Q[t, b] for b in (0, 1))",
+        },
+    ),
+    "with no flag, it walks on from a state that counts as terminal": (
+        ONE_STEP,
+        {
+            "return t, t - 3, t in (0, 5)": "return t % 6, t - 3",
+            STEP: "t, r = step(s, a); done = random.random() < 0.05",
+            "(not done)": "(t != 4)",
+        },
+    ),
+    "a demonstration in a second world is cut short": (
+        ONE_STEP,
+        {
+            "import random": "import random, gymnasium",
+            TABLE: "Q = np.zeros((48, 2))\n"
+            "env, demo = map(gymnasium.make, ['CliffWalking-v1'] * 2)",
+            START: "demo.reset(); demo.step(0); demo.step(0); s, done = env.reset()[0], False",
+            STEP: "t, r, *_ = env.step(a); done = random.random() < 0.1",
+            " * (not done)": "",
+        },
+    ),
     "its one factor is called alpha": (
         ONE_STEP,
         {
@@ -221,6 +252,16 @@ WRONG = {
         {START: f"{START}; total = 0", "target = r": "total += r; target = total"},
         "update-mismatch",
     ),
+    "learns from a total that an array keeps": (
+        ONE_STEP,
+        {START: f"{START}; total = np.zeros(2)", "target = r": "total[0] += r; target = total[0]"},
+        "update-mismatch",
+    ),
+    "subtracts the old value inside the maximum": (
+        ONE_STEP,
+        {UPDATE: "Q[s, a] += alpha * (r + gamma * np.max(Q[t] - Q[s, a]))"},
+        "misplaced-bracket",
+    ),
     "shrinks the discount at each step": (
         ONE_STEP,
         {
@@ -310,6 +351,22 @@ DOUBTFUL = {
         ONE_STEP,
         {"(not done)": "(not done and random.random() < 0.9)"},
         "as if they ended",
+    ),
+    "SARSA takes one reward for an end": (
+        ONE_STEP,
+        {**ON_POLICY, "(not done)": "(not done and r != 1)"},
+        "as if they ended",
+    ),
+    "Gymnasium is given another action than the one credited": (
+        ONE_STEP,
+        {
+            "import random": "import random, gymnasium",
+            TABLE: "Q = np.zeros((16, 4)); env = gymnasium.make('FrozenLake-v1')",
+            "randrange(2)": "randrange(4)",
+            START: "s, done = env.reset()[0], False",
+            STEP: "t, r, done, *_ = env.step(random.randrange(4))",
+        },
+        "another pair",
     ),
     "an action is available at times": (
         ONE_STEP,

@@ -37,6 +37,25 @@ LISTED = {
     "G = 0  # anew": "later = np.zeros(len(episode) + 1)",
     "G = gamma * G + r": "later[k] = r + gamma * later[k + 1]; G = later[k]",
 }
+REWARD_WITH_NEXT = {
+    "START, False, []": "START, False, [(START, a := choose(START), 0)]",
+    "a = choose(s)\n        t": "t",
+    **INLINE,
+    "episode.append((s, a, r))": "episode.append((t, a := choose(t), r))",
+    "range(len(episode))": "range(len(episode) - 1)",
+    "= episode[k]": "= *episode[k][:2], episode[k + 1][2]",
+}
+NEW_OBJECTS = {
+    "lists = ": """class Place:
+    def __init__(self, s): self.s = s
+class Game:
+    def play(self, place, a):
+        t = move(place.s, a)
+        return Place(t), t - 3
+lists = """,
+    "    while not done:": "    game = Game()\n    while not done:",
+    "t, r, done = step(s, a)": "t, r = game.play(Place(s), a); t = t.s; done = t in (0, 5)",
+}
 CODED = {"Q[s, a]": "Q[5 - s, a]", "Q[s]": "Q[5 - s]"}
 
 
@@ -51,6 +70,8 @@ CODED = {"Q[s, a]": "Q[5 - s, a]", "Q[s]": "Q[5 - s]"}
         (CODED, "first-visit"),
         ({"while not done:": "while not done and len(episode) < 4:"}, "first-visit"),
         (LISTED, "first-visit"),
+        (REWARD_WITH_NEXT, "first-visit"),
+        (NEW_OBJECTS, "first-visit"),
         ({"episode.append((s, a, r))": "episode += [(s, a, r)]", **INLINE}, "first-visit"),
         ({"(s, a, r))": "(s, a, -5 if t == 0 else r / 10))"}, "first-visit"),
     ],
@@ -82,7 +103,7 @@ def test_right_monte_carlo_passes_and_its_variant_is_named(tmp_path, changes, va
             "update-mismatch",
         ),
         ({"Q[s].argmax()": "Q[s].argmin()"}, None),
-        ({FIRST: "s not in [x[0] for x in episode[:k]]"}, "update-mismatch"),
+        ({FIRST: "s not in [x[0] for x in episode[:k]]"}, None),
         ({**SUMS, "N[s, a]": "M[s]", "G = 0\nfor": "M = np.zeros(6)\nfor"}, "update-mismatch"),
         ({"N[s, a]": "N[s, 0]"}, "update-mismatch"),
         ({"/ N[s, a]": "/ (_ + 1)"}, None),
@@ -229,6 +250,7 @@ def test_a_study_of_n_on_one_table_is_no_fault(tmp_path):
         ({"gamma**n *": "gamma *"}, "return-discount-wrong"),
         ({"(i - tau - 1)": "(i - tau)"}, "return-discount-wrong"),
         ({"t - n < T - 1": "t < T"}, "episode-tail-dropped"),
+        ({"if tau >= 0:": "if tau >= 0 and T >= n:"}, "episode-tail-dropped"),
         ({"Q[states[tau + n],": "Q[states[tau + n - 1],"}, "bootstraps-from-wrong-state"),
     ],
 )

@@ -43,6 +43,9 @@ def check_traces(assessment: Assessment) -> None:
         return
     if _is_misdirected(assessment, updates) or _outlive_episodes(assessment, updates):
         return
+    if sum(u.transition.first is False for u in updates) < MIN_PATTERN / 2:
+        assessment.mark("update-rule", "inconclusive", "Too few errors had earlier steps to reach.")
+        return
     decay = _decay(updates)
     _check_decay(assessment, updates, decay)
     seen = [update for update in updates if update.transition.since_start()]

@@ -36,6 +36,8 @@ def check_visits(assessment: Assessment, matches: Matches) -> None:
     if not episodes:
         assessment.mark("update-rule", "inconclusive", "refq saw no episode with all its updates.")
         return
+    if history.n:
+        _check_short_episodes(assessment, history.n)
     variants = ("every",) if history.n else ("first", "every", "last", "state")
     gaps = {v: [_left_out(updates, matches, v) for updates in episodes] for v in variants}
     if history.returns[0].alpha is None:
@@ -46,8 +48,11 @@ def check_visits(assessment: Assessment, matches: Matches) -> None:
     if fitting == ["last"]:
         assessment.find("last-visit-returns", **where)
     elif fitting == ["state"]:
-        detail = "It asks if the state was visited before, and not the pair, so it misses pairs."
-        assessment.find("update-mismatch", detail, **where)
+        reason = (
+            "It asks if the state was visited before, and not the pair. Its returns are right, "
+            "but some pairs seldom get one."
+        )
+        assessment.mark("update-rule", "inconclusive", reason)
     elif not right and _credits_each_pair_once(history):
         detail = "A pair that has had one return never gets another, in any later episode."
         assessment.find("episodes-leak", detail, **where)
@@ -56,6 +61,18 @@ def check_visits(assessment: Assessment, matches: Matches) -> None:
     elif not right and not any(_name_gaps(assessment, episodes, found) for found in gaps.values()):
         reason = "Its targets are right, but it updates neither every visit nor every first visit."
         assessment.mark("update-rule", "inconclusive", reason)
+
+
+def _check_short_episodes(assessment: Assessment, n: int) -> None:
+    """Code that updates only once n steps are waiting never learns from a shorter episode."""
+    history = assessment.history
+    learned = {update.episode[-1] for update in history.returns}
+    opened = {update.episode[0].previous for update in history.returns}
+    ends = [step for step in history.transitions if step.terminated and step in opened]
+    short = [step for step in ends if 0 < len(step.since_start()) < n]
+    if len(short) >= MIN_PATTERN / 2 and learned.isdisjoint(short):
+        detail = f"An episode of fewer than {n} steps gets no update at all."
+        assessment.find("episode-tail-dropped", detail, **located(history.returns[0]))
 
 
 def _credits_each_pair_once(history: History) -> bool:

@@ -209,12 +209,7 @@ class Labels:
             if len(actions) > 1 and share(a in actions for _, a in passed) >= _NEARLY_ALL:
                 agreement[at] = max(same, early if early > _NEARLY_ALL else 0), same
         best = max(agreement, key=agreement.__getitem__, default=None)
-        if best is None or agreement[best][0] > 0.5:
-            return best
-        # Gymnasium is given the action taken, though the table's may be relative to the state.
-        given = {(m.state, m.action, _argument(s, best)) for m, s in learned if s.call.arguments}
-        is_unrelated = len(given) > 1.5 * len({triple[:2] for triple in given})
-        return best if is_unrelated and learned[0][1].call.is_gym else None
+        return best if best is not None and agreement[best][0] > 0.5 else _unrelated(learned)
 
     def action(self, move: Move) -> Hashable:
         """The action that the world was given."""
@@ -223,6 +218,15 @@ class Labels:
 
     def passed(self, step: Step) -> Hashable:
         return None if self.action_at is None else _argument(step, self.action_at)
+
+
+def _unrelated(learned: Sequence[tuple[Move, Step]]) -> int | None:
+    """The last argument, if it varies as an action does, and the pair updated does not tell it."""
+    at = max((len(step.call.arguments or ()) for _, step in learned), default=0) - 1
+    given = {(m.state, m.action, _argument(s, at)) for m, s in learned if s.call.arguments}
+    actions, passed = ({triple[k] for triple in given} for k in (1, 2))
+    is_unrelated = len(given) > 1.5 * len({triple[:2] for triple in given})
+    return at if len(actions) == len(passed) > 1 and is_unrelated else None
 
 
 def _argument(step: Step, at: int) -> Any:

@@ -71,7 +71,10 @@ def _steps(
     for episode, *contents in zip(episodes, *others):
         is_whole = episode[0].index <= first
         for k, event in enumerate(episode):
-            own = [field for at, field in enumerate(event.fields) if at != column.position]
+            # Where the list began with one entry, each reward is for the entry before its own.
+            earlier = event.before if first and event.fields[1:] else None
+            fields = earlier if isinstance(earlier, tuple) else event.fields
+            own = [field for at, field in enumerate(fields) if at != column.position]
             call = call_at(event, [*own, *(each.get(k) if is_whole else None for each in contents)])
             reward = float(event.fields[column.position])
             steps[event] = Step(call, reward, None, (), None, None, is_whole and not k)

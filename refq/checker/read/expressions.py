@@ -6,6 +6,7 @@ and so follows it through variables, calls and containers.
 
 from __future__ import annotations
 
+import sys
 from collections import deque
 from collections.abc import Hashable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
@@ -178,7 +179,14 @@ def made(kind: Any, value: float, site: Site | None, parts: Sequence[Node], **fi
     return node
 
 
-class Integer(int):
+class _IntegerType(type):
+    @property
+    def dtype(cls) -> Any:
+        """numpy asks a class for this, as when a Gymnasium space checks its size's type."""
+        return sys.modules["numpy"].dtype(int)
+
+
+class Integer(int, metaclass=_IntegerType):
     """Small integers are shared objects, so one that is followed needs an identity of its own."""
 
     __slots__ = ()

@@ -6,10 +6,12 @@ import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from enum import Enum
 from typing import NamedTuple, Optional
 
 from refq.checker.read.credits import Credit, Credits
 from refq.checker.read.events import Path, Stream
+from refq.checker.read.expressions import plain
 from refq.checker.read.layout import Layout
 from refq.checker.read.timelines import Timeline
 from refq.checker.read.world import Step, flat, share
@@ -46,17 +48,27 @@ def naming_of(layout: Layout, credits: Credits, timelines: dict[Stream, Timeline
     if len({claim.cell for claim in claims}) < 2:
         return None
     keys = list(_keys(claims[-1].episode[-1]))
-    if literal := [key for key in keys if _is_literal(key, claims)]:
-        sample = [(claim.step, claim.cell) for claim in claims[:: 1 + len(claims) // _SAMPLE]]
-        return max(literal, key=lambda key: sum(key(s) == cell for s, cell in sample if s))
+    # Nearly all keys fail on a sample, so that goes first.
+    some = claims[:: 1 + len(claims) // _SAMPLE]
+    sample = [(step, claim.cell) for claim in some if (step := claim.step)]
+    if literal := [key for key in keys if _is_literal(key, some) and _is_literal(key, claims)]:
+        return max(literal, key=lambda key: sum(key(step) == cell for step, cell in sample))
     cells = [(step, claim.cell) for claim in claims if (step := claim.step)]
     for key in keys:
-        known = [(name, cell) for step, cell in cells if (name := key(step)) is not None]
-        code = dict(known)
-        is_function = len(code) == len(set(known)) and len(set(code.values())) > 1
-        if is_function and len(known) > max(2 * len(code), len(cells) / 2):
-            return functools.partial(_coded, key, code)
+        if len(_code(key, sample)) > 1 and (code := _code(key, cells)):
+            known = sum(key(step) is not None for step, _ in cells)
+            if len(set(code.values())) > 1 and known > max(2 * len(code), len(cells) / 2):
+                return functools.partial(_coded, key, code)
     return None
+
+
+def _code(key: Naming, cells: Sequence[tuple[Step, Path]]) -> dict[Path, Path]:
+    """Each name's cell. Empty if some name has two."""
+    code: dict[Path, Path] = {}
+    for step, cell in cells:
+        if (name := key(step)) is not None and code.setdefault(name, cell) != cell:
+            return {}
+    return code
 
 
 def _is_literal(key: Naming, claims: Sequence[Claim]) -> bool:
@@ -80,8 +92,17 @@ def _keys(step: Step) -> Iterator[Naming]:
             yield functools.partial(_key, positions)
 
 
+@functools.lru_cache(2**14)
 def _parts_of(step: Step) -> list[object]:
-    return [step.seen, *(step.call.arguments or ())]
+    """A state may be an object, whose attributes index the table, and an action an enum."""
+    arguments = step.call.arguments or ()
+    return [step.seen, *arguments, *(part for each in arguments for part in _attributes(each))]
+
+
+def _attributes(argument: object) -> list[object]:
+    if isinstance(argument, Enum):
+        return [argument.value]
+    return list(map(plain, getattr(argument, "__dict__", {}).values()))
 
 
 def _key(positions: Sequence[int], step: Step) -> Path | None:

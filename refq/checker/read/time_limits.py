@@ -57,6 +57,7 @@ def _dead_ends(moves: Sequence[Move], ended: Collection[Move]) -> set[Hashable]:
 def infer_terminations(moves: Sequence[Move], ages: Ages) -> None:
     """With no flag: a state or a reward after which it always starts afresh, at no fixed age."""
     longest = _longest_run(moves)
+    _mark_masked_states(moves)
     moves = [move for move in moves if move.transition.last is not None]
     terminal = _dead_ends(moves, [move for move in moves if move.transition.last])
     # A goal that episodes may start in has moves of its own, and its value is that of going on.
@@ -71,6 +72,17 @@ def infer_terminations(moves: Sequence[Move], ages: Ages) -> None:
     for found in payments.values():
         is_last = len(found) >= _MIN_ARRIVALS and all(move.transition.last for move in found)
         for move in found if is_last and any(ages.get(m, longest) < longest for m in found) else ():
+            move.transition.terminated = True
+
+
+def _mark_masked_states(moves: Sequence[Move]) -> None:
+    """A state whose value no target adds is terminal to the learner, wherever it goes on from."""
+    arrivals = Counter(move.transition.next_state for move in moves if move.rule)
+    bootstrapped = (m for m in moves if m.rule and m.rule.next and m.rule.next.weight)
+    counted = {None, *(move.transition.next_state for move in bootstrapped)}
+    for move in moves if len(counted) > len(arrivals) / 2 else ():
+        state = move.transition.next_state
+        if state not in counted and arrivals[state] >= _MIN_ARRIVALS:
             move.transition.terminated = True
 
 

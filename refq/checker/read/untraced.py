@@ -42,7 +42,8 @@ def _note_filled_slots(traced: Sequence[Rule], rules: Sequence[Rule]) -> None:
     slots = {slot for rule in traced[:200] for slot in _slots(rule)}
     for rule in (rule for rule in rules if not rule.next):
         parts = list(itertools.islice(rule.write.expression.walk(), 16 * _DEPTH))
-        for node, at in ((n, at) for n in parts for at in (0, 1) if (n.site, at) in slots):
+        operands = ((node, at) for node in parts for at in range(len(node.parts)))
+        for node, at in ((node, at) for node, at in operands if (node.site, at) in slots):
             part = node.parts[at]
             is_paid_twice = isinstance(part, Returned) and parts.count(part) > 1
             if is_paid_twice and getattr(node, "operator", "") == "Mult":

@@ -207,6 +207,9 @@ def _note_skipped(layout: Layout, stretch: Stretch, learns_endings: bool) -> Non
     episode: list[Move] = []
     opens_on_one = learned[:1] == [1] and moves[0].transition.terminated and not learns_endings
     for move in moves[0 if opens_on_one else learned[0] : learned[-1] + 1] if learned else ():
+        # An episode on another copy of the world may have been left with no sign.
+        if episode and move.transition.first:
+            episode = []
         episode.append(move)
         if move.transition.last or move is moves[learned[-1]]:
             is_training = move is moves[0] or any(other.rule for other in episode)

@@ -126,7 +126,17 @@ def steps_in(stream: Stream, world: World) -> list[Step]:
                 previous.following = step
             steps.append(step)
             latest[call.owner] = step
+    _link_new_worlds(steps)
     return steps
+
+
+def _link_new_worlds(steps: Sequence[Step]) -> None:
+    """Code may make a new object for each episode, in the place of a reset."""
+    if share(step.previous for step in steps) > 0.1:
+        for before, step in zip(steps, steps[1:]):
+            is_read = before.call.arguments is not None
+            if is_read and before.following is None and step.previous is None:
+                before.following, step.previous, step.follows_reset = step, before, True
 
 
 def _fits(results: Sequence[Any], world: World) -> bool:

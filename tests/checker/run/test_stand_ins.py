@@ -55,6 +55,13 @@ def test_gym_021(project):
         ),
         ("", "s = env.reset()[0]; t = env.step(0)[0]", "36 24"),
         ("", "s = env.reset(); s = s[0]; t, *_ = env.step(0)", "36 24"),
+        ("", "o = env.reset(); s = int(o[0]); t = len(env.step(0))", "36 5"),
+        (
+            "",
+            "s = env.reset(); r = env.step(0)\nif r[4:]: t, _, _, _, _ = r\n"
+            "t, _, _, _ = env.step(0)",
+            "36 12",
+        ),
         ("", "s = env.reset(); t = len(env.step(0))", "36 4"),
         ("", "s = env.reset(); t = env.action_space.np_random.seed(1)", "36 None"),
         ("new_step_api=True", "s = env.reset(); t = len(gym.Wrapper(env).step(0))", "36 4"),
@@ -118,6 +125,10 @@ def test_removed_names_work_and_are_named(project):
     assert (ending.output, ending.users_fault) == ("6 -inf [0.0, 0.5]", True)
     assert len(ending.stand_ins) == 4 and "np.float" in ending.stand_ins[0]
     assert project.printed("from numpy import *\nprint(max(0.1, 0.5), zeros(1))") == "0.5 [0.]"
+
+
+def test_an_installed_package_with_no_init_file_is_used(project):
+    assert project.printed("import mpl_toolkits.mplot3d as m\nprint(m.Axes3D.name)") == "3d"
 
 
 def test_nothing_waits_or_needs_a_screen(project, tmp_path, monkeypatch):

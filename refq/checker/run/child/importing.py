@@ -71,7 +71,9 @@ class Finder:
         spec = self._choose(name, importer) if path is None else self._find(name, path)
         # An optional import in a library must fail as it would have.
         may_stand_in = not is_for_a_library or name.partition(".")[0] in self._context.stood_in
-        is_installed = spec is not None and spec.loader is not None
+        # A bare folder is a package only among the libraries, as mpl_toolkits is.
+        folders = (spec and spec.submodule_search_locations) or ()
+        is_installed = spec is not None and (bool(spec.loader) or any(map(is_library, folders)))
         if may_stand_in and not self._is_in_copy(spec):
             spec = self.stand_in(name, is_installed) or spec
         if spec is None or spec.loader is None or not spec.origin:

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 def expects_five_values(sources: Iterable[str]) -> bool:
     """Whether it was written for gym 0.26, where `reset` gives a pair and `step` five values."""
-    unpacked: dict[str | None, set[int]] = {"step": set(), "reset": set()}
+    unpacked: dict[str | None, set[int]] = {"step": set(), "reset": set(), "kept": set()}
     has_new_ways = False
     for source in sources:
         try:
@@ -20,27 +20,23 @@ def expects_five_values(sources: Iterable[str]) -> bool:
         ]
         # With `result = env.step(action)`, what is done with `result` counts.
         results = {
-            target.id: _method(v)
-            for target, v in assignments
-            if isinstance(target, ast.Name) and _method(v)
+            t.id: _method(v) for t, v in assignments if isinstance(t, ast.Name) and _method(v)
         }
         for target, value in assignments:
             if isinstance(target, (ast.Tuple, ast.List)) and not any(
                 isinstance(e, ast.Starred) for e in target.elts
             ):
-                is_step_result = results.get(getattr(value, "id", "")) == "step"
-                unpacked.get("step" if is_step_result else _method(value), set()).add(
-                    len(target.elts)
-                )
-            elif isinstance(value, ast.Subscript) and isinstance(target, ast.Name):
-                is_own_first = getattr(value.value, "id", None) == target.id
-                has_new_ways |= is_own_first and results.get(target.id) == "reset"
+                is_kept = results.get(getattr(value, "id", "")) == "step"
+                unpacked.get("kept" if is_kept else _method(value), set()).add(len(target.elts))
         for node in nodes:
             if isinstance(node, ast.keyword) and node.arg == "new_step_api":
                 return False
-            has_new_ways |= isinstance(node, ast.Subscript) and _method(node.value) == "reset"
-    if unpacked["step"] & {4, 5}:
-        return 5 in unpacked["step"]
+            if isinstance(node, ast.Subscript):
+                made_by = _method(node.value) or results.get(getattr(node.value, "id", ""))
+                has_new_ways |= made_by == "reset"
+    # Code may ask a result that it has kept for its length, and take either.
+    if sizes := unpacked["step"] & {4, 5} or unpacked["kept"] & {4, 5}:
+        return 5 in sizes
     return has_new_ways or 2 in unpacked["reset"]
 
 
