@@ -27,7 +27,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 SOURCES = ["refq/checker/read", "refq/checker/judge"]
 LEARNERS = """api catalogue conventions doubts multi_step_parts no_source parts reinforce returns
-    scripts shapes traces variations worlds"""
+    inline_worlds scripts shapes traces variations worlds"""
 #: Each suite adds to those before it.
 SUITES = {
     "learners, logs, ports and lessons": [

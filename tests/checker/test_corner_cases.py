@@ -352,6 +352,12 @@ DOUBTFUL = {
         {"(not done)": "(not done and random.random() < 0.9)"},
         "as if they ended",
     ),
+    "SARSA chooses from a row that it never updates": (
+        ONE_STEP,
+        {**ON_POLICY, TABLE: "Q = np.zeros((12, 2))", "int(Q[s].argmax())": "Q[s + 6].argmax()"}
+        | {"range(80)": "range(300)"},
+        "a best action on only",
+    ),
     "SARSA takes one reward for an end": (
         ONE_STEP,
         {**ON_POLICY, "(not done)": "(not done and r != 1)"},

@@ -48,7 +48,7 @@ def check_greedy(assessment: Assessment) -> None:
     elif assessment.algorithm == "sarsa" and above(worst := _took_worst(steps), 0.5):
         doubt = f"It took the worst action on {share(worst)}, as only a fixed policy may."
         assessment.mark(_CHECK, "inconclusive", doubt)
-    elif told := _seldom_greedy(assessment, steps):
+    elif not assessment.history.returns and (told := _seldom_greedy(steps)):
         assessment.mark(_CHECK, "inconclusive", _how_seldom(told))
     else:
         assessment.mark(_CHECK, "not-exercised", "Too few of its choices followed its values.")
@@ -120,7 +120,8 @@ def _faults(assessment: Assessment, steps: Sequence[Ranked], ceiling: float) -> 
         yield f"It took the best action of the state that it had just left on {share(took)}."
     if _chooses_once(assessment.history):
         yield "It chooses once an episode, and repeats that action whatever the state."
-    told = _seldom_greedy(assessment, steps)
+    # SARSA may be evaluating a fixed policy.
+    told = _seldom_greedy(steps) if assessment.algorithm == "q-learning" else []
     if len({ranked.step.action for ranked in told}) == 1:
         yield f"Whenever it was not to explore, it took action {told[0].step.action}."
     elif told and all(r.choice.compared and not r.choice.tossed_again for r in told):
@@ -130,11 +131,10 @@ def _faults(assessment: Assessment, steps: Sequence[Ranked], ceiling: float) -> 
         yield f"With no draw to tell it so, it passed over the best action on {len(certain)} steps."
 
 
-def _seldom_greedy(assessment: Assessment, steps: Sequence[Ranked]) -> list[Ranked]:
-    """The steps on which a draw told Q-learning to be greedy, if too few of them were."""
+def _seldom_greedy(steps: Sequence[Ranked]) -> list[Ranked]:
+    """The steps on which a draw told it to be greedy, if too few of them were."""
     told = [ranked for ranked in steps if ranked.choice.explored is False]
-    is_seldom = assessment.algorithm == "q-learning" and below([r.took_best for r in told], 0.6)
-    return told if is_seldom else []
+    return told if below([ranked.took_best for ranked in told], 0.6) else []
 
 
 def _how_seldom(told: Sequence[Ranked]) -> str:
