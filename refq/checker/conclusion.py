@@ -12,7 +12,7 @@ from refq.checker.judge.assessment import MIN_PATTERN
 from refq.checker.judge.evidence import shared_row
 from refq.checker.judge.reinforce import judge_reinforce
 from refq.checker.read.learner import Learner
-from refq.checker.read.methods import NO_STEPS
+from refq.checker.read.steps.methods import NO_STEPS
 from refq.checker.report import WORST_FIRST, Check, Finding, Report
 
 

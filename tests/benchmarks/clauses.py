@@ -100,7 +100,7 @@ def conditions(tree):
 
 def all_mutants():
     found, number = [], 0
-    for path in sorted(path for source in SOURCES for path in (ROOT / source).glob("*.py")):
+    for path in sorted(path for source in SOURCES for path in (ROOT / source).rglob("*.py")):
         tree, file = ast.parse(path.read_bytes()), str(path.relative_to(ROOT))
         places = {node: at for at, node in enumerate(ast.walk(tree))}
         for node, constants, hook in conditions(tree):

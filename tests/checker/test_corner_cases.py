@@ -60,6 +60,17 @@ RIGHT = {
         ONE_STEP,
         {"for _ in range(80):": "turns = 0\nwhile True:\n  turns += 1\n  if turns < 80:"},
     ),
+    "a study of many runs, each ending in an evaluation": (
+        ONE_STEP,
+        {
+            "for _ in range(80):": "for run in range(30):\n  Q = np.zeros((6, 2))\n  for _ in range(40):",
+            "        s = t\n": """        s = t
+  for _ in range(3):
+    s, done = START, False
+    while not done: s, r, done = step(s, 1)
+""",
+        },
+    ),
     "an evaluation that never ends, in a study": (
         ONE_STEP,
         {
@@ -152,6 +163,21 @@ RIGHT = {
             STEP: "t, r, *_ = env.step(a); done = random.random() < 0.1",
             " * (not done)": "",
         },
+    ),
+    "explores among the worse actions, and is greedy on a copy of the row": (
+        ONE_STEP,
+        {
+            "return random.randrange(2) if random.random() < epsilon else int(Q[s].argmax())": (
+                """row = {}
+    for a in (0, 1): row[a] = Q[s, a]
+    if random.random() > epsilon: return max(row, key=row.get)
+    return random.choice([a for a in row if Q[s, a] < Q[s].max()] or [0, 1])"""
+            )
+        },
+    ),
+    "takes an array of one entry for a number": (
+        ONE_STEP,
+        {"random.randrange(2) if": "int(np.random.choice(2, size=1)) if"},
     ),
     "its one factor is called alpha": (
         ONE_STEP,
@@ -262,6 +288,14 @@ WRONG = {
         {UPDATE: "Q[s, a] += alpha * (r + gamma * np.max(Q[t] - Q[s, a]))"},
         "misplaced-bracket",
     ),
+    "a misplaced bracket, with a step size that equals the discount": (
+        ONE_STEP,
+        {
+            "2, 0.1, 0.9": "2, 0.9, 0.9",
+            UPDATE: "Q[s, a] += alpha * r + gamma * (Q[t].max() - Q[s, a])",
+        },
+        "misplaced-bracket",
+    ),
     "shrinks the discount at each step": (
         ONE_STEP,
         {
@@ -354,8 +388,13 @@ DOUBTFUL = {
     ),
     "SARSA chooses from a row that it never updates": (
         ONE_STEP,
-        {**ON_POLICY, TABLE: "Q = np.zeros((12, 2))", "int(Q[s].argmax())": "Q[s + 6].argmax()"}
-        | {"range(80)": "range(300)"},
+        {
+            **ON_POLICY,
+            TABLE: "Q = np.zeros((12, 4))",
+            "randrange(2)": "randrange(4)",
+            "int(Q[s].argmax())": "random.choice(np.flatnonzero(Q[s + 6] == Q[s + 6].max()))",
+            "range(80)": "range(300)",
+        },
         "a best action on only",
     ),
     "SARSA takes one reward for an end": (

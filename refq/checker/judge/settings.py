@@ -73,6 +73,7 @@ def _check_discount(assessment: Assessment, inner: Sequence[Update], meant: Sett
     said = told(meant, "gamma") if meant else ""
     is_other = meant is not None and not _all(inner, "gamma", meant.value)
     is_given = meant is not None and meant.source == "given"
+    is_its_own = meant is not None and (name or "?").rpartition(".")[2] == meant.name
     is_alpha = all(_close(update.gamma, update.alpha) for update in inner)
     if wild := [u for u in inner if not -1e-12 <= u.gamma <= 1 + FACTOR_ROUNDING]:
         if wild[0].gamma < 0 and _may_have_two_players(assessment):
@@ -82,6 +83,9 @@ def _check_discount(assessment: Assessment, inner: Sequence[Update], meant: Sett
             detail = f"The next value's factor is {show(wild[0].gamma)}, which is no discount."
             right = right or {"gamma": min(abs(wild[0].gamma), 1)}
             assessment.find_in("update-mismatch", wild, detail, right=right)
+    elif _all(inner, "gamma", 1) and is_other and is_its_own:
+        detail = f"{name} scales the old value as much as the next one. {said}"
+        assessment.find_in("misplaced-bracket", inner, detail, right=right)
     elif _all(inner, "gamma", 1) and (is_given or not name):
         if is_other:
             assessment.find_in("missing-discount", inner, said, right=right)

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 
-from refq.checker.history import History, Return, Transition
+from refq.checker.history import History, Return, Trajectory
 from refq.checker.judge.assessment import MIN_PATTERN, Assessment, located
 
 Matches = dict[Return, list[int]]
 
 
-def visits_due(episode: Sequence[Transition], variant: str) -> set[int]:
+def visits_due(episode: Trajectory, variant: str) -> set[int]:
     """The steps of `every`, `first` or `last` visit to a pair, or of the first to a `state`."""
-    steps = list(enumerate(episode))
     if variant == "every":
-        return {t for t, _ in steps}
-    ordered = steps if variant == "last" else steps[::-1]
-    return set({step.state if variant == "state" else step.pair: t for t, step in ordered}.values())
+        return set(range(len(episode)))
+    if variant == "state":
+        return set({step.state: t for t, step in reversed(list(enumerate(episode)))}.values())
+    return {steps[0 if variant == "first" else -1] for steps in episode.visits.values()}
 
 
 def _left_out(updates: Sequence[Return], matches: Matches, variant: str) -> set[int] | None:

@@ -10,7 +10,7 @@ from typing import Any
 from refq.checker.outcome.evidence import Rows, UnknownError
 from refq.checker.read.events import Path
 from refq.checker.read.expressions import KINDS, is_number, plain
-from refq.checker.read.layout import Layout
+from refq.checker.read.steps.layout import Layout
 from refq.checker.read.tables import Table, joined
 from refq.checker.read.world import flat
 from refq.model.environments import label

@@ -11,10 +11,10 @@ from typing import Any
 
 from refq.checker.outcome.evidence import UnknownError
 from refq.checker.outcome.table import Naming
-from refq.checker.read.alignment import Move
 from refq.checker.read.events import Call, Stream
 from refq.checker.read.expressions import plain
 from refq.checker.read.learner import Source
+from refq.checker.read.steps.alignment import Move
 from refq.checker.read.world import Step
 from refq.model.environments import first_observation, label
 from refq.model.markov import Outcome

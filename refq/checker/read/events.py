@@ -181,6 +181,8 @@ class Stream:
 
     thread: int
     events: list[Event] = field(default_factory=list)
+    #: The tables whose cells were compared.
+    compared: set[Table] = field(default_factory=set)
     turns: dict[Site, list[Turn]] = field(default_factory=dict)
     #: The cells of learned tables that a `key=` function is reading.
     loaded: list[Cell] | None = None
@@ -192,3 +194,8 @@ class Stream:
     def add(self, event: Event) -> None:
         event.time = len(self.events)
         self.events.append(event)
+
+    def samples_between(self, writes: Sequence[Write]) -> bool:
+        """Does it draw, or step Gymnasium, between these updates? A solver's sweep does not."""
+        between = self.events[writes[0].time : writes[-1].time] if writes else []
+        return any(isinstance(e, Draw) or (isinstance(e, Call) and e.is_gym) for e in between)

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from refq.checker.history import History, Rollout, Setting
-from refq.checker.read.alignment import Stretch
-from refq.checker.read.episodes import Episodes
-from refq.checker.read.layout import Layout
 from refq.checker.read.recording import Recording
+from refq.checker.read.steps.alignment import Stretch
+from refq.checker.read.steps.episodes import Episodes
+from refq.checker.read.steps.layout import Layout
 from refq.checker.read.tables import Table
 from refq.checker.read.world import World
 from refq.checker.report import Finding

@@ -5,23 +5,24 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from refq.checker.read import draws, gradients, methods, traces
-from refq.checker.read.alignment import align
-from refq.checker.read.averages import averages_in
-from refq.checker.read.credits import credit_of
-from refq.checker.read.episodes import Episodes
-from refq.checker.read.episodic import averaging_learner, read_returns
-from refq.checker.read.events import Draw, Stream, Write
+from refq.checker.read import gradients, traces
+from refq.checker.read.events import Stream, Write
 from refq.checker.read.expressions import Reduction
-from refq.checker.read.grouping import Rules, groups, models_in, phases
-from refq.checker.read.layout import Layout
 from refq.checker.read.learner import Learner, Source, faults_of_tables, settings_of
 from refq.checker.read.recording import Recording
+from refq.checker.read.returns.averages import averages_in
+from refq.checker.read.returns.credits import credit_of
+from refq.checker.read.returns.episodic import averaging_learner, read_returns
 from refq.checker.read.rule import Rule, read_rule
 from refq.checker.read.sites import Site
+from refq.checker.read.steps import draws, methods
+from refq.checker.read.steps.alignment import align
+from refq.checker.read.steps.episodes import Episodes
+from refq.checker.read.steps.grouping import Rules, groups, models_in, phases
+from refq.checker.read.steps.layout import Layout
+from refq.checker.read.steps.untraced import recover_next_values, recover_zero_maxima
+from refq.checker.read.steps.updates import history_of
 from refq.checker.read.tables import Table
-from refq.checker.read.untraced import recover_next_values, recover_zero_maxima
-from refq.checker.read.updates import history_of
 from refq.checker.read.world import find_world, share
 from refq.checker.report import Finding
 
@@ -160,7 +161,8 @@ def _learner(recording: Recording, own: Rules, given: dict[str, float]) -> Learn
     if world and layout.has_actions:
         history.evaluations = draws.evaluations(layout, world, episodes.labels, recording.streams)
     learner.is_marginal = not (layout.has_actions or any(rule.next for rule in rules))
-    learner.is_marginal |= not (world or episodes.is_in_order or _samples(own))
+    samples = (s.samples_between([rule.write for rule in found]) for s, found in own.items())
+    learner.is_marginal |= not (world or episodes.is_in_order or any(samples))
     learner.doubt = methods.change_of_rule(layout, own)
     learner.departs = learner.doubt is not None
     learner.doubt = learner.doubt or methods.doubt_about_order(stretches, episodes)
@@ -183,12 +185,6 @@ def _looks_ahead_in(table: Table, rule: Rule) -> bool:
     """Does a value of this other table go into the target, where none of its own does?"""
     is_lost = rule.next is None or not rule.next.cells
     return is_lost and table in rule.write.expression.tables
-
-
-def _samples(own: Rules) -> bool:
-    """Does it draw between its updates? A solver's sweep does not."""
-    spans = (s.events[rules[0].write.time : rules[-1].write.time] for s, rules in own.items())
-    return any(isinstance(event, Draw) for span in spans for event in span)
 
 
 def _holds_values(layout: Layout, rules: Sequence[Rule], has_world: bool) -> bool:

@@ -11,20 +11,20 @@ import traceback
 from collections.abc import Callable, Sequence
 from types import CodeType
 
-from refq.checker.read import rewriting
-from refq.checker.read.arithmetic import Arithmetic
-from refq.checker.read.calls import Calls
-from refq.checker.read.endings import Endings
-from refq.checker.read.events import Call, Draw, Write
+from refq.checker.read.events import Write
 from refq.checker.read.expressions import unwrap
-from refq.checker.read.libraries import Libraries
-from refq.checker.read.pending import Candidates
+from refq.checker.read.hooks import rewriting
+from refq.checker.read.hooks.arithmetic import Arithmetic
+from refq.checker.read.hooks.calls import Calls
+from refq.checker.read.hooks.endings import Endings
+from refq.checker.read.hooks.libraries import Libraries
+from refq.checker.read.hooks.pending import Candidates
+from refq.checker.read.hooks.repetitions import repetitions
+from refq.checker.read.hooks.subscripts import Subscripts
+from refq.checker.read.hooks.writes import Writes
 from refq.checker.read.recording import Recording
-from refq.checker.read.repetitions import repetitions
 from refq.checker.read.sites import Site
-from refq.checker.read.subscripts import Subscripts
 from refq.checker.read.windows import MAX_TURNS
-from refq.checker.read.writes import Writes
 
 
 class Reader:
@@ -87,9 +87,9 @@ class Reader:
     def may_sweep(self) -> bool:
         """Has it run a loop that may be a solver's, and taken no samples between its updates?"""
         for stream in self.recording.streams:
-            updates = [e.time for e in stream.events if isinstance(e, Write) and e.is_update]
-            between = stream.events[updates[0] : updates[-1]] if updates else []
-            if any(isinstance(e, Draw) or (isinstance(e, Call) and e.is_gym) for e in between):
+            if stream.samples_between(
+                [e for e in stream.events if isinstance(e, Write) and e.is_update]
+            ):
                 return False
         return any((s.file, s.line) in self._repeated for s in self.recording.windows.sites_run())
 

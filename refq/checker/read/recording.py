@@ -141,13 +141,14 @@ class Recording:
             part
             for node in nodes
             if is_learned(node)
-            for part in ((node,) if type(node) is Cell else node.walk())
+            for part in (node.walk() if node.parts else (node,))
             if type(part) is Cell and part.table.is_learned
         ]
         if cells:
             is_direct = is_direct and all(map(_is_direct, nodes))
             if len(cells) == len(nodes) > 1 and cells[0].table is cells[-1].table:
                 cells[0].table.note_compared(cells)
+            self.stream.compared.add(cells[0].table)
             self.stream.add(Look(site, cells, is_direct, result))
 
 

@@ -32,7 +32,7 @@ MAX_ROW = 512
 _MAX_SOURCES = 64
 
 _ABSENT: Any = object()
-_JOINED = re.compile(r"(.+)([_|:])([^\W_]+)")
+_JOINED = re.compile(r"(.+)([_|:] ?)([^\W_]+(?:-\w+)?)")
 
 
 class Table:
@@ -298,4 +298,4 @@ def is_row(box: Any) -> bool:
     if kind not in ("list", "dict") or not box:
         return False
     key, first = next(iter(box.items())) if kind == "dict" else (0, box[0])
-    return KINDS[type(first)] in NUMBERS and not (type(key) is tuple and len(box) > 9)
+    return KINDS[type(first)] in NUMBERS and not (isinstance(joined(key), tuple) and len(box) > 9)

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from types import CodeType, FrameType
 from typing import Any
 
+from refq.checker.run.child import conversions
 from refq.checker.run.child.channel import Channel
 from refq.checker.run.child.scratch import COLAB, REFQ, Scratch, is_inside, is_library
 
@@ -89,8 +90,10 @@ class Context:
         if COLAB in source and not os.path.exists(COLAB):
             self._move_colab_paths(tree)
         try:
+            calls = conversions.calls_of_int(tree)
             tree = ast.fix_missing_locations(self.rewrite(tree, filename))
-            code = compile(tree, filename, "exec", flags, dont_inherit=True)
+            with conversions.of_single_entries(calls, self.note):
+                code = compile(tree, filename, "exec", flags, dont_inherit=True)
         except Exception as error:
             # Some syntax errors of its own, such as a stray `return`, show only on compiling.
             compile(source, filename, "exec", flags, dont_inherit=True)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from refq.checker.names import role_of
 from refq.checker.options import Options
 from refq.checker.program import ended_by
-from refq.checker.read.repetitions import repetitions
+from refq.checker.read.hooks.repetitions import repetitions
 from refq.checker.report import Report
 from refq.checker.run import Subject, run
 

@@ -9,10 +9,10 @@ from collections.abc import Iterator, Sized
 from typing import Any
 
 from refq.checker.names import solver_role_of
-from refq.checker.read.arithmetic import IN_PLACE, OPERATORS
 from refq.checker.read.expressions import KINDS, NUMBERS, plain, unwrap
+from refq.checker.read.hooks.arithmetic import IN_PLACE, OPERATORS
+from refq.checker.read.hooks.subscripts import Opened, Target
 from refq.checker.read.sites import Site
-from refq.checker.read.subscripts import Opened, Target
 from refq.checker.solvers.backups.tracing.calls import Calls
 from refq.checker.solvers.backups.tracing.reading import (
     LOOKED_UP,

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from refq.checker.read import rewriting
+from refq.checker.read.hooks import rewriting
 from refq.checker.solvers.backups.tracing import containers
 from refq.checker.solvers.backups.tracing.hooks import Hooks
 from refq.checker.solvers.backups.tracing.reading import Reading

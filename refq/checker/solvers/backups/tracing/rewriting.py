@@ -17,7 +17,7 @@ import copy
 from collections.abc import Callable
 from typing import Any
 
-from refq.checker.read.repetitions import LOOPS, SCOPES, is_repetition, uncounted_exits
+from refq.checker.read.hooks.repetitions import LOOPS, SCOPES, is_repetition, uncounted_exits
 from refq.checker.solvers.loops import parsed
 
 _PACING = ("_refq_due", "_refq_ages", "_refq_begin_turn")

@@ -9,15 +9,15 @@ from collections import Counter
 from collections.abc import Sequence
 
 from refq.checker.history import History, Reading, Return, Trajectory, Transition
-from refq.checker.read import draws, time_limits
-from refq.checker.read.alignment import Move, Stretch
-from refq.checker.read.credits import Credit, Credits
 from refq.checker.read.events import Look, Stream
 from refq.checker.read.expressions import Operation
-from refq.checker.read.layout import Layout, Rows
-from refq.checker.read.naming import Naming, naming_of
-from refq.checker.read.timelines import Timeline, timelines_of
-from refq.checker.read.updates import Shapes
+from refq.checker.read.returns.credits import Credit, Credits
+from refq.checker.read.returns.naming import Naming, naming_of
+from refq.checker.read.returns.timelines import Timeline, timelines_of
+from refq.checker.read.steps import draws, time_limits
+from refq.checker.read.steps.alignment import Move, Stretch
+from refq.checker.read.steps.layout import Layout, Rows
+from refq.checker.read.steps.updates import Shapes
 from refq.checker.read.world import Step
 
 #: The returns from which n is read, and the parts of one in which to find the lines that sum it.

@@ -10,14 +10,14 @@ import itertools
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 
-from refq.checker.read.buffers import (
+from refq.checker.read.events import Append, Stream
+from refq.checker.read.expressions import Kept, Node, Returned, holds_a_return, rewards_in
+from refq.checker.read.returns.buffers import (
     Column,
     steps_in_buffers,
 )
-from refq.checker.read.credits import Credit, Credits
-from refq.checker.read.events import Append, Stream
-from refq.checker.read.expressions import Kept, Node, Returned, holds_a_return, rewards_in
-from refq.checker.read.games import steps_in_games, steps_in_state_lists
+from refq.checker.read.returns.credits import Credit, Credits
+from refq.checker.read.returns.games import steps_in_games, steps_in_state_lists
 from refq.checker.read.world import Step, World, find_world, flat, share, steps_in
 
 #: The credits in which to look for the lists that keep rewards.

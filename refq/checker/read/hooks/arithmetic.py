@@ -7,7 +7,6 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
-from refq.checker.read import tallies
 from refq.checker.read.events import Toss
 from refq.checker.read.expressions import (
     KINDS,
@@ -23,11 +22,12 @@ from refq.checker.read.expressions import (
     made,
     rewards_in,
 )
+from refq.checker.read.hooks import tallies
+from refq.checker.read.hooks.records import kept
+from refq.checker.read.hooks.rewriting import ARITHMETIC
+from refq.checker.read.hooks.writes import Writes
 from refq.checker.read.recording import Recording
-from refq.checker.read.records import kept
-from refq.checker.read.rewriting import ARITHMETIC
 from refq.checker.read.sites import Site
-from refq.checker.read.writes import Writes
 
 _NAMES = {
     "Add": "add", "Sub": "sub", "Mult": "mul", "Div": "truediv", "MatMult": "matmul", "Pow": "pow",

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from refq.checker.read import frames
-from refq.checker.read.arithmetic import Arithmetic
 from refq.checker.read.expressions import KINDS, NUMBERS, Cell, Node, is_number
+from refq.checker.read.hooks.arithmetic import Arithmetic
+from refq.checker.read.hooks.writes import Writes
 from refq.checker.read.recording import Recording
 from refq.checker.read.sites import Site
 from refq.checker.read.tables import MAX_ROW, Place, is_row, key_in, selected
-from refq.checker.read.writes import Writes
 
 _BOXES = ("array", "list", "dict")
 

@@ -10,9 +10,9 @@ from typing import Any
 
 from refq.checker.history import Transition
 from refq.checker.read.events import Stream
-from refq.checker.read.layout import Layout, Rows
 from refq.checker.read.rule import Rule
 from refq.checker.read.sites import Site
+from refq.checker.read.steps.layout import Layout, Rows
 from refq.checker.read.world import Step, World, flat, share, steps_in
 
 #: The share of cases in which a regularity must hold to be relied on.

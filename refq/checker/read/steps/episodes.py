@@ -10,9 +10,9 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 
 from refq.checker.history import Transition
-from refq.checker.read import time_limits
-from refq.checker.read.alignment import Labels, Move, Stretch
-from refq.checker.read.turns import Exits
+from refq.checker.read.steps import time_limits
+from refq.checker.read.steps.alignment import Labels, Move, Stretch
+from refq.checker.read.steps.turns import Exits
 from refq.checker.read.world import World, share
 
 #: The fewest cases that show a regularity.

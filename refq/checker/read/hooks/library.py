@@ -10,8 +10,6 @@ import math
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from refq.checker.read import tallies
-from refq.checker.read.arithmetic import dot
 from refq.checker.read.expressions import (
     KINDS,
     Altered,
@@ -24,6 +22,8 @@ from refq.checker.read.expressions import (
     made,
     plain,
 )
+from refq.checker.read.hooks import tallies
+from refq.checker.read.hooks.arithmetic import dot
 from refq.checker.read.recording import Recording
 from refq.checker.read.sites import Site
 from refq.checker.read.tables import MAX_ROW

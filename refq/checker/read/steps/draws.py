@@ -8,12 +8,12 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from refq.checker.history import Choice, Row, Transition
-from refq.checker.read.alignment import Labels, Move, Stretch
 from refq.checker.read.events import Call, Draw, Event, Look, Stream, Toss, Write
 from refq.checker.read.expressions import Node, Operation, Reduction
-from refq.checker.read.layout import Layout
 from refq.checker.read.rule import is_named
 from refq.checker.read.sites import Site
+from refq.checker.read.steps.alignment import Labels, Move, Stretch
+from refq.checker.read.steps.layout import Layout
 from refq.checker.read.world import World, share, steps_in
 
 #: The fewest draws of each outcome that show what the outcome means.
@@ -199,7 +199,8 @@ def _coin_at(
     ):
         return None  # Its outcome is the action itself.
     by_looks, by_actions = _lower_outcome(looked), _lower_outcome(took_best)
-    if by_looks is not None:
+    # Exploring may look at the table too, to leave out the best action.
+    if by_looks is not None and not (by_actions is not None and share(took_best[by_looks]) > 0.7):
         return Coin(site, by_looks, by_actions is not None)
     # A greedy choice that takes the worst action is worse than a random one.
     if by_actions is not None:
@@ -258,7 +259,7 @@ def evaluations(
 ) -> list[Transition]:
     """The steps with no update, and no draw, that follow a look at one row of the table."""
     found = []
-    for stream in streams:
+    for stream in (stream for stream in streams if not stream.compared.isdisjoint(layout.tables)):
         for step in steps_in(stream, world):
             events = (
                 stream.events[step.previous.call.time : step.call.started] if step.previous else []

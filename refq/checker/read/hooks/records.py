@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from refq.checker.read import tallies
 from refq.checker.read.events import Append
 from refq.checker.read.expressions import (
     KINDS,
@@ -15,6 +14,7 @@ from refq.checker.read.expressions import (
     made,
     plain,
 )
+from refq.checker.read.hooks import tallies
 from refq.checker.read.recording import Recording
 from refq.checker.read.sites import Site
 

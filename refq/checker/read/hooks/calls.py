@@ -9,7 +9,6 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any
 
-from refq.checker.read import library
 from refq.checker.read.events import Call, Draw, Toss
 from refq.checker.read.expressions import (
     KINDS,
@@ -24,11 +23,12 @@ from refq.checker.read.expressions import (
     made,
     plain,
 )
+from refq.checker.read.hooks import library
+from refq.checker.read.hooks.records import kept, label, values_of, was_cut, with_values
+from refq.checker.read.hooks.results import note_result
+from refq.checker.read.hooks.subscripts import Subscripts
 from refq.checker.read.recording import Recording
-from refq.checker.read.records import kept, label, values_of, was_cut, with_values
-from refq.checker.read.results import note_result
 from refq.checker.read.sites import Site
-from refq.checker.read.subscripts import Subscripts
 from refq.checker.read.world import flat, has_time_limit
 
 _WORLDS = ("gym", "gymnasium", "refq")

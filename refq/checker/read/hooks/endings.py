@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Hashable
 from typing import Any
 
-from refq.checker.read.calls import Calls
 from refq.checker.read.events import Call, Turn
+from refq.checker.read.hooks.calls import Calls
+from refq.checker.read.hooks.records import was_cut
 from refq.checker.read.recording import Recording
-from refq.checker.read.records import was_cut
 from refq.checker.read.windows import SOME_UPDATES
 
 #: The endings of one kind that are read at first, and about as many each time their count doubles.

@@ -5,9 +5,9 @@ from __future__ import annotations
 import bisect
 from collections.abc import Iterator, Sequence
 
-from refq.checker.read.alignment import Move, Stretch
 from refq.checker.read.events import Draw, Look, Turn
 from refq.checker.read.sites import Site
+from refq.checker.read.steps.alignment import Move, Stretch
 
 Gap = tuple[Move, Sequence[Turn]]
 

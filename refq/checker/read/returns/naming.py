@@ -9,11 +9,11 @@ from dataclasses import replace
 from enum import Enum
 from typing import NamedTuple, Optional
 
-from refq.checker.read.credits import Credit, Credits
 from refq.checker.read.events import Path, Stream
 from refq.checker.read.expressions import plain
-from refq.checker.read.layout import Layout
-from refq.checker.read.timelines import Timeline
+from refq.checker.read.returns.credits import Credit, Credits
+from refq.checker.read.returns.timelines import Timeline
+from refq.checker.read.steps.layout import Layout
 from refq.checker.read.world import Step, flat, share
 
 #: The credits, and the things known of a step, that are tried.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Hashable, Sequence
 
-from refq.checker.read.alignment import Move
+from refq.checker.read.steps.alignment import Move
 
 #: The fewest returns to a state that show that it always comes at the same step.
 _MIN_REVISITS = 10

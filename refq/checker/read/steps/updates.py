@@ -6,12 +6,12 @@ import math
 from collections.abc import Sequence
 
 from refq.checker.history import History, Reading, Row, Setting, Spread, Transition, Update
-from refq.checker.read.alignment import Move, Stretch
-from refq.checker.read.episodes import Episodes
 from refq.checker.read.events import Draw, Look, Write
-from refq.checker.read.layout import Layout
 from refq.checker.read.rule import Rule
 from refq.checker.read.sites import Site
+from refq.checker.read.steps.alignment import Move, Stretch
+from refq.checker.read.steps.episodes import Episodes
+from refq.checker.read.steps.layout import Layout
 from refq.checker.read.traces import shares
 
 #: The events before a write in which to look for how its next action was found.
@@ -183,7 +183,8 @@ def history_of(
     moves = [move for stretch in stretches for move in stretch.moves]
     learns_endings = any(move.rule and move.transition.terminated for move in moves)
     for stretch in stretches[: 1 if is_late else None]:
-        _note_skipped(layout, stretch, learns_endings or is_late)
+        # An ending that comes before a learner's first update may be that of the run before it.
+        _note_skipped(layout, stretch, learns_endings or is_late or stretch is stretches[0])
     return History(
         [move.transition for move in moves if move.state is not None or move.transition.is_skipped],
         finite,
@@ -196,7 +197,7 @@ def history_of(
     )
 
 
-def _note_skipped(layout: Layout, stretch: Stretch, learns_endings: bool) -> None:
+def _note_skipped(layout: Layout, stretch: Stretch, excuses_opening: bool) -> None:
     """A step with no write after it, between two that have one, in an episode of training.
 
     A window may open on an ending. That is taken for one of training only if none is learned from.
@@ -205,7 +206,7 @@ def _note_skipped(layout: Layout, stretch: Stretch, learns_endings: bool) -> Non
     learned = [at for at, move in enumerate(moves) if move.rule]
     side = layout.locate(layout.rules[0].write.cell)[0]
     episode: list[Move] = []
-    opens_on_one = learned[:1] == [1] and moves[0].transition.terminated and not learns_endings
+    opens_on_one = learned[:1] == [1] and moves[0].transition.terminated and not excuses_opening
     for move in moves[0 if opens_on_one else learned[0] : learned[-1] + 1] if learned else ():
         # An episode on another copy of the world may have been left with no sign.
         if episode and move.transition.first:
@@ -217,10 +218,14 @@ def _note_skipped(layout: Layout, stretch: Stretch, learns_endings: bool) -> Non
                 assert other.step
                 end = other.step.following.call.time if other.step.following else None
                 writes = [e for e in events[other.step.call.time : end] if isinstance(e, Write)]
-                other.transition.is_skipped = not any(
-                    write.cell.table in layout.tables and (write.was_stored or write.is_update)
-                    for write in writes
-                )
+                other.transition.is_skipped = not any(_may_learn(layout, w) for w in writes)
                 row = stretch.rows.at(side, other.transition.state, other.step.call.time)
                 other.transition.value = (row or {}).get(other.transition.action)
             episode = []
+
+
+def _may_learn(layout: Layout, write: Write) -> bool:
+    """Where learners take turns in one world, the step may be another's, and in its table."""
+    if write.cell.table in layout.tables:
+        return write.was_stored or write.is_update
+    return write.is_update and len(write.cell.path) == len(layout.rules[0].write.cell.path)

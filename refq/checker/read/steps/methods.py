@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Hashable, Sequence
 
-from refq.checker.read.alignment import Stretch, is_delayed
-from refq.checker.read.episodes import Episodes
 from refq.checker.read.events import Stream, Sweep, Write
 from refq.checker.read.expressions import Cell
-from refq.checker.read.grouping import Rules
-from refq.checker.read.layout import Layout
 from refq.checker.read.rule import Rule, read_rule
 from refq.checker.read.sites import Site
+from refq.checker.read.steps.alignment import Stretch, is_delayed
+from refq.checker.read.steps.episodes import Episodes
+from refq.checker.read.steps.grouping import Rules
+from refq.checker.read.steps.layout import Layout
 from refq.checker.read.tables import Table
 from refq.checker.read.world import World, share
 

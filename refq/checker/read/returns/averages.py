@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from refq.checker.read.credits import Credit, credit_of_tally
 from refq.checker.read.events import Count, Quotient, Stream, Tally, Write
 from refq.checker.read.expressions import Mean
+from refq.checker.read.returns.credits import Credit, credit_of_tally
 from refq.checker.read.tables import Table
 from refq.checker.read.world import flat
 

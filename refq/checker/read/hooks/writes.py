@@ -6,7 +6,6 @@ import traceback
 from collections.abc import Hashable, Iterator
 from typing import Any
 
-from refq.checker.read import stores, tallies
 from refq.checker.read.events import Changes, Path, Sweep, Write
 from refq.checker.read.expressions import (
     KINDS,
@@ -22,6 +21,7 @@ from refq.checker.read.expressions import (
     rewards_in,
 )
 from refq.checker.read.gradients import RowSums, keeps_sum
+from refq.checker.read.hooks import stores, tallies
 from refq.checker.read.recording import Recording
 from refq.checker.read.scope import scope_here
 from refq.checker.read.sites import Site, feeding

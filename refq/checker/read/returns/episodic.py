@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from refq.checker.history import Return
-from refq.checker.read import methods
-from refq.checker.read.averages import Averages
-from refq.checker.read.credits import Credits
-from refq.checker.read.layout import Layout
 from refq.checker.read.learner import Learner, aliasing, faults_of_tables, settings_of
 from refq.checker.read.recording import Recording
-from refq.checker.read.returns import history_of_returns
+from refq.checker.read.returns.averages import Averages
+from refq.checker.read.returns.credits import Credits
+from refq.checker.read.returns.histories import history_of_returns
 from refq.checker.read.rule import read_rule
+from refq.checker.read.steps import methods
+from refq.checker.read.steps.layout import Layout
 from refq.checker.report import Finding
 
 

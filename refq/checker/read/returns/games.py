@@ -8,9 +8,9 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from refq.checker.read.buffers import call_at, entries_of, runs_in
-from refq.checker.read.credits import Credit, Credits
 from refq.checker.read.events import Append, Call, Stream
+from refq.checker.read.returns.buffers import call_at, entries_of, runs_in
+from refq.checker.read.returns.credits import Credit, Credits
 from refq.checker.read.world import Step, World, flat, steps_in
 
 #: The most ways in which a game may end, such as a win, a draw or a loss.

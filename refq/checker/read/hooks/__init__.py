@@ -1,0 +1,1 @@
+"""What runs inside the subject: `rewriting` plants the calls, and the other files answer them."""
