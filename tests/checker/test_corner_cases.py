@@ -63,7 +63,7 @@ RIGHT = {
     "a study of many runs, each ending in an evaluation": (
         ONE_STEP,
         {
-            "for _ in range(80):": "for run in range(30):\n  Q = np.zeros((6, 2))\n  for _ in range(40):",
+            "for _ in range(80):": f"for run in range(30):\n  {TABLE}\n  for _ in range(40):",
             "        s = t\n": """        s = t
   for _ in range(3):
     s, done = START, False

@@ -126,7 +126,7 @@ def _learn(
     last, episode = steps[-1], Trajectory(steps)
     lost = make_up.lost_at_end if last.terminated else make_up.lost_at_limit
     looks_past = make_up.looks_past_end if last.terminated else make_up.looks_past_limit
-    due = (t for t in visits_due(steps, make_up.visits) if t < len(steps) - lost)
+    due = (t for t in visits_due(episode, make_up.visits) if t < len(steps) - lost)
     for t in sorted(due, reverse=make_up.backwards):
         span = steps[t : t + (make_up.n or _ALL)]
         end, (state, action) = t + len(span), pair_of(steps[t])
