@@ -1,5 +1,7 @@
 """The learner's quirks, the shapes in which each can occur, and what refq must say."""
 
+import os
+
 from tests.checker.learner import ACTORS, LOOPS, SHAPES, as_function, as_script
 
 #: (quirks, shapes, faults). Without faults, they are the quirks that are ids of faults.
@@ -105,6 +107,13 @@ RIGHT = [
     ("acts-before-updating", LOOPS, "acts-before-updating"),
     ("rewards-reshaped", (as_script,), "rewards-reshaped"),
 ]
+
+
+def in_turns(cases, ways):
+    """The ways take turns from case to case. The deep profile runs each case in all of them."""
+    if os.environ.get("HYPOTHESIS_PROFILE") == "deep":
+        return [(case, way) for case in cases for way in ways]
+    return [(case, ways[at % len(ways)]) for at, case in enumerate(cases)]
 
 
 def expanded(cases):

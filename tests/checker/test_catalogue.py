@@ -8,7 +8,7 @@ import pytest
 
 import refq
 from refq.checker.catalogue import CATALOGUE, LEARNER_CHECKS
-from tests.checker.cases import FAULTY, RIGHT, algorithm_of, expanded
+from tests.checker.cases import FAULTY, RIGHT, algorithm_of, expanded, in_turns
 from tests.checker.learner import SHAPES
 
 
@@ -60,10 +60,11 @@ def test_right_code_for_another_algorithm_fails(shape, written, asked):
     assert (report.faults, report.algorithm) == (["wrong-algorithm"], written)
 
 
-@pytest.mark.parametrize("shape", SHAPES)
-def test_a_clipped_error_is_a_fault_only_if_the_plain_rule_was_asked_for(shape):
-    assert refq.check(shape({"clips-the-error"})).verdict == "inconclusive"
-    assert refq.check(shape({"clips-the-error"}), "q-learning").faults == ["update-mismatch"]
+@pytest.mark.parametrize(("shape", "asked"), in_turns(SHAPES, (None, "q-learning")))
+def test_a_clipped_error_is_a_fault_only_if_the_plain_rule_was_asked_for(shape, asked):
+    report = refq.check(shape({"clips-the-error"}), asked)
+    expected = ("fail", ["update-mismatch"]) if asked else ("inconclusive", [])
+    assert (report.verdict, report.faults) == expected
 
 
 def test_the_tests_cover_every_learner_finding():

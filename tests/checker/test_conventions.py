@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import refq
+from tests.checker.cases import in_turns
 from tests.checker.test_shapes import greedy, loop
 
 
@@ -194,25 +195,31 @@ class NamesItsActions(HasTwoActions):
     moves = ("left", "stay", "right")
 
 
-def slipping(agent):
-    return type("Slipping", (agent,), {"slip": 1})
-
-
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")  # A wrong reading may overflow.
 @pytest.mark.parametrize(
-    "agent",
-    [
-        *(AnswersEachStep, HasOneMethod, IsToldItsStart, RecallsTheState, CallsTheNextStateState),
-        *(HasAMethodForTheEnd, TakesTrainingSwitches, ExploresOnRequest, StartsInEvaluation),
-        *(HasAnUnknownMode, ActsGreedilyAndExploresApart, CallsItsFlagT, HasAnUnknownFlag),
-        *(EndsOnNoActions, IsToldTheActionsAtEachMove, TakesAGrid, TakesItsOwnSettings),
-        *(SubtractsItsDecay, HasTwoActions, NamesItsActions),
-    ],
+    ("agent", "slip"),
+    in_turns(
+        [
+            *(
+                AnswersEachStep,
+                HasOneMethod,
+                IsToldItsStart,
+                RecallsTheState,
+                CallsTheNextStateState,
+            ),
+            *(HasAMethodForTheEnd, TakesTrainingSwitches, ExploresOnRequest, StartsInEvaluation),
+            *(HasAnUnknownMode, ActsGreedilyAndExploresApart, CallsItsFlagT, HasAnUnknownFlag),
+            *(EndsOnNoActions, IsToldTheActionsAtEachMove, TakesAGrid, TakesItsOwnSettings),
+            *(SubtractsItsDecay, HasTwoActions, NamesItsActions),
+        ],
+        (0, 1),
+    ),
 )
-def test_the_agent_passes_when_right_and_fails_when_wrong(agent):
-    right = refq.check(agent)
-    assert (right.verdict, right.algorithm, right.findings) == ("pass", "q-learning", [])
-    assert refq.check(slipping(agent)).faults == ["missing-discount"]
+def test_the_agent_passes_when_right_and_fails_when_wrong(agent, slip):
+    report = refq.check(type("Slipping", (agent,), {"slip": 1}) if slip else agent)
+    found = [finding.id for finding in report.findings]
+    expected = ("fail", ["missing-discount"]) if slip else ("pass", [])
+    assert (report.verdict, found, report.algorithm) == (*expected, "q-learning")
 
 
 def test_an_instance_brings_the_objects_that_its_class_needs():

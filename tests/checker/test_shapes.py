@@ -10,6 +10,8 @@ import numpy as np
 import pytest
 
 import refq
+from refq.checker.catalogue import CATALOGUE
+from tests.checker.cases import in_turns
 
 
 @pytest.fixture(autouse=True)
@@ -213,22 +215,24 @@ def keys_by_text(slip):
 
 
 @pytest.mark.parametrize(
-    "make",
-    [
-        *(returns_the_value, returns_the_error, returns_a_copy, takes_rows, fills_its_dict),
-        *(unpacks_a_transition, ends_on_none, has_its_size_built_in, glue),
-        *(class_built_from_an_env, bound_to_a_real_env, wants_tuples, keys_by_text),
-        *(sized_for(64, 4), sized_for(500, 6), ends_on_a_zero_discount, makes_its_own_env),
-        plays_ten_episodes,
-    ],
+    ("make", "slip"),
+    in_turns(
+        [
+            *(returns_the_value, returns_the_error, returns_a_copy, takes_rows, fills_its_dict),
+            *(unpacks_a_transition, ends_on_none, has_its_size_built_in, glue),
+            *(class_built_from_an_env, bound_to_a_real_env, wants_tuples, keys_by_text),
+            *(sized_for(64, 4), sized_for(500, 6), ends_on_a_zero_discount, makes_its_own_env),
+            plays_ten_episodes,
+        ],
+        (0, 1),
+    ),
 )
-def test_the_shape_passes_when_right_and_fails_when_wrong(make):
-    right, wrong = refq.check(make(0)), refq.check(make(1))
+def test_the_shape_passes_when_right_and_fails_when_wrong(make, slip):
+    report = refq.check(make(slip))
     # In a world of its own, a short run also hears what it learned.
-    outcomes = ("too-few-episodes", "policy-not-optimal")
-    about_code = [finding for finding in right.findings if finding.id not in outcomes]
-    assert (right.verdict, right.algorithm, about_code) == ("pass", "q-learning", [])
-    assert wrong.faults == ["missing-discount"]
+    about_code = [f.id for f in report.findings if CATALOGUE[f.id].check != "outcome"]
+    expected = ("fail", ["missing-discount"]) if slip else ("pass", [])
+    assert (report.verdict, about_code, report.algorithm) == (*expected, "q-learning")
 
 
 def test_double_q_whose_caller_flips_the_coin():

@@ -56,6 +56,7 @@ class LiveWorld:
         self._starts = itertools.cycle(self._first_states())
         self._observation: Any = None
         self._deadline = time.process_time() + _MAX_SECONDS
+        self._earliest = time.monotonic() + _MAX_SECONDS
 
     def _check_endings(self) -> None:
         """Episodes must end as the world says, or at a count of steps."""
@@ -183,7 +184,8 @@ class LiveWorld:
         return label(self._observation)
 
     def step(self, action: Hashable) -> tuple[Outcome, bool]:
-        if time.process_time() > self._deadline:
+        # The processor's clock is slow to read, and the wall's is never behind it.
+        if time.monotonic() > self._earliest and time.process_time() > self._deadline:
             raise UnknownError("its world is too slow to explore")
         if action not in self._actions and not self._is_action_literal:
             raise UnknownError(f"refq never saw how action {action!r} reaches the world")
