@@ -251,7 +251,7 @@ class History:
     sees_states: bool = False
     #: Steps on which it looked at one row, and acted with no draw and no update.
     evaluations: list[Transition] = field(default_factory=list)
-    #: Its values are compared with one another, as in choosing where to go.
+    #: While it learns from returns, its values are compared, as in choosing where to go.
     is_consulted: bool = False
     #: One error moves many cells. Each update is then that of the pair just taken.
     has_traces: bool = False

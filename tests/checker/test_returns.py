@@ -56,6 +56,11 @@ lists = """,
     "    while not done:": "    game = Game()\n    while not done:",
     "t, r, done = step(s, a)": "t, r = game.play(Place(s), a); t = t.s; done = t in (0, 5)",
 }
+KEYS_RANKED = {
+    "G = 0\nfor": "Q, best = {s: {0: 0.0, 1: 0.0} for s in range(6)}, [0] * 6\nfor",
+    "int(Q[s].argmax())": "best[s]",
+    MEAN: f"Q[s][a] += (G - Q[s][a]) / N[s, a]{NEXT}best[s] = max(Q[s])",
+}
 CODED = {"Q[s, a]": "Q[5 - s, a]", "Q[s]": "Q[5 - s]"}
 
 
@@ -106,6 +111,11 @@ def test_right_monte_carlo_passes_and_its_variant_is_named(tmp_path, changes, va
         ({FIRST: "s not in [x[0] for x in episode[:k]]"}, None),
         ({**SUMS, "N[s, a]": "M[s]", "G = 0\nfor": "M = np.zeros(6)\nfor"}, "update-mismatch"),
         ({"N[s, a]": "N[s, 0]"}, "update-mismatch"),
+        (KEYS_RANKED, "greedy-choice-wrong"),
+        (
+            {**KEYS_RANKED, "max(Q[s])": "(max(Q[s], key=Q[s].get) + _ // 3) % 2", "150": "400"},
+            None,
+        ),
         ({"/ N[s, a]": "/ (_ + 1)"}, None),
         ({"(G - Q[s, a])": "G"}, "old-value-not-subtracted"),
         ({"(s, a, r))": "(t, a, r))"}, "updates-wrong-cell"),

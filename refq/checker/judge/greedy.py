@@ -19,6 +19,8 @@ from refq.checker.judge.habits import note_habits
 from refq.checker.judge.next_values import best_actions
 
 _CHECK = "greedy-choice"
+#: So many choices would show it, if even a fifth of them were greedy.
+_MANY = 500
 
 
 def check_greedy(assessment: Assessment) -> None:
@@ -50,6 +52,11 @@ def check_greedy(assessment: Assessment) -> None:
         assessment.mark(_CHECK, "inconclusive", doubt)
     elif not assessment.history.returns and (told := _seldom_greedy(steps)):
         assessment.mark(_CHECK, "inconclusive", _how_seldom(told))
+    elif assessment.history.is_consulted and len(steps) >= _MANY:
+        doubt = (
+            f"It compares its values as it learns, and took a best action on {share(took_best)}."
+        )
+        assessment.mark(_CHECK, "inconclusive", doubt)
     else:
         assessment.mark(_CHECK, "not-exercised", "Too few of its choices followed its values.")
     _check_evaluations(assessment)

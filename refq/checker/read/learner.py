@@ -15,6 +15,9 @@ from refq.checker.read.tables import Table
 from refq.checker.read.world import World
 from refq.checker.report import Finding
 
+#: The rankings of a row's keys that show a choice of action, and no question about the table.
+_MIN_RANKINGS = 50
+
 
 class Source(NamedTuple):
     """What a history was made from. It leads to the live table and the live world."""
@@ -56,9 +59,19 @@ def settings_of(recording: Recording, table: Table, given: dict[str, float]) -> 
 def faults_of_tables(recording: Recording, layout: Layout, place: str) -> Iterator[Finding]:
     for table in layout.tables:
         yield from aliasing(table, place)
+        # In a target, that is another fault.
+        if not any(rule.next and rule.next.how.startswith("arg") for rule in layout.rules):
+            yield from _ranking_of_keys(table)
         if site := recording.not_returned.get(table):
             detail = f"`{site.text}` trained {table.name}, and returned a table of one value."
             yield Finding.of("returned-table-not-trained", detail, location=site.place)
+
+
+def _ranking_of_keys(table: Table) -> Iterator[Finding]:
+    for site, count in table.keys_ranked.most_common(1):
+        if count >= _MIN_RANKINGS:
+            detail = f"`{site.text}` ranks the actions' labels, and not their values."
+            yield Finding.of("greedy-choice-wrong", detail, location=site.place)
 
 
 def aliasing(table: Table, place: str) -> Iterator[Finding]:

@@ -52,6 +52,8 @@ class Table:
         self.default = 0.0
         #: The keys under which one and the same row was found.
         self.shared_rows: set[Path] = set()
+        #: How often each line took `max` of one of its rows that is a dict, and so got a key.
+        self.keys_ranked: Counter[Site] = Counter()
         self._axes: Counter[int] = Counter()
         #: The coordinate that is the action: the one along which its cells are compared.
         self.axis = -1

@@ -180,6 +180,8 @@ def _by_key(
     node = made(Reduction, value, site, [c for c in cells if type(c) is Cell], how=f"arg{name}")
     if key is not None:
         recording.look(site, cells, node)
+    elif type(first := cells[0]) is Cell and first.table.is_learned and len(first.keys) > 1:
+        first.table.keys_ranked[site] += 1
     return recording.makeup.tag(result, node) if is_number(result) else result
 
 

@@ -61,9 +61,8 @@ class _Builder:
             if (episode := timeline.episode_for(credit))
         ]
         history.n, history.sees_states = _n(history.returns), world is not None
-        looks = (
-            event for stream in timelines for event in stream.events if isinstance(event, Look)
-        )
+        learning = (s.events[: found[-1].time] for s, found in credits.items() if found)
+        looks = (event for events in learning for event in events if isinstance(event, Look))
         history.is_consulted = any(look.cells[0].table in layout.tables for look in looks)
         history.has_one_flag = world is not None and len(world.flags_at) == 1
         return history
