@@ -37,7 +37,10 @@ SUITES = {
         "tests/checker/programs/test_ports.py",
         "tests/checker/output/test_lessons.py",
     ],
-    "and corner cases": ["tests/checker/test_corner_cases.py"],
+    "and corner cases": [
+        "tests/checker/test_corner_cases.py",
+        "tests/checker/test_rare_programs.py",
+    ],
 }
 #: The copy's `sitecustomize`. A condition has two flags: it was not true, and it was not false.
 HOOKS = """

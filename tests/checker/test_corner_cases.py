@@ -179,6 +179,24 @@ RIGHT = {
         ONE_STEP,
         {"random.randrange(2) if": "int(np.random.choice(2, size=1)) if"},
     ),
+    "the update calls a function that does much work": (
+        ONE_STEP,
+        {
+            TABLE: f"{TABLE}\ndef slowly(x):\n    for k in range(200): k += 1\n    return x",
+            **INLINE,
+            "(target -": "(slowly(target) -",
+            "range(80)": "range(30)",
+        },
+    ),
+    "state values in two tables, by region": (
+        ONE_STEP,
+        {
+            TABLE: "V, W = np.zeros((6, 2)), np.zeros((6, 2))",
+            "a = choose(s)": "a, here = random.randrange(2), W if s > 2 else V",
+            BEST: "(W if t > 2 else V)[t, 0]",
+            UPDATE: "here[s, 0] += alpha * (target - here[s, 0])",
+        },
+    ),
     "its one factor is called alpha": (
         ONE_STEP,
         {

@@ -41,7 +41,7 @@ class Layout:
         switches = share(a.table is not b.table for a, b in zip(rules, rules[1:]))
         crosses = share(table is not rule.table for rule, (table, _) in ahead)
         self.is_double = self._has_halves or (
-            len(self.tables) == 2 and max(switches, crosses) > 0.3
+            self.has_actions and len(self.tables) == 2 and max(switches, crosses) > 0.3
         )
         #: Tables for different parts of the world make one larger table.
         self._names = {
