@@ -223,7 +223,7 @@ class Subscripts:
         ):
             return None
         view = self.load(site, array, key)
-        if view is value or (before := self._writes.before_sweep(view, value, True)) is None:
+        if (before := self._writes.before_sweep(view, value, True)) is None:
             return None
         return lambda: self._writes.sweep(site, self._sites[site], view, before, view, value)
 
