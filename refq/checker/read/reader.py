@@ -64,7 +64,6 @@ class Reader:
     def rewrite(self, tree: ast.Module, file: str) -> ast.Module:
         self._repeated |= {(file, line) for loop in repetitions(tree) for line in _lines(loop)}
         self._candidates.add(tree, file)
-        self.recording.windows.likely_updates = self._candidates.lines
         return rewriting.rewrite(tree, file, self._shown(file), self.recording.windows.add)
 
     def is_in_training(self, stack: Sequence[tuple[CodeType, int]]) -> bool:

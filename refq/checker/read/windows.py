@@ -41,9 +41,6 @@ class Windows:
         self.on: list[bool] = []
         self.due: list[int] = []
         self.loops = Loops()
-        #: The files and lines that look like updates, and the second looks that are left for them.
-        self.likely_updates: set[tuple[str, int]] = set()
-        self._second_looks = 2
         #: The counts of updates at which a loop was last left, and a line first updated.
         self._left_at = self._began_at = 0
         #: The statements that were read last.
@@ -76,7 +73,7 @@ class Windows:
         self.sites.append(site)
         self.on.append(True)
         self._unread.append(True)
-        self.due.append(0 if (site.file, site.line) in self.likely_updates else _NEVER)
+        self.due.append(_NEVER)
         if isinstance(site, Loop):
             self.loops.sites[len(self.sites) - 1] = site
         return len(self.sites) - 1
@@ -164,7 +161,6 @@ class Windows:
         """A statement that stores has run unread for as long as its countdown said."""
         if site not in self._intervals:
             self.due[site] = _NEVER
-            self._look_again()
             return
         self.updates += self._intervals[site]
         self.loops.grow_older(self._intervals[site])
@@ -175,13 +171,6 @@ class Windows:
         if is_long:
             self._long_at[site] = 2 * self.updates
         self.open(FURTHER_UPDATES if is_long else SOME_UPDATES)
-
-    def _look_again(self) -> None:
-        """Where a step runs many statements, a glance ends before the update's values are in."""
-        if not self.updates and self._second_looks:
-            self._second_looks -= 1
-            self.open()
-            self._patience = self._effort + _MAX_EFFORT
 
     def leave_training(self) -> Loop | None:
         """At its next turn, end the innermost running loop that made most of the last updates.

@@ -1,4 +1,4 @@
-"""The lines that look like a learner's update, before they are read."""
+"""The lines that may be a further learner's update, for a run that is stopped before its end."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class Candidate(NamedTuple):
 
 
 class Candidates:
-    """They say only what to read and whether to go on with a run, and never decide a verdict."""
+    """They say only whether to go on with a run, and never decide a verdict."""
 
     def __init__(self) -> None:
         self._found: list[Candidate] = []
@@ -34,10 +34,6 @@ class Candidates:
             self._found += [
                 Candidate(file, *found) for found in _updates_in(statement, (statement,))
             ]
-
-    @property
-    def lines(self) -> set[tuple[str, int]]:
-        return {(each.file, each.line) for each in self._found}
 
     def waiting(self, sites: Sequence[Site], run: Sequence[Site]) -> Site | None:
         """One that has not run, in a function that something calls and that has made no update."""
