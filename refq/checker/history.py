@@ -48,7 +48,7 @@ class Transition:
     value: float | None = None
     #: In a world with no flag, the loop of steps was left after it.
     leaves_loop: bool = False
-    #: Before that, the loop began one more turn, chose an action and made no update.
+    #: Before that, one more turn of the loop drew as a step does, and made no update.
     is_followed_unlearned: bool = False
     #: A probe's ending that the learner may never meet, so a wrong value here is only a note.
     is_contrived: bool = False

@@ -12,6 +12,7 @@ from refq.checker.program import Program, ended_by
 from refq.checker.report import Report
 
 if TYPE_CHECKING:
+    from refq.checker.read.learner import Learner
     from refq.checker.run.child.session import Session
 
 #: The time limits of successive episodes in `check_time_limit`. None leaves the world's own.
@@ -27,9 +28,12 @@ def check_file(
     from refq.checker import parts
 
     program = Program(session, algorithm, stated)
-    program.on_learners = lambda learners: session.send(
-        {"may_sweep": [each.place for each in learners] if program.reader.may_sweep() else None}
-    )
+
+    def note_places(learners: list[Learner]) -> None:
+        may_sweep = program.reader.may_sweep() and not any(each.walks for each in learners)
+        session.send({"may_sweep": [each.place for each in learners] if may_sweep else None})
+
+    program.on_learners = note_places
     parts.watch_worlds(session)
     marginal, error = program.run(session.execute, timeout)
     program.on_learners = None

@@ -197,6 +197,32 @@ RIGHT = {
             UPDATE: "here[s, 0] += alpha * (target - here[s, 0])",
         },
     ),
+    "state values on a grid, with a look at each neighbour": (
+        ONE_STEP,
+        {
+            TABLE: "V = np.zeros((6, 6)); around = [(0, 1), (1, 0), (0, 5), (5, 0)]",
+            START: "s, done = (0, 0), False",
+            "a = choose(s)": f"near = [((s[0] + x) % 6, (s[1] + y) % 6) for x, y in around]{NEXT}"
+            "t = random.choice(near) if random.random() < 0.3 else max(near, key=lambda c: V[c])",
+            STEP: "r, done = -1, t == (3, 3)",
+            BEST: "V[t]",
+            "Q[s, a]": "V[s]",
+        },
+    ),
+    "a discount of 1 in its settings, beside a default that is not used": (
+        ONE_STEP,
+        {TABLE: f"{TABLE}\nclass Settings: gamma = 1.0", "+ gamma": "+ Settings.gamma"},
+    ),
+    "explores between the least and the greatest key of a row": (
+        ONE_STEP,
+        {
+            TABLE: "Q = {s: {0: 0.0, 1: 0.0} for s in range(6)}",
+            "randrange(2)": "randint(min(Q[s]), max(Q[s]))",
+            "int(Q[s].argmax())": "max(Q[s], key=Q[s].get)",
+            BEST: "max(Q[t].values())",
+            "Q[s, a]": "Q[s][a]",
+        },
+    ),
     "its one factor is called alpha": (
         ONE_STEP,
         {
@@ -298,7 +324,14 @@ WRONG = {
     ),
     "learns from a total that an array keeps": (
         ONE_STEP,
-        {START: f"{START}; total = np.zeros(2)", "target = r": "total[0] += r; target = total[0]"},
+        {
+            "import random": "import random, gymnasium",
+            TABLE: "Q = np.zeros((48, 2)); env = gymnasium.make('CliffWalking-v1')",
+            START: "s, done, total = env.reset()[0], False, np.zeros(2)",
+            STEP: "t, r, *_ = env.step(a); done = random.random() < 0.1",
+            " * (not done)": "",
+            "target = r": "total[0] += r; target = total[0]",
+        },
         "update-mismatch",
     ),
     "subtracts the old value inside the maximum": (
@@ -313,6 +346,14 @@ WRONG = {
             UPDATE: "Q[s, a] += alpha * r + gamma * (Q[t].max() - Q[s, a])",
         },
         "misplaced-bracket",
+    ),
+    "keeps the next state's old value, while all values are 0": (
+        ONE_STEP,
+        {
+            UPDATE: "Q[s, a] = Q[t, a] + alpha * (target - Q[t, a])",
+            "t, t - 3, t": "t, 0.0, t",
+        },
+        "update-mismatch",
     ),
     "shrinks the discount at each step": (
         ONE_STEP,
@@ -414,6 +455,23 @@ DOUBTFUL = {
             "range(80)": "range(300)",
         },
         "a best action on only",
+    ),
+    "a world that keeps its own state, and targets that look elsewhere": (
+        ONE_STEP,
+        {
+            STEP: "t, r, done = act(a); t = -t",
+            TABLE: f"{TABLE}\ndef act(a):\n    t = move(s, a)\n    return -t, t - 3, t in (0, 5)",
+            BEST: "Q[random.randrange(6)].max()",
+        },
+        "another state",
+    ),
+    "a step size that grows with the error": (
+        ONE_STEP,
+        {
+            UPDATE: "k = min(0.5, 0.1 + abs(target - Q[s, a]) / 9); "
+            "Q[s, a] = (1 - k) * Q[s, a] + k * target"
+        },
+        "changes the rule",
     ),
     "SARSA takes one reward for an end": (
         ONE_STEP,

@@ -58,6 +58,14 @@ RIGHT = {
         MOVE: f"t = min(max({MOVE[4:]}, 0), 6)",
         EXIT: "if t == 6:",
     },
+    "it starts again inside the loop, after some steps": {
+        START: f"{START}    steps = 0\n",
+        "s = t\n": "steps += 1; s = t if steps % 5 else random.randint(1, 5)\n",
+    },
+    "state values, with episodes that stop by chance": {
+        **STATE_VALUES,
+        "while True:": f"while True:{NEXT}if s == 3 and random.random() < 0.5: break",
+    },
     "a task with no end, run in pieces": {
         **UNMASKED,
         START: "",
@@ -80,6 +88,11 @@ def test_right_code_passes(tmp_path, name):
 
 
 WRONG = {
+    "the goal shares a row with another place": (
+        {**UNMASKED, "Q[t]": "Q[t % 5]", EXIT: "if t == 6:", "s = t\n": "s = t or START\n"}
+        | {"a = choose(s)": "a = choose(s % 5)", "Q[s, a]": "Q[s % 5, a]"},
+        "bootstraps-past-terminal",
+    ),
     "state values miss one way out": (STATE_VALUES | LEAVES_EARLY, "last-transition-dropped"),
     "traces outlive the episode": (
         TRACES | {START: START, "for _": "E, lam = np.zeros((7, 2)), 0.5\nfor _"},
@@ -92,16 +105,6 @@ WRONG = {
         },
         "episodes-leak",
     ),
-    "the goal shares a row with another place": (
-        {**UNMASKED, "Q[t]": "Q[t % 5]", EXIT: "if t == 6:", "s = t\n": "s = t or START\n"}
-        | {"a = choose(s)": "a = choose(s % 5)", "Q[s, a]": "Q[s % 5, a]"},
-        "bootstraps-past-terminal",
-    ),
-    "it learns from the total so far": (
-        {START: f"{START}    r = 0\n", "r = -2.0 if t == 0 else 5.0": "r += -2 if t == 0 else 5"}
-        | {"-0.1": "-1"},
-        "update-mismatch",
-    ),
 }
 
 
@@ -113,6 +116,11 @@ def test_wrong_code_fails(tmp_path, name):
 
 
 DOUBTFUL = {
+    "it learns from the total so far": (
+        {START: f"{START}    r = 0\n", "r = -2.0 if t == 0 else 5.0": "r += -2 if t == 0 else 5"}
+        | {"-0.1": "-1"},
+        "total so far",
+    ),
     "action values miss one way out": (LEAVES_EARLY, "with no update"),
     "the last update lands in the terminal state": (
         {UPDATE: f"s = t if t == 6 else s{NEXT}{UPDATE}", "epsilon = 2, 0.1": "epsilon = 1, 0.1"},

@@ -61,6 +61,11 @@ KEYS_RANKED = {
     "int(Q[s].argmax())": "best[s]",
     MEAN: f"Q[s][a] += (G - Q[s][a]) / N[s, a]{NEXT}best[s] = max(Q[s])",
 }
+LONG_AND_ALIKE = {
+    "t, t - 3, t in (0, 5)": "t % 6, -1, random.random() < 0.005",
+    "range(150)": "range(12)",
+    FIRST: "True",
+}
 CODED = {"Q[s, a]": "Q[5 - s, a]", "Q[s]": "Q[5 - s]"}
 
 
@@ -75,6 +80,7 @@ CODED = {"Q[s, a]": "Q[5 - s, a]", "Q[s]": "Q[5 - s]"}
         (CODED, "first-visit"),
         ({"while not done:": "while not done and len(episode) < 4:"}, "first-visit"),
         (LISTED, "first-visit"),
+        (LONG_AND_ALIKE, "every-visit"),
         (REWARD_WITH_NEXT, "first-visit"),
         (NEW_OBJECTS, "first-visit"),
         ({"episode.append((s, a, r))": "episode += [(s, a, r)]", **INLINE}, "first-visit"),

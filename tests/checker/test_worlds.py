@@ -468,13 +468,19 @@ def test_a_librarys_learner_is_read(check, tmp_path, monkeypatch):
     ("use", "verdict"),
     [
         ("list(ThreadPoolExecutor(2).map(train, [np.zeros((3, 4, 4)) for _ in 'ab']))", "pass"),
-        ("list(ThreadPoolExecutor(2).map(train, [np.zeros((3, 4, 4))] * 2))", "inconclusive"),
+        (
+            # Without the barrier, one thread may take both tasks.
+            "Q, both = np.zeros((3, 4, 4)), Barrier(2)\n"
+            "list(ThreadPoolExecutor(2).map(lambda _: (both.wait(), train(Q)), 'ab'))",
+            "inconclusive",
+        ),
         ("list(ProcessPoolExecutor(2).map(train, [np.zeros((3, 4, 4))] * 2))", "inconclusive"),
     ],
 )
 def test_threads_and_pools_are_never_failed_by_accident(check, use, verdict):
     train = "def train(Q):\n" + textwrap.indent(rule(PLAIN, ""), "    ")
     imports = "from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor\n"
+    imports += "from threading import Barrier\n"
     assert check(f"{imports}{train}\n{use}").verdict == verdict
 
 

@@ -27,8 +27,9 @@ def _check_unlearned(assessment: Assessment, steps: Sequence[Transition]) -> Non
         for is_here in (True, False)
     )
     detail = f"In state {state} it begins a step, and ends the episode with no update."
-    # A state's value then lacks one of its outcomes. An action's may be right as it stands.
-    if update.action is None and differ(here, elsewhere):
+    # A state's value then lacks an outcome. An action's, or an absorbing state's, may be right.
+    is_left = any(step.state == state and step.next_state not in (None, state) for step in steps)
+    if update.action is None and is_left and differ(here, elsewhere):
         assessment.find("last-transition-dropped", detail, **located(update))
     else:
         doubt = f"{detail} That is right only if the update would have changed nothing."

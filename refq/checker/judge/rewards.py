@@ -10,7 +10,6 @@ from refq.checker.judge.assessment import MIN_PATTERN, Assessment
 from refq.checker.judge.evidence import show
 
 _MAPPINGS_SHOWN = 4
-_TOTAL = "It learns from the episode's total so far."
 
 
 def _is_running_total(update: Update) -> bool:
@@ -33,7 +32,6 @@ def _check_unpaid_totals(assessment: Assessment) -> None:
     """With no call to pay them: rewards that vary for one step, and always grow alike on it."""
     rewards: dict[Hashable, set[float]] = {}
     gains: dict[Hashable, set[float]] = {}
-    later = []
     for update in assessment.history.updates:
         step = update.transition
         before = step.previous.update if step.previous else None
@@ -41,14 +39,13 @@ def _check_unpaid_totals(assessment: Assessment) -> None:
             gain = update.reward - (0 if step.first else before.reward)
             rewards.setdefault((step.pair, step.next_state), set()).add(update.reward)
             gains.setdefault((step.pair, step.next_state), set()).add(round(gain, 9))
-            later += [] if step.first else [(update, gain)]
     # A penalty that grows with time has one gain, whatever the step.
     is_total = (
         all(len(found) == 1 for found in gains.values()) and len(set().union(*gains.values())) > 1
     )
     if is_total and sum(len(found) - 1 for found in rewards.values()) >= MIN_PATTERN:
-        update, gain = next((update, gain) for update, gain in later if gain != update.reward)
-        assessment.find_in("update-mismatch", [update], _TOTAL, right={"reward": gain})
+        doubt = "Its rewards add up like the episode's total so far, or else follow a hidden level."
+        assessment.mark("update-rule", "inconclusive", doubt)
 
 
 def check_rewards(assessment: Assessment) -> None:
@@ -89,9 +86,9 @@ def check_rewards(assessment: Assessment) -> None:
     )
     is_total = is_told and len(totals) > 0.9 * len(inner)
     if len(inner) >= MIN_PATTERN and varies and is_total:
-        update = inner[0][0]
+        update, detail = inner[0][0], "It learns from the episode's total so far."
         right = {"reward": update.transition.reward or 0.0}
-        assessment.find_in("update-mismatch", [update], _TOTAL, right=right)
+        assessment.find_in("update-mismatch", [update], detail, right=right)
         return
     is_negated = all(reward is None or update.reward == -reward for update, reward in paid)
     if is_negated and assessment.on_costs:

@@ -73,7 +73,7 @@ def _check_discount(assessment: Assessment, inner: Sequence[Update], meant: Sett
     said = told(meant, "gamma") if meant else ""
     is_other = meant is not None and not _all(inner, "gamma", meant.value)
     is_given = meant is not None and meant.source == "given"
-    is_its_own = meant is not None and (name or "?").rpartition(".")[2] == meant.name
+    is_its_own = meant is not None and name in (meant.name, f"self.{meant.name}")
     is_alpha = all(_close(update.gamma, update.alpha) for update in inner)
     if wild := [u for u in inner if not -1e-12 <= u.gamma <= 1 + FACTOR_ROUNDING]:
         if wild[0].gamma < 0 and _may_have_two_players(assessment):

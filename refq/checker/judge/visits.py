@@ -22,7 +22,8 @@ def visits_due(episode: Trajectory, variant: str) -> set[int]:
 def _left_out(updates: Sequence[Return], matches: Matches, variant: str) -> set[int] | None:
     """The steps that were due an update and had none. None if an update was not due."""
     due = visits_due(updates[0].episode, variant)
-    for update in sorted(updates, key=lambda update: len(matches[update])):
+    # Early returns of a long episode are alike, so each takes the earliest visit that is left.
+    for update in sorted(updates, key=lambda update: matches[update][-1]):
         if (t := min(due.intersection(matches[update]), default=None)) is None:
             return None
         due.remove(t)

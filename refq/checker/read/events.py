@@ -104,6 +104,7 @@ class Look:
 class Draw:
     """A random number was drawn."""
 
+    site: Site
     time: int = 0
 
 

@@ -12,7 +12,7 @@ from refq.checker.read.steps.alignment import Stretch
 from refq.checker.read.steps.episodes import Episodes
 from refq.checker.read.steps.layout import Layout
 from refq.checker.read.tables import Table
-from refq.checker.read.world import World
+from refq.checker.read.world import World, share
 from refq.checker.report import Finding
 
 #: The rankings of a row's keys that show a choice of action, and no question about the table.
@@ -50,6 +50,12 @@ class Learner:
     findings: list[Finding] = field(default_factory=list)
     facts: list[str] = field(default_factory=list)
 
+    @property
+    def walks(self) -> bool:
+        """Does each action mostly lead to the state of the next? A sweep tries all in one state."""
+        moves = (m for s in self.source.stretches for m in s.moves) if self.source else ()
+        return share(m.action is not None and m.is_chained for m in moves) > 0.75
+
 
 def settings_of(recording: Recording, table: Table, given: dict[str, float]) -> dict[str, Setting]:
     stated = {role: Setting(value) for role, value in given.items()}
@@ -59,17 +65,16 @@ def settings_of(recording: Recording, table: Table, given: dict[str, float]) -> 
 def faults_of_tables(recording: Recording, layout: Layout, place: str) -> Iterator[Finding]:
     for table in layout.tables:
         yield from aliasing(table, place)
-        # In a target, that is another fault.
-        if not any(rule.next and rule.next.how.startswith("arg") for rule in layout.rules):
-            yield from _ranking_of_keys(table)
+        yield from _ranking_of_keys(table)
         if site := recording.not_returned.get(table):
             detail = f"`{site.text}` trained {table.name}, and returned a table of one value."
             yield Finding.of("returned-table-not-trained", detail, location=site.place)
 
 
 def _ranking_of_keys(table: Table) -> Iterator[Finding]:
+    """Code that also compares the values may have its reasons, and its choices are judged."""
     for site, count in table.keys_ranked.most_common(1):
-        if count >= _MIN_RANKINGS:
+        if count >= _MIN_RANKINGS and not table.has_actions:
             detail = f"`{site.text}` ranks the actions' labels, and not their values."
             yield Finding.of("greedy-choice-wrong", detail, location=site.place)
 

@@ -14,7 +14,8 @@ class Loops:
 
     def __init__(self) -> None:
         self.sites: dict[int, Loop] = {}
-        #: About how many updates ago each was entered. The rewritten code sets None as it enters.
+        #: About how many updates ago each was entered. The rewritten code sets None as it enters,
+        #: and minus infinity has the loop end at its next turn.
         self.ages: dict[int, float | None] = {}
 
     def at(self, code: CodeType, line: int) -> list[int]:
@@ -29,7 +30,8 @@ class Loops:
     def grow_older(self, updates: int) -> None:
         self.ages.update({loop: (age or 0) + updates for loop, age in list(self.ages.items())})
 
-    def is_first_turn(self, loop: int) -> bool:
+    def note_turn(self, loop: int) -> bool:
+        """True if it is the first since the loop was entered."""
         is_first, self.ages[loop] = self.ages[loop] is None, self.ages[loop] or 0
         return is_first
 

@@ -30,9 +30,11 @@ from refq.checker.read.sites import Site
 MAX_ROW = 512
 #: The most containers that a stored number remembers having come from.
 _MAX_SOURCES = 64
+#: A square of a grid, and those around it.
+_MAX_NEIGHBOURS = 9
 
 _ABSENT: Any = object()
-_JOINED = re.compile(r"(.+)([_|:] ?)([^\W_]+(?:-\w+)?)")
+_JOINED = re.compile(r".+([_|:] ?)[^\W_]+(?:-\w+)?")
 
 
 class Table:
@@ -52,20 +54,26 @@ class Table:
         self.default = 0.0
         #: The keys under which one and the same row was found.
         self.shared_rows: set[Path] = set()
-        #: How often each line took `max` of one of its rows that is a dict, and so got a key.
+        #: How often each line took `max` or `min` of a row that is a dict, and so got a key.
         self.keys_ranked: Counter[Site] = Counter()
         self._axes: Counter[int] = Counter()
+        #: The comparisons of a few cells that lie along no one coordinate.
+        self._across = 0
         #: The coordinate that is the action: the one along which its cells are compared.
         self.axis = -1
         self._labels: dict[int, dict[Hashable, None]] = {}
 
     @property
     def has_actions(self) -> bool:
-        return bool(self._axes)
+        """State values on a grid are compared too, along every coordinate."""
+        along = self._axes[self.axis]
+        return along > sum(self._axes.values()) - along + self._across
 
     def note_compared(self, cells: Sequence[Cell]) -> None:
         first, last = cells[0].path, cells[-1].path
-        axes = [axis for axis, (a, b) in enumerate(zip(first, last)) if a != b]
+        paths = {cell.path for cell in cells[:_MAX_NEIGHBOURS]} | {last}
+        axes = [axis for axis, labels in enumerate(zip(*paths)) if len(set(labels)) > 1]
+        self._across += len(axes) > 1 and 2 < len(cells) <= _MAX_NEIGHBOURS
         if len(axes) == 1 and len(first) == len(last) > 1:
             axis = -1 if axes[0] == len(first) - 1 else axes[0]
             self._axes[axis] += 1
@@ -95,16 +103,14 @@ class Table:
         if box is _ABSENT:
             return {}
         key, rest = cell.keys[level], cell.keys[level + 1 :]
-        if type(key) is _Joined:
-            labels = self._labels.get(self.axis, ())
-            items: Any = [(a, dict.get(box, f"{key[0]}{key.separator}{a}")) for a in labels]
-        elif type(key) is not tuple:
+        if type(key) not in (tuple, _Joined):
             items = box.items() if hasattr(box, "items") else enumerate(box)
             items = items if len(box) <= MAX_ROW else ()
         elif isinstance(box, dict):
             head, tail = key[: len(key) - behind], key[len(key) - behind + 1 :]
             labels = self._labels.get(self.axis, ())
-            items = [(a, dict.get(box, (*head, a, *tail))) for a in labels]
+            whole = key.separator.join if type(key) is _Joined else tuple
+            items = [(a, dict.get(box, whole((*head, a, *tail)))) for a in labels]
         else:
             at = len(key) - behind
             line = box.__array__()[(*key[:at], slice(MAX_ROW), *key[at + 1 :])]
@@ -117,17 +123,17 @@ class _Action(tuple[Any, ...]):
     """A move such as `(0, 1)`, in the row of a position. It is one coordinate, and not two."""
 
 
-class _Joined(tuple[str, str]):
+class _Joined(tuple[str, ...]):
     """A text such as `"5_north"`, which may be a state and an action."""
 
     separator: str
 
 
 def joined(key: Any) -> Any:
-    """The key of a number in a flat dict, in its two parts if it is such a text."""
+    """The key of a number in a flat dict, in its parts if it is such a text."""
     if type(key) is str and (match := _JOINED.fullmatch(key)):
-        key = _Joined((match[1], match[3]))
-        key.separator = match[2]
+        key = _Joined(key.split(match[1]))
+        key.separator = match[1]
     return key
 
 

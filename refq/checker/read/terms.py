@@ -47,6 +47,8 @@ class Expansion:
     addends: list[Term] = field(default_factory=list)
     #: Where a value went through something that is not linear, such as `clip`.
     altered: Site | None = None
+    #: Two values are multiplied, as where a step size depends on the error.
+    is_quadratic: bool = False
     #: The places that made it, innermost first.
     sites: list[Site] = field(default_factory=list)
 
@@ -97,6 +99,7 @@ class Expansion:
         else:
             if not self._is_a_factor(right, left) or node.operator == "Pow":
                 self.altered = node.site
+                self.is_quadratic |= node.operator == "Mult"
             is_divided = node.operator == "Div" and right.value
             factor = Factor(1 / right.value if is_divided else right.value, names[1])
             self.add(left, (*factors, factor))

@@ -100,7 +100,7 @@ class Windows:
         if not self.is_open:
             self.is_open, self._owed = True, 0
             self.count += 1
-            self.loops.grow_older(0)
+            self.loops.grow_older(0)  # A loop that was entered unread is past its first turn.
             self.on[:] = [True] * len(self.on)
         self._glance = max(self._glance, self._effort + _GLANCE * (not updates))
         if updates > self._owed:

@@ -188,7 +188,7 @@ class Calls:
 
     def _random(self, site: Site, function: Any, /, *arguments: Any, **named: Any) -> Any:
         result, recording = function(*arguments, **named), self._recording
-        recording.stream.add(Draw())
+        recording.stream.add(Draw(site))
         self._windows.in_a_row = 0
         with recording.guard(site):
             if coin := _chance_of_first(function.__name__, arguments, named, result):

@@ -30,7 +30,7 @@ class Endings:
         """Note a loop's turn. True if the loop is to end instead."""
         windows, stream = self._windows, self._recording.stream
         windows.note_turn(loop)
-        turn = Turn(len(stream.events), windows.loops.is_first_turn(loop))
+        turn = Turn(len(stream.events), windows.loops.note_turn(loop))
         stream.turns.setdefault(self._sites[loop], []).append(turn)
         return windows.loops.is_ending(loop)
 

@@ -62,8 +62,10 @@ class _Builder:
         ]
         history.n, history.sees_states = _n(history.returns), world is not None
         learning = (s.events[: found[-1].time] for s, found in credits.items() if found)
-        looks = (event for events in learning for event in events if isinstance(event, Look))
-        history.is_consulted = any(look.cells[0].table in layout.tables for look in looks)
+        cells = (e.cells[0] for events in learning for e in events if isinstance(e, Look))
+        states = [layout.locate(cell)[1] for cell in cells if cell.table in layout.tables]
+        # A report on its progress looks now and then, or at one state.
+        history.is_consulted = len(set(states)) > 1 and len(states) > len(history.returns) / 10
         history.has_one_flag = world is not None and len(world.flags_at) == 1
         return history
 

@@ -55,7 +55,11 @@ def note_choices(layout: Layout, stretches: Sequence[Stretch]) -> None:
             # Where the policy was asked twice, either answer may be the action that was taken.
             asked = sum(isinstance(event, Toss) and event.site is coin.site for event in events)
             if coin.is_proven and asked == 1:
-                events = [toss, Draw(), *(event for event in events if event.time > toss.time)]
+                events = [
+                    toss,
+                    Draw(toss.site),
+                    *(event for event in events if event.time > toss.time),
+                ]
         draws, tossed = (sum(isinstance(event, kind) for event in events) for kind in (Draw, Toss))
         choice.drew, choice.tossed_again = (
             draws > (choice.explored is not None) or not events,

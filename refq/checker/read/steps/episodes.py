@@ -32,8 +32,7 @@ class Episodes:
         exits = Exits([] if self.ending_flags else stretches)
         # A task with no end may be run in pieces, each going on from the last.
         self._exits = exits.moves if share(m.is_chained for m in exits.moves) < 0.5 else set()
-        self._starts = {move.following.state for move in self._exits if move.following}
-        self._updated = {move.state for move in moves}
+        self._reached = {move.ahead for move in moves} & {move.state for move in moves}
         pairs = [m for m in moves if m.ahead is not None and m.following and m.following.rule]
         pairs = [move for move in pairs if move not in self._exits]
         #: Most updates look ahead to the state that is updated next.
@@ -87,14 +86,9 @@ class Episodes:
         is_reset = following.step and following.step.follows_reset
         if is_reset or move in self._exits or following in self._leaks:
             return True
-        # Within the loop, a fall may still send it back to a start.
-        is_fall = following.state in self._starts and move.ahead not in self._updated
-        if (
-            len(self._exits) >= _MIN_CASES
-            and self.is_chained
-            and move.ahead is not None
-            and not is_fall
-        ):
+        # Within the loop, a last update for a state that no step reached is no new episode.
+        is_astray = following.ahead is None and following.state not in self._reached
+        if is_astray and following in self._exits and move.ahead in self._reached:
             return False
         is_ended = self._is_done(move) and self._has_gyms_form
         goes_on = move.is_chained or move in self._bumps or move in self._shifted or self.is_known
@@ -179,7 +173,8 @@ def _leaks(moves: Sequence[Move], labels: Labels) -> set[Move]:
     openings = {
         move: move.state in (before.state, before.ahead, labels.state(before.step.observation))
         for before, move in zip(moves, moves[1:])
-        if move.rule and move.step and move.step.follows_reset and before.step
+        if move.rule and move.step and move.step.follows_reset
+        if move.previous is before and before.step
         if labels.state(move.step.seen) not in (None, move.state)
     }
     if not any(move.step for move in moves):

@@ -191,4 +191,7 @@ def doubt_about_order(stretches: Sequence[Stretch], episodes: Episodes) -> str |
         )
     if any(stretch.replays for stretch in stretches):
         return "It plans, and its real steps do not go on from the states that they reached."
+    # A world that is told no state keeps its own, so it cannot be sampled at random.
+    if share(move.step and len(move.step.call.arguments or ()) == 1 for move in moves) > 0.5:
+        return "Its targets mostly look at another state than the one that is updated next."
     return None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import bisect
 from collections.abc import Iterator, Sequence
 
-from refq.checker.read.events import Draw, Look, Turn
+from refq.checker.read.events import Draw, Turn
 from refq.checker.read.sites import Site
 from refq.checker.read.steps.alignment import Move, Stretch
 
@@ -17,20 +17,29 @@ class Exits:
 
     def __init__(self, stretches: Sequence[Stretch]) -> None:
         self.moves: set[Move] = set()
-        #: Those after which it first began one more turn, chose an action, and learned nothing.
+        #: Those after which one more turn got as far as a step's last draw, and learned nothing.
         self.unlearned: set[Move] = set()
         sites = dict.fromkeys(site for stretch in stretches for site in stretch.stream.turns)
         counts = {site: _inner_turns(stretches, site) for site in sites}
         if not any(counts.values()):
             return
         loop = max(counts, key=counts.__getitem__)
-        for stretch in stretches:
-            for move, turns in _gaps(stretch, loop):
-                if entry := next((turn for turn in turns if turn.is_first), None):
-                    self.moves.add(move)
-                    events = stretch.stream.events[turns[0].time : entry.time]
-                    if any(isinstance(event, (Draw, Look)) for event in events):
-                        self.unlearned.add(move)
+        gaps = [(s, *gap) for s in stretches for gap in _gaps(s, loop)]
+        steps = (
+            _draws(s, turns[-1].time, m.following.time)
+            for s, m, turns in gaps
+            if turns and m.following
+        )
+        last_draws = {site for sites in steps for site in sites[-1:]}
+        for stretch, move, turns in gaps:
+            if entry := next((turn for turn in turns if turn.is_first), None):
+                self.moves.add(move)
+                if last_draws.intersection(_draws(stretch, turns[0].time, entry.time)):
+                    self.unlearned.add(move)
+
+
+def _draws(stretch: Stretch, start: int, end: int) -> list[Site]:
+    return [event.site for event in stretch.stream.events[start:end] if isinstance(event, Draw)]
 
 
 def _inner_turns(stretches: Sequence[Stretch], loop: Site) -> int:

@@ -36,6 +36,7 @@ class Updates:
                 move.transition.terminated = original.transition.terminated
         moves = [*stretch.moves, *(move for move, _ in stretch.replays)]
         learned = [(move.rule, move) for move in moves if move.rule and not move.rule.is_ambiguous]
+        learned = [(rule, move) for rule, move in learned if not rule.expansion.is_quadratic]
         learned.sort(key=lambda pair: pair[0].write.time)
         updates = [self._update(stretch, move, rule) for rule, move in learned]
         # A window may open or close while an error is being spread.
@@ -59,6 +60,8 @@ class Updates:
         next_row, *others = rows = self._next_rows(stretch, move, rule)
         stored = stretch.rows.stored(side, transition.next_state, write.time) or ()
         reading = self._reading(stretch, move, rule)
+        if write.was_stored and not own:  # What it kept is another cell, if only of equal value.
+            reading.kept = 0.0
         update = Update(
             transition,
             move.state,
