@@ -223,6 +223,30 @@ RIGHT = {
             "Q[s, a]": "Q[s][a]",
         },
     ),
+    "its world also says who won": (
+        ONE_STEP,
+        {"t in (0, 5)\n": "t in (0, 5), t == 5\n", STEP: "t, r, done, won = step(s, a)"},
+    ),
+    "acts at random until a state looks good": (
+        ONE_STEP,
+        {
+            "< epsilon else": "< epsilon or sum(Q[s]) <= 0 else",
+            "(6, 2)": "(12, 2)",
+            "t, t - 3, t in (0, 5)": "max(t, 0), 9 if t == 11 else -1, t == 11",
+            "return s + (1 if (a == 1) == (random.random() < 0.7) else -1)": "return s + 2 * a - 1",
+        },
+    ),
+    "logs a maximum while a fixed policy plays": (
+        ONE_STEP,
+        {
+            "        s = t\n": """        s = t
+for _ in range(10):
+    s, done = START, False
+    while not done: print(max(Q[s])); s, r, done = step(s, 0)
+""",
+            "(random.random() < 0.7)": "True",
+        },
+    ),
     "its one factor is called alpha": (
         ONE_STEP,
         {
@@ -256,6 +280,23 @@ def test_right_code_passes(tmp_path, name):
 
 
 WRONG = {
+    "searches a row from 0, and draws where it finds nothing": (
+        ONE_STEP,
+        {
+            "def choose(s):": """def search(s):
+    top, best = 0, None
+    for a in (0, 1):
+        if Q[s, a] >= top: top, best = Q[s, a], a
+    return random.randrange(2) if best is None else best
+
+def choose(s):""",
+            "int(Q[s].argmax())": "search(s)",
+            "(6, 2)": "(12, 2)",
+            "t, t - 3, t in (0, 5)": "max(t, 0), 9 if t == 11 else -1, t == 11",
+            "return s + (1 if (a == 1) == (random.random() < 0.7) else -1)": "return s + 2 * a - 1",
+        },
+        "greedy-choice-wrong",
+    ),
     "planning with the last real reward, in a world written inline": (
         ONE_STEP,
         {
@@ -472,6 +513,36 @@ DOUBTFUL = {
             "Q[s, a] = (1 - k) * Q[s, a] + k * target"
         },
         "changes the rule",
+    ),
+    "explores by numbers that were drawn beforehand": (
+        ONE_STEP,
+        {
+            TABLE: f"{TABLE}; coins = iter([random.random() < 0.3 for _ in range(9999)])",
+            "a = choose(s)": "a = int(Q[s].argmax()) ^ next(coins)",
+        },
+        "out of sight",
+    ),
+    "repeats each action in Gymnasium": (
+        ONE_STEP,
+        {
+            "import random": "import random, gymnasium",
+            TABLE: "Q = np.zeros((48, 2)); env = gymnasium.make('CliffWalking-v1')",
+            START: "s, done = env.reset()[0], False",
+            STEP: "r = env.step(a)[1]; t, p, *_ = env.step(a); r += p; done = random.random() < .1",
+            " * (not done)": "",
+        },
+        "several steps",
+    ),
+    "repeats each action in its own world": (
+        ONE_STEP,
+        {
+            STEP: f"t, r, done = step(s, a){NEXT}for _ in range(2):{NEXT}    if not done:"
+            " t, more, done = step(t, a); r += more",
+            "(6, 2)": "(20, 2)",
+            "t in (0, 5)": "t in (0, 19)",
+            "START, alpha, gamma, epsilon = 2": "START, alpha, gamma, epsilon = 9",
+        },
+        "several steps",
     ),
     "SARSA takes one reward for an end": (
         ONE_STEP,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 
-from refq.checker.history import Transition, Update
+from refq.checker.history import History, Transition, Update
 from refq.checker.judge import evidence
 from refq.checker.judge.assessment import MIN_PATTERN, Assessment, bootstraps, located
 
@@ -14,6 +14,10 @@ def check_cells(assessment: Assessment) -> bool:
     updates = assessment.history.updates
     if not updates:
         assessment.mark("update-rule", "not-exercised", "The table never changed.")
+        return False
+    if _repeats_actions(assessment.history):
+        doubt = "It takes several steps for each update, as where an action is repeated."
+        assessment.mark("update-rule", "inconclusive", doubt)
         return False
     strays = [
         update
@@ -28,6 +32,18 @@ def check_cells(assessment: Assessment) -> bool:
     else:
         assessment.mark("episode-start", "not-exercised", "refq saw no second episode begin.")
     return _check_next_states(assessment)
+
+
+def _repeats_actions(history: History) -> bool:
+    """Do most updates follow a step that had none, whatever that step paid?"""
+    inner = [
+        s.previous for s in history.transitions if s.update and s.first is False and s.previous
+    ]
+    unlearned = [step for step in inner if not step.update]
+    learned = {update.transition.reward for update in history.updates}
+    is_by_reward = learned.isdisjoint(step.reward for step in unlearned)
+    is_usual = len(unlearned) >= max(MIN_PATTERN, len(inner) / 2)
+    return history.world != "probe" and is_usual and not is_by_reward
 
 
 def _name_strays(assessment: Assessment, strays: Sequence[Update]) -> None:

@@ -28,11 +28,7 @@ def check_greedy(assessment: Assessment) -> None:
         assessment.find("minimises-costs")
         assessment.findings.pop("rewards-reshaped", None)
     every = [ranked for ranked in ranked_steps(assessment) if not ranked.choice.explored]
-    steps = [ranked for ranked in every if ranked.is_telling]
-    # A draw that is made only where the best action is passed over replaces one that is illegal.
-    draws = [ranked.choice.drew for ranked in steps if ranked.best == {ranked.step.action}]
-    if draws and not any(draws):
-        steps = [r for r in steps if not (r.choice.compared and r.choice.drew)]
+    steps = _without_second_draws([ranked for ranked in every if ranked.is_telling])
     if not every:
         assessment.mark(_CHECK, "not-exercised", "refq saw it choose no action by its values.")
         return
@@ -43,6 +39,9 @@ def check_greedy(assessment: Assessment) -> None:
         assessment.find("greedy-choice-wrong", stale, location=every[-1].choice.place)
     elif detail := next(_faults(assessment, steps, ceiling), None):
         _report(assessment, steps, detail)
+    elif detail := _passed_over(steps):
+        doubt = f"{detail} It may explore by a rule of its own, or by numbers drawn out of sight."
+        assessment.mark(_CHECK, "inconclusive", doubt)
     elif len(steps) >= MIN_PATTERN and (
         all(r.took_best and r.choice.compared for r in steps) or above(took_best, _by_chance(steps))
     ):
@@ -64,6 +63,27 @@ def check_greedy(assessment: Assessment) -> None:
         assessment.find("greedy-choice-wrong", "It minimises rewards that it has not negated.")
     _check_carried_action(assessment, every, ceiling)
     note_habits(assessment, every)
+
+
+def _without_second_draws(steps: list[Ranked]) -> list[Ranked]:
+    """Code that is greedy with no draw may draw again where it has a reason not to be."""
+    # A draw that is made only where the best action is passed over replaces one that is illegal.
+    draws = [ranked.choice.drew for ranked in steps if ranked.best == {ranked.step.action}]
+    if draws and not any(draws):
+        return [r for r in steps if not (r.choice.compared and r.choice.drew)]
+    sure = [r for r in steps if r.choice.looked and not r.choice.drew]
+    if len(sure) < MIN_PATTERN or not all(ranked.took_best for ranked in sure):
+        return steps
+    # It may act at random until a state looks good. That one action is best is no such reason,
+    # and nor is a search of the row that came up empty.
+    actions = {ranked.step.action for ranked in sure}
+    lowest = min(max(ranked.row.values()) for ranked in sure)
+
+    def is_excused(r: Ranked) -> bool:
+        is_unpromising = max(r.row.values()) < lowest or not actions.isdisjoint(r.best)
+        return r.choice.drew and not r.choice.compared and is_unpromising
+
+    return [ranked for ranked in steps if not is_excused(ranked)]
 
 
 def _by_chance(steps: Sequence[Ranked]) -> float:
@@ -133,9 +153,14 @@ def _faults(assessment: Assessment, steps: Sequence[Ranked], ceiling: float) -> 
         yield f"Whenever it was not to explore, it took action {told[0].step.action}."
     elif told and all(r.choice.compared and not r.choice.tossed_again for r in told):
         yield _how_seldom(told)
-    certain = [r for r in steps if not r.took_best and _should_be_greedy(r.choice)]
-    if len(certain) >= MIN_PATTERN:
-        yield f"With no draw to tell it so, it passed over the best action on {len(certain)} steps."
+    if detail := _passed_over([ranked for ranked in steps if ranked.choice.explored is False]):
+        yield detail
+
+
+def _passed_over(steps: Sequence[Ranked]) -> str | None:
+    count = sum(not ranked.took_best and _should_be_greedy(ranked.choice) for ranked in steps)
+    detail = f"With no draw to tell it so, it passed over the best action on {count} steps."
+    return detail if count >= MIN_PATTERN else None
 
 
 def _seldom_greedy(steps: Sequence[Ranked]) -> list[Ranked]:

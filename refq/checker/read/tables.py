@@ -109,7 +109,7 @@ class Table:
         elif isinstance(box, dict):
             head, tail = key[: len(key) - behind], key[len(key) - behind + 1 :]
             labels = self._labels.get(self.axis, ())
-            whole = key.separator.join if type(key) is _Joined else tuple
+            whole: Any = key.separator.join if type(key) is _Joined else tuple
             items = [(a, dict.get(box, whole((*head, a, *tail)))) for a in labels]
         else:
             at = len(key) - behind

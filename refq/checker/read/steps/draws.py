@@ -170,10 +170,16 @@ def _looks(layout: Layout, move: Move, events: Sequence[Event]) -> list[Look]:
 
 
 def _compared(layout: Layout, move: Move, looks: Sequence[Look]) -> frozenset[Hashable] | None:
-    if not looks or not all(look.is_direct for look in looks):
+    if not _may_choose(looks):
         return None
     places = [layout.locate(cell) for look in looks for cell in look.cells]
     return frozenset(action for _, state, action in places if state == move.state)
+
+
+def _may_choose(looks: Sequence[Look]) -> bool:
+    """Are the values compared as they stand? A maximum alone names no action, and may be logged."""
+    is_ranked = any(getattr(look.result, "how", "") not in ("max", "min") for look in looks)
+    return is_ranked and all(look.is_direct for look in looks)
 
 
 def _coin_at(
@@ -274,7 +280,7 @@ def evaluations(
             cells = [(layout.locate(cell), cell.value) for look in looks for cell in look.cells]
             row, action = {place[2]: value for place, value in cells}, labels.passed(step)
             is_one_row = len({place[:2] for place, _ in cells}) == 1
-            if is_one_row and action in row and all(look.is_direct for look in looks):
+            if is_one_row and action in row and _may_choose(looks):
                 choice = Choice([row], False, None, frozenset(row), False, looks[-1].site.place)
                 found.append(Transition(cells[0][0][1], action, None, None, choice=choice))
     return found

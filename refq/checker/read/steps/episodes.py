@@ -49,7 +49,10 @@ class Episodes:
             move.transition.leaves_loop = move in exits.moves
             move.transition.is_followed_unlearned = move in exits.unlearned and not world
         self.ages = time_limits.count_ages(moves)
-        if world and not (world.is_gym and len(world.flags_at) == 2):
+        has_both = self.ending_flags == [0, 1]
+        if has_both and not self.is_known and time_limits.drop_early_limits(moves, self.ages):
+            has_both, self.has_one_flag = False, True
+        if world and not (world.is_gym and has_both):
             time_limits.split_one_flag(moves, self.ages, world.marks_limits)
         if not self.ending_flags and self.is_chained:
             time_limits.infer_terminations(moves, self.ages)
@@ -147,7 +150,7 @@ class Episodes:
 def _ending_flags(moves: Sequence[Move], world: World | None) -> list[int]:
     """Of a world's own flags, those after which the learner starts afresh."""
     flags = range(len(world.flags_at) if world else 0)
-    if world and world.is_gym:
+    if world and world.is_gym and (world.function == "gym" or len(flags) == 1):
         return list(flags)
     # A reset inside a step shows only if that step was read from its start.
     is_hidden = any(move.step and move.step.resets for move in moves)

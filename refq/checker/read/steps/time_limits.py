@@ -26,6 +26,16 @@ def count_ages(moves: Sequence[Move]) -> Ages:
     return ages
 
 
+def drop_early_limits(moves: Sequence[Move], ages: Ages) -> bool:
+    """A world's second flag may say who won. It is no time limit if an episode outlasted it."""
+    cut, longest = [move for move in moves if move.transition.truncated], _longest_run(moves)
+    is_early = any(ages.get(move, longest) < longest for move in cut)
+    for move in cut if is_early else ():
+        move.transition.truncated = False
+        move.transition.terminated = move.transition.terminated or None
+    return is_early
+
+
 def split_one_flag(moves: Sequence[Move], ages: Ages, marks_limits: bool) -> None:
     """One flag is a termination if some episode outlasted it, or if it marks a state.
 
