@@ -37,7 +37,9 @@ def judge_learners(learners: Sequence[Learner], algorithm: str | None) -> list[J
     # So may one of an epsilon that is the chance of acting greedily.
     habits = {(f.id, f.location) for _, report in judged for f in report.findings}
     judged = [(x, r) for x, r in judged if not _tries_a_greedy_rate(r, habits)]
-    decided = {learner.place for learner, report in judged if report.verdict != "inconclusive"}
+    decided: dict[str, int] = {}
+    for learner in (each for each, report in judged if report.verdict != "inconclusive"):
+        decided[learner.place] = max(decided.get(learner.place, 0), _updates_read(learner))
     return [
         Judged(f"{learner.name} at {learner.place}", report)
         for learner, report in judged
@@ -62,13 +64,15 @@ def is_proven(report: Report) -> bool:
     return bool(set(report.faults) - {"step-size-out-of-range", "epsilon-inverted"})
 
 
-def _is_glimpse(learner: Learner, decided: set[str]) -> bool:
-    """Was too little seen of it, or is it another run of code that has a verdict?"""
-    is_brief = (
-        learner.history is not None
-        and len(learner.history.updates or learner.history.returns) < MIN_PATTERN
-    )
-    return is_brief or (learner.place in decided and learner.doubt in (None, NO_STEPS))
+def _is_glimpse(learner: Learner, decided: dict[str, int]) -> bool:
+    """Was too little seen of it, or less than of another run of its code that has a verdict?"""
+    is_brief = learner.history is not None and _updates_read(learner) < MIN_PATTERN
+    is_lesser = _updates_read(learner) <= decided.get(learner.place, -1)
+    return is_brief or (is_lesser and learner.doubt in (None, NO_STEPS))
+
+
+def _updates_read(learner: Learner) -> int:
+    return len(learner.history.updates or learner.history.returns) if learner.history else 0
 
 
 def _judge(learner: Learner, algorithm: str | None) -> Report:

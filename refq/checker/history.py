@@ -6,7 +6,7 @@ actions are the learner's own labels.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -78,6 +78,8 @@ class Choice:
     compared: frozenset[Hashable] | None = None
     #: Did it make a further random draw, as for a tie?
     drew: bool = True
+    #: Where the last draw gave the action itself, all that it might have given.
+    drawn_from: Collection[Hashable] = ()
     place: str | None = None
     #: Did it look at its values in this state at all? None if the code was not read.
     looked: bool | None = None
@@ -89,7 +91,7 @@ class Choice:
     tossed_again: bool = False
     #: The draw was uniform from 0 to 1.
     is_fair: bool = True
-    #: How far its epsilon was above 1.
+    #: How far its epsilon was above 1, or if negative, below 0.
     excess: float = 0.0
     #: The variable called epsilon, if it is the probability of acting greedily.
     greedy_rate: float | None = None

@@ -13,6 +13,7 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from refq.checker.conclusion import Judged, conclude, is_proven, judge_learners
+from refq.checker.judge.assessment import bootstraps
 from refq.checker.judge.endings import NO_TERMINATION
 from refq.checker.outcome.gathering import Gatherer
 from refq.checker.read.learner import Learner
@@ -130,8 +131,10 @@ class Program:
             return
         is_training = self._is_training(traceback.walk_stack(None))
         # With more time it might reach an end, and that is where most faults are.
-        if is_late and not report.faults and NO_TERMINATION in (c.detail for c in report.checks):
-            reason = f"{reason} {NO_TERMINATION} Allow more time with --timeout."
+        is_unended = not report.faults and NO_TERMINATION in (c.detail for c in report.checks)
+        if is_unended and (is_late or (is_training and self._ignores_done())):
+            advice = "Allow more time with --timeout." if is_late else "It has no terminal mask."
+            reason = f"{reason} {NO_TERMINATION} {advice}"
             self._send_with_outcome(replace(report, verdict="inconclusive", reason=reason), False)
         is_stuck = is_stuck and (is_late or self._is_stuck_in_an_episode())
         if not report.faults and is_training and (is_stuck or self._is_in_its_first_episode()):
@@ -139,6 +142,12 @@ class Program:
             self.send(replace(report, verdict="inconclusive", reason=reason))
         is_cut = is_training or self._shortened is not None
         self._end_early(report, reason, has_more=is_cut, is_finished=not is_cut)
+
+    def _ignores_done(self) -> bool:
+        """Does it add a next value where a world's one flag is up?"""
+        histories = [each.history for each in self._judged if each.history]
+        updates = (u for history in histories if history.has_one_flag for u in history.updates)
+        return any(update.transition.truncated and bootstraps(update) for update in updates)
 
     def _is_stuck_in_an_episode(self) -> bool:
         """Is the loop that makes no update an episode's, and no evaluation or idle window?"""

@@ -75,9 +75,25 @@ def _check_terminations(assessment: Assessment, updates: Sequence[Update]) -> No
         assessment.facts.append("Its terminal states hold a value, which counts as a last reward.")
     elif wrong:
         assessment.find_in("bootstraps-past-terminal", wrong)
+    elif live := [update for update in unmasked if _ends_in_a_live_row(assessment, update)]:
+        reason = (
+            f"There is no terminal mask, and episodes end in state {live[0].transition.next_state}"
+            ", whose values are being learned. The one that a target took was still 0."
+        )
+        assessment.mark("termination", "inconclusive", reason)
     elif unmasked:
         assessment.find("relies-on-zero-terminal-rows", **located(unmasked[0]))
     assessment.mark("termination", "pass", f"{len(updates):,} steps")
+
+
+def _ends_in_a_live_row(assessment: Assessment, update: Update) -> bool:
+    """As where a bin holds both terminal states and others."""
+    history, step = assessment.history, update.transition
+    return (
+        history.world != "probe"
+        and step.next_state in history.actions_taken
+        and any((update.next_row or {}).values())
+    )
 
 
 def _check_open_endings(assessment: Assessment) -> None:

@@ -6,7 +6,7 @@ import math
 from collections.abc import Hashable, Sequence
 
 from refq.checker.history import Choice
-from refq.checker.judge.assessment import Assessment
+from refq.checker.judge.assessment import MIN_PATTERN, Assessment
 from refq.checker.judge.choices import Ranked, ranked_steps
 from refq.checker.judge.confidence import LEVEL, above, below, rate_of, share
 from refq.checker.judge.evidence import show
@@ -107,9 +107,12 @@ def _check_draws(assessment: Assessment, choices: Sequence[Choice]) -> None:
         if above(trials, epsilon * (1 + _MARGIN)) or below(trials, epsilon * (1 - _MARGIN)):
             detail = f"Epsilon averaged {epsilon:.3g}, and it explored on {share(trials)}."
             assessment.find("exploration-rate-wrong", detail, location=place)
-    if choices[-1].excess > choices[0].excess + _MARGIN:
+    if choices[-1].excess > max(choices[0].excess, 0) + _MARGIN:
         detail = f"Epsilon grows, and reached {show(1 + choices[-1].excess)}."
         assessment.find("exploration-rate-wrong", detail, location=place)
+    if choices[-1].excess < 0 and sum(choice.epsilon or 0.0 for choice in choices) < 1:
+        detail = f"Epsilon is soon below 0, and reached {show(choices[-1].excess)}."
+        assessment.find("never-explores", detail, location=place)
     given, used = assessment.history.settings.get("epsilon"), {c.epsilon for c in choices}
     if (
         given
@@ -151,7 +154,9 @@ def _check_coverage(assessment: Assessment, steps: Sequence[Ranked]) -> None:
         rivals = [a for a in row if row[a] <= highest and (is_read or a not in ranked.best)]
         if ranked.step.action in rivals:
             log_chance += math.log(1 - sum(a in missed for a in rivals) / len(rivals))
-    if log_chance <= math.log(LEVEL):
+    undrawn = _left_out_of_the_draw(assessment, exploring, missing)
+    if undrawn or log_chance <= math.log(LEVEL):
+        missing = undrawn or missing
         actions = " or ".join(map(str, missing[:4]))
         detail = f"Of {len(exploring):,} exploring steps, none took action {actions}."
         assessment.find("action-never-explored", detail, location=exploring[0].choice.place)
@@ -160,6 +165,26 @@ def _check_coverage(assessment: Assessment, steps: Sequence[Ranked]) -> None:
         assessment.mark(_COVERAGE, "pass", f"{len(exploring):,} exploring steps")
     else:
         assessment.mark(_COVERAGE, "not-exercised", "It explored too little to tell.")
+
+
+def _left_out_of_the_draw(
+    assessment: Assessment, exploring: Sequence[Ranked], actions: Sequence[Hashable]
+) -> list[Hashable]:
+    """Where the draw itself was read, no test is needed. It may leave out a best action."""
+    draws = [ranked.choice.drawn_from for ranked in exploring]
+    if len(draws) < MIN_PATTERN or not all(draws):
+        return []
+    return [
+        action
+        for action in actions
+        if not any(action in outcomes for outcomes in draws)
+        and any(
+            _is_offered(assessment, r, action)
+            and action in r.choice.rows[0]
+            and not any(action in best_actions(row) for row in r.choice.rows)
+            for r in exploring
+        )
+    ]
 
 
 def _is_offered(assessment: Assessment, ranked: Ranked, action: Hashable) -> bool:

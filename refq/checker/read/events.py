@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Union
 
@@ -105,6 +105,9 @@ class Draw:
     """A random number was drawn."""
 
     site: Site
+    #: Of a draw among a few things: those, and the one that came up.
+    outcomes: Collection[Hashable] = ()
+    result: Hashable = None
     time: int = 0
 
 

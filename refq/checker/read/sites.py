@@ -6,6 +6,9 @@ import linecache
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+#: A file, and the first and last line.
+Statement = tuple[str, tuple[int, int]]
+
 
 @dataclass(eq=False)
 class Site:
@@ -23,6 +26,10 @@ class Site:
     #: A statement's variables: those that it sets, and those whose values or truth it depends on.
     defines: frozenset[str] = frozenset()
     uses: frozenset[str] = frozenset()
+
+    @property
+    def statement(self) -> Statement:
+        return self.file, self.span
 
     @property
     def place(self) -> str:
@@ -46,7 +53,7 @@ def feeding(statements: Sequence[Site], store: Site) -> list[Site]:
     needed: set[str] = set()
     found: list[Site] = []
     for site in reversed(statements):
-        is_store = (site.file, site.span) == (store.file, store.span)
+        is_store = site.statement == store.statement
         if is_store and found:
             break
         if is_store or (site.file == store.file and site.defines & needed):

@@ -8,11 +8,11 @@ that what is read does not depend on the machine.
 from __future__ import annotations
 
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable
 
 from refq.checker.read.loops import Loops
-from refq.checker.read.sites import Loop, Site
+from refq.checker.read.sites import Loop, Site, Statement
 
 #: The updates after which a run is stopped, and judged on what was seen.
 MAX_UPDATES = 1_000_000
@@ -24,7 +24,7 @@ FIRST_UPDATES, FURTHER_UPDATES, SOME_UPDATES = 1200, 300, 12
 #: The statements to read after a new line, and while waiting for the next update.
 _GLANCE, _PATIENCE = 150, 20_000
 #: The statements that a window may read for each update that it is owed, and at least and at most.
-_EFFORT, _MIN_EFFORT, _MAX_EFFORT = 500, 15_000, 120_000
+_EFFORT, _MIN_EFFORT, MAX_EFFORT = 500, 15_000, 120_000
 #: The episodes that a learner from returns is read for, however long, up to this many statements.
 _EPISODES, _EPISODES_EFFORT = 4, 500_000
 #: The further learners that get a long window.
@@ -46,6 +46,11 @@ class Windows:
         #: The statements that were read last.
         self.trail: deque[int] = deque(maxlen=100)
         self._unread: list[bool] = []
+        #: The statements that even an open window does not read, and for each site if it is read.
+        self.ignored: set[Statement] = set()
+        self._wanted: list[bool] = []
+        #: How often each site was read, since this was last cleared.
+        self.runs: Counter[int] = Counter()
         self._intervals: dict[int, int] = {}
         #: The stores that make one update at a site, where that is more than one.
         self._widths: dict[int, int] = {}
@@ -67,12 +72,13 @@ class Windows:
         #: When an update was last read. Only a run that meets its timeout is asked.
         self.last_update = 0.0
         #: Counts of statements: those read so far, and until which to read on for each reason.
-        self._effort = self._glance = self._patience = self._limit = 0
+        self.effort = self._glance = self._patience = self._limit = 0
 
     def add(self, site: Site) -> int:
         self.sites.append(site)
         self.on.append(True)
         self._unread.append(True)
+        self._wanted.append(True)
         self.due.append(_NEVER)
         if isinstance(site, Loop):
             self.loops.sites[len(self.sites) - 1] = site
@@ -80,12 +86,13 @@ class Windows:
 
     def enter(self, site: int) -> bool:
         """A statement whose switch is on asks if it is to be read."""
-        self._effort += 1
+        self.effort += 1
+        self.runs[site] += 1
         self.trail.append(site)
         if self._unread[site]:
             self._unread[site] = False
             self.open()
-        elif self._effort > max(self._glance, self._patience) and self.is_open and not self.is_held:
+        elif self.effort > max(self._glance, self._patience) and self.is_open and not self.is_held:
             self.close()
         self.on[site] = self.is_open
         return self.is_open
@@ -101,17 +108,24 @@ class Windows:
             self.is_open, self._owed = True, 0
             self.count += 1
             self.loops.grow_older(0)  # A loop that was entered unread is past its first turn.
-            self.on[:] = [True] * len(self.on)
-        self._glance = max(self._glance, self._effort + _GLANCE * (not updates))
+            self.on[:] = self._wanted
+        self._glance = max(self._glance, self.effort + _GLANCE * (not updates))
         if updates > self._owed:
-            effort = min(max(updates * _EFFORT, _MIN_EFFORT), _MAX_EFFORT)
-            self._owed, self._limit = updates, self._effort + effort
-            self._patience = self._effort + _PATIENCE
+            effort = min(max(updates * _EFFORT, _MIN_EFFORT), MAX_EFFORT)
+            self._owed, self._limit = updates, self.effort + effort
+            self._patience = self.effort + _PATIENCE
 
     def close(self) -> None:
         self.is_open = False
         self.on[:] = self._unread
         self._on_close()
+
+    def ignore(self, statements: set[Statement]) -> None:
+        """From this open window on, read all but these, and count none of their stores."""
+        if statements != self.ignored:
+            self.ignored = statements
+            self.on[:] = self._wanted = [site.statement not in statements for site in self.sites]
+            self._intervals = {n: gap for n, gap in self._intervals.items() if self._wanted[n]}
 
     def shut(self) -> None:
         """Read no more, as in a forked process, whose events nobody would see."""
@@ -128,8 +142,8 @@ class Windows:
         self.updates += 1
         self.last_update = time.monotonic()
         self._owed -= 1
-        is_owed = self._owed > 0 and self._effort < self._limit
-        self._patience = self._effort + _PATIENCE * is_owed
+        is_owed = self._owed > 0 and self.effort < self._limit
+        self._patience = self.effort + _PATIENCE * is_owed
         self._episodes_owed -= not self.in_a_row
         self.in_a_row += 1
         if self._episodes_owed > 0:
@@ -139,14 +153,18 @@ class Windows:
         """Read on for a good while, once: a line that gathers numbers may be gathering returns."""
         if site not in self._watched and self.is_open:
             self._watched.add(site)
-            self._glance = self._effort + _PATIENCE
+            self._glance = self.effort + _PATIENCE
 
     def need_whole_episodes(self, site: int) -> None:
         """A return can be judged only in a window that holds its episode."""
         if not self._episodes_limit:
-            self._episodes_owed, self._episodes_limit = _EPISODES, self._effort + _EPISODES_EFFORT
+            self._episodes_owed, self._episodes_limit = _EPISODES, self.effort + _EPISODES_EFFORT
             self._patience = max(self._patience, self._episodes_limit)
         self.need_long_windows(site)
+
+    @property
+    def reads_returns(self) -> bool:
+        return self._episodes_limit > 0
 
     def need_long_windows(self, site: int) -> None:
         """Read at length each time that the run has doubled, so as to meet some endings."""
@@ -185,6 +203,7 @@ class Windows:
         return self.loops.sites[loop]
 
     def note_turn(self, loop: int) -> None:
+        self.runs[loop] += 1
         self.on[loop], self._unread[loop] = self.is_open, False
 
     def _set_countdown(self, site: int) -> None:

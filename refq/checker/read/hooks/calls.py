@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import re
 from collections import deque
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -23,13 +23,13 @@ from refq.checker.read.expressions import (
     made,
     plain,
 )
-from refq.checker.read.hooks import library
+from refq.checker.read.hooks import chances, library
 from refq.checker.read.hooks.records import kept, label, values_of, was_cut, with_values
 from refq.checker.read.hooks.results import note_result
 from refq.checker.read.hooks.subscripts import Subscripts
 from refq.checker.read.recording import Recording
 from refq.checker.read.sites import Site
-from refq.checker.read.world import flat, has_time_limit
+from refq.checker.read.world import has_time_limit
 
 _WORLDS = ("gym", "gymnasium", "refq")
 _NUMERICAL = ("numpy", "pandas", "scipy", "math", "statistics", "copy")
@@ -188,10 +188,12 @@ class Calls:
 
     def _random(self, site: Site, function: Any, /, *arguments: Any, **named: Any) -> Any:
         result, recording = function(*arguments, **named), self._recording
-        recording.stream.add(Draw(site))
+        recording.stream.add(draw := Draw(site))
         self._windows.in_a_row = 0
         with recording.guard(site):
-            if coin := _chance_of_first(function.__name__, arguments, named, result):
+            if not named and (outcomes := chances.outcomes(function, arguments)):
+                draw.outcomes, draw.result = outcomes, plain(result)
+            if coin := chances.chance_of_first(function.__name__, arguments, named, result):
                 recording.stream.add(Toss(site, coin[1], True, Node(coin[0]), ""))
         bounds = [a for a in (*arguments, *named.values()) if is_number(a)]
         is_uniform = function.__name__ in _UNIFORM and bounds in ([], [0], [1], [0, 1])
@@ -249,22 +251,6 @@ class Calls:
 
 _BOUND = (MethodType, BuiltinFunctionType)
 _PLAIN = (FunctionType, BuiltinFunctionType, type)
-
-
-def _chance_of_first(
-    name: str, arguments: Sequence[Any], named: dict[str, Any], result: Any
-) -> tuple[float, bool] | None:
-    """Of a weighted draw between two outcomes: the first one's chance, and whether it came up."""
-    weights = plain(named.get("p", named.get("weights")))
-    if name != "binomial" and not (isinstance(weights, tuple) and len(weights) == 2):
-        return None
-    outcome = flat(plain(result))
-    if name == "binomial":
-        given = dict(zip("np", arguments), **named)
-        is_coin = is_number(given.get("p")) and given["n"] == len(outcome) == 1
-        return (float(given["p"]), outcome == (1,)) if is_coin else None
-    options = (0, 1) if arguments and is_number(arguments[0]) else plain(next(iter(arguments), ()))
-    return (weights[0] / sum(weights), outcome[0] == options[0]) if len(outcome) == 1 else None
 
 
 def _score(key: Callable[[Any], Any], scores: list[Any], item: Any) -> Any:

@@ -6,6 +6,7 @@ import traceback
 from collections.abc import Hashable, Iterator
 from typing import Any
 
+from refq.checker.read.busywork import Busywork
 from refq.checker.read.events import Changes, Path, Sweep, Write
 from refq.checker.read.expressions import (
     KINDS,
@@ -44,7 +45,7 @@ class Writes:
         #: The arrays that are a learned table's number times an array, such as error * traces.
         self._spreads: dict[int, tuple[Any, Node]] = {}
         self._statements: dict[tuple[Site, int], list[Site]] = {}
-        self._row_sums = RowSums()
+        self._row_sums, self._busywork = RowSums(), Busywork(recording)
         #: The last write, if it only scaled its cell, as the first half of an update may.
         self._scaled: Write | None = None
         self._last_noted: tuple[Site, int] | None = None
@@ -139,6 +140,8 @@ class Writes:
         recording, site = self._recording, self._recording.windows.sites[number]
         recording.windows.note_update(number, not table.is_learned)
         self._note_table(table, site)
+        if table.has_actions:
+            self._busywork.note_update(site)
         if self._last_noted != (site, recording.windows.count):
             self._last_noted = site, recording.windows.count
             recording.training_stack = [(f.f_code, n) for f, n in traceback.walk_stack(None)]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from refq.checker.history import Choice, Row, Transition
 from refq.checker.read.events import Call, Draw, Event, Look, Stream, Toss, Write
-from refq.checker.read.expressions import Node, Operation, Reduction
+from refq.checker.read.expressions import Node, Operation, Reduction, holds_a_value
 from refq.checker.read.rule import is_named
 from refq.checker.read.sites import Site
 from refq.checker.read.steps.alignment import Labels, Move, Stretch
@@ -60,6 +60,9 @@ def note_choices(layout: Layout, stretches: Sequence[Stretch]) -> None:
                     Draw(toss.site),
                     *(event for event in events if event.time > toss.time),
                 ]
+        last = next((event for event in reversed(events) if isinstance(event, Draw)), None)
+        if last and last.result == move.transition.action:
+            choice.drawn_from = last.outcomes
         draws, tossed = (sum(isinstance(event, kind) for event in events) for kind in (Draw, Toss))
         choice.drew, choice.tossed_again = (
             draws > (choice.explored is not None) or not events,
@@ -108,7 +111,7 @@ def _decisions(layout: Layout, stretch: Stretch, is_early: bool) -> Iterator[Dec
         looks = _looks(layout, move, between)
         compared, place = _compared(layout, move, looks), looks[-1].site.place if looks else None
         is_clear = not (is_early and not move.step and move.transition.first is not False)
-        tosses = {event.site: event for event in between if isinstance(event, Toss) and is_clear}
+        tosses = _tosses(move, between) if is_clear else {}
         choice = Choice(rows, compared=compared, place=place, looked=bool(looks))
         if (
             not looks
@@ -120,6 +123,17 @@ def _decisions(layout: Layout, stretch: Stretch, is_early: bool) -> Iterator[Dec
         written = before.rule.write.time if before.rule and before.rule.write.time < end else 0
         choice.is_early = bool(looks) and looks[-1].time < written
         yield Decision(move, choice, between, tosses)
+
+
+def _tosses(move: Move, events: Sequence[Event]) -> dict[Site, Toss]:
+    """Those that may say whether to explore. A threshold that is made of values is a softmax's."""
+    tosses = [e for e in events if isinstance(e, Toss) and not holds_a_value(e.threshold)]
+    # SARSA may choose once more as an episode ends, and then choose anew for the next.
+    resets = [
+        e.time for e in events if isinstance(e, Call) and e.is_reset and move.transition.first
+    ]
+    fresh = [toss for toss in tosses if resets and toss.time > resets[-1]]
+    return {toss.site: toss for toss in fresh or tosses}
 
 
 def _stale_row(layout: Layout, before: Move, events: Sequence[Event]) -> Row | None:
@@ -257,7 +271,7 @@ def _note_toss(choice: Choice, toss: Toss, explores_below: bool) -> None:
     choice.explored, choice.is_fair = toss.is_below == explores_below, toss.is_uniform
     if toss.is_uniform or (is_epsilon and 0 < threshold < 1):
         choice.epsilon = min(max(threshold if explores_below else 1 - threshold, 0.0), 1.0)
-        choice.excess = max(threshold - 1, 0.0) if is_epsilon and explores_below else 0.0
+        choice.excess = threshold - choice.epsilon if is_epsilon and explores_below else 0.0
         if is_epsilon and explores_below == is_complement:
             choice.greedy_rate = variable.value
     if choice.explored or choice.place is None:

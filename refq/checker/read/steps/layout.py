@@ -40,8 +40,10 @@ class Layout:
         )
         switches = share(a.table is not b.table for a, b in zip(rules, rules[1:]))
         crosses = share(table is not rule.table for rule, (table, _) in ahead)
+        # Tables that strictly take turns, and never read each other, may be two players'.
+        is_pair = crosses > 0.3 or 0.3 < switches < 0.7
         self.is_double = self._has_halves or (
-            self.has_actions and len(self.tables) == 2 and max(switches, crosses) > 0.3
+            self.has_actions and len(self.tables) == 2 and is_pair
         )
         #: Tables for different parts of the world make one larger table.
         self._names = {
