@@ -85,6 +85,10 @@ class Choice:
     looked: bool | None = None
     #: The row of the state that it had left, if it compared that one in this one's place.
     stale_row: Row | None = None
+    #: In an evaluation, the state whose row it compared, if the world had put it in another.
+    other_state: Hashable | None = None
+    #: One random number went into all the values that it compared.
+    shares_noise: bool = False
     #: It looked at its values before the last step's update was made.
     is_early: bool = False
     #: It compared another draw with a threshold too.

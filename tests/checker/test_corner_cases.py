@@ -62,6 +62,15 @@ SLOW_STEP = {
 }
 BINS = {"(6, 2)": "(3, 2)", "Q[s, a]": "Q[s // 2, a]", "Q[s]": "Q[s // 2]", "Q[t]": "Q[t // 2]"}
 RIGHT = {
+    "tries its policy from each state in turn": (
+        ONE_STEP
+        + """
+for _ in range(30):
+    for s in (1, 3, 2, 4):
+        t, r, done = step(s, int(np.argmax(Q[s])))
+""",
+        {},
+    ),
     "its step is slow": (ONE_STEP, SLOW_STEP),
     "explores among the actions that are not best": (
         ONE_STEP,
@@ -303,7 +312,29 @@ def test_right_code_passes(tmp_path, name):
     assert report.verdict == "pass", str(report)
 
 
+EVALUATED = (
+    ONE_STEP
+    + """
+for _ in range(30):
+    s, done = START, False
+    while not done:
+        s, r, done = step(s, int(np.argmax(Q[s])))
+"""
+)
 WRONG = {
+    "evaluates with the row of the start": (
+        EVALUATED,
+        {"argmax(Q[s])": "argmax(Q[START])"},
+        "greedy-choice-wrong",
+    ),
+    "adds one draw to all of a row": (
+        ONE_STEP,
+        {
+            "random.randrange(2) if random.random() < epsilon else ": "",
+            "Q[s].argmax()": "(Q[s] + 0.5 * np.random.randn()).argmax()",
+        },
+        "never-explores",
+    ),
     "a slow step, and a fault that shows only as a long episode ends": (
         ONE_STEP,
         {
@@ -526,6 +557,11 @@ def test_wrong_code_fails(tmp_path, name):
 
 #: Each may be meant, and is no plain rule. With it, the words of the reason.
 DOUBTFUL = {
+    "takes the best action's place in a shuffled row": (
+        ONE_STEP,
+        {"Q[s].argmax()": "np.random.permutation(Q[s]).argmax()"},
+        "Where it was not to explore",
+    ),
     "the first of two runs shows a last step with no update, and the second is short": (
         ONE_STEP,
         {

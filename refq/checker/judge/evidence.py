@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from refq.checker.history import History, Row, Transition, Update
+from refq.checker.history import Choice, History, Row, Transition, Update
 from refq.checker.judge.forms import REFERENCE
 from refq.checker.report import Counterexample
 
@@ -121,6 +121,11 @@ def show_row(row: Row) -> str:
     if actions == list(range(len(actions))):
         return f"[{', '.join(map(show, row.values()))}]"
     return "{" + ", ".join(f"{action}: {show(value)}" for action, value in row.items()) + "}"
+
+
+def show_choice(step: Transition, choice: Choice) -> str:
+    values = show_row(choice.rows[0])
+    return f"In state {step.state}, with values {values}, it took action {step.action}."
 
 
 def _operand(number: float) -> str:

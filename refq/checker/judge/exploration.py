@@ -49,10 +49,13 @@ def _never_explores(assessment: Assessment, steps: Sequence[Ranked]) -> bool:
         epsilon = min(fallback if choice.epsilon is None else choice.epsilon, 0.99)
         unseen += math.log(1 - epsilon * worse)
         unheeded += math.inf if choice.explored or not is_read else math.log(1 - epsilon)
-    if min(unheeded, unseen) > math.log(LEVEL):
+    detail = f"All {len(steps):,} steps were greedy."
+    if len(steps) >= MIN_PATTERN and all(ranked.choice.shares_noise for ranked in steps):
+        detail += " It adds the same noise to each action's value, which changes no ranking."
+    elif min(unheeded, unseen) > math.log(LEVEL):
         return False
     place = next((ranked.choice.place for ranked in steps if ranked.choice.place), None)
-    assessment.find("never-explores", f"All {len(steps):,} steps were greedy.", location=place)
+    assessment.find("never-explores", detail, location=place)
     return True
 
 

@@ -14,7 +14,8 @@ from refq.checker.history import Choice, History, Row, Transition
 from refq.checker.judge.assessment import MIN_PATTERN, Assessment
 from refq.checker.judge.choices import Ranked, best_of, ranked_steps
 from refq.checker.judge.confidence import above, below, differ, rate_of, share
-from refq.checker.judge.evidence import show_row
+from refq.checker.judge.evaluations import check_evaluations
+from refq.checker.judge.evidence import show_choice
 from refq.checker.judge.habits import note_habits
 from refq.checker.judge.next_values import best_actions
 
@@ -49,7 +50,7 @@ def check_greedy(assessment: Assessment) -> None:
     elif assessment.algorithm == "sarsa" and above(worst := _took_worst(steps), 0.5):
         doubt = f"It took the worst action on {share(worst)}, as only a fixed policy may."
         assessment.mark(_CHECK, "inconclusive", doubt)
-    elif not assessment.history.returns and (told := _seldom_greedy(steps)):
+    elif told := _misread(steps) or (not assessment.history.returns and _seldom_greedy(steps)):
         assessment.mark(_CHECK, "inconclusive", _how_seldom(told))
     elif assessment.history.is_consulted and len(steps) >= _MANY:
         doubt = (
@@ -58,7 +59,7 @@ def check_greedy(assessment: Assessment) -> None:
         assessment.mark(_CHECK, "inconclusive", doubt)
     else:
         assessment.mark(_CHECK, "not-exercised", "Too few of its choices followed its values.")
-    _check_evaluations(assessment)
+    check_evaluations(assessment)
     if assessment.on_costs and _maximises_the_worlds_reward_away(assessment):
         assessment.find("greedy-choice-wrong", "It minimises rewards that it has not negated.")
     _check_carried_action(assessment, every, ceiling)
@@ -169,6 +170,12 @@ def _seldom_greedy(steps: Sequence[Ranked]) -> list[Ranked]:
     return told if below([ranked.took_best for ranked in told], 0.6) else []
 
 
+def _misread(steps: Sequence[Ranked]) -> list[Ranked]:
+    """The steps on which it was to be greedy and read its values, if many missed the best."""
+    told = [ranked for ranked in steps if ranked.choice.explored is False and ranked.choice.looked]
+    return told if sum(not ranked.took_best for ranked in told) >= MIN_PATTERN else []
+
+
 def _how_seldom(told: Sequence[Ranked]) -> str:
     took_best = [ranked.took_best for ranked in told]
     return f"Where it was not to explore, it took a best action on only {share(took_best)}."
@@ -261,27 +268,9 @@ def _report(assessment: Assessment, steps: Sequence[Ranked], detail: str) -> Non
         return
     missed = [ranked for ranked in steps if not ranked.took_best]
     if first := next((ranked for ranked in missed if ranked.choice.explored is False), None):
-        detail += f" {_example(first.step, first.choice)}"
+        detail += f" {show_choice(first.step, first.choice)}"
     place = next((ranked.choice.place for ranked in missed if ranked.choice.place), None)
     assessment.find("greedy-choice-wrong", detail, location=place)
-
-
-def _check_evaluations(assessment: Assessment) -> None:
-    """An action that is read straight off a row must be a best one, also after training."""
-    pick = min if assessment.on_costs else max
-    wrong = [
-        (step, step.choice)
-        for step in assessment.history.evaluations
-        if step.choice and step.choice.rows[0][step.action] != pick(step.choice.rows[0].values())
-    ]
-    if len(wrong) >= MIN_PATTERN and assessment.checks[_CHECK].status != "inconclusive":
-        step, choice = wrong[0]
-        assessment.find("greedy-choice-wrong", _example(step, choice), location=choice.place)
-
-
-def _example(step: Transition, choice: Choice) -> str:
-    values = show_row(choice.rows[0])
-    return f"In state {step.state}, with values {values}, it took action {step.action}."
 
 
 def _check_carried_action(assessment: Assessment, steps: Sequence[Ranked], ceiling: float) -> None:

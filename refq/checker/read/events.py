@@ -97,6 +97,8 @@ class Look:
     is_direct: bool
     #: The maximum or the like that came of it.
     result: Node | None = None
+    #: One random number went into them all.
+    shares_noise: bool = False
     time: int = 0
 
 

@@ -9,7 +9,16 @@ from typing import Any
 
 from refq.checker.read import frames
 from refq.checker.read.events import Look, Stream
-from refq.checker.read.expressions import KINDS, Cell, Makeup, Node, is_learned, is_number, plain
+from refq.checker.read.expressions import (
+    KINDS,
+    Cell,
+    Makeup,
+    Node,
+    Random,
+    is_learned,
+    is_number,
+    plain,
+)
 from refq.checker.read.scope import Scope
 from refq.checker.read.sites import Site
 from refq.checker.read.tables import MAX_ROW, Places, Table, is_row
@@ -149,7 +158,8 @@ class Recording:
             if len(cells) == len(nodes) > 1 and cells[0].table is cells[-1].table:
                 cells[0].table.note_compared(cells)
             self.stream.compared.add(cells[0].table)
-            self.stream.add(Look(site, cells, is_direct, result))
+            shares_noise = not is_direct and _share_noise(nodes)
+            self.stream.add(Look(site, cells, is_direct, result, shares_noise))
 
 
 _VALUES: type = type({}.values())
@@ -162,6 +172,14 @@ def _values(box: Any) -> Any:
 def _current(node: Node, value: float) -> Node:
     """An entry of a copy may have been overwritten since, as a mask does."""
     return node if node.value == value else Node(float(value))
+
+
+def _share_noise(nodes: Sequence[Node]) -> bool:
+    """Does one draw shift these numbers alike, from the cells that they are made of?"""
+    if not all(getattr(node, "operator", "") in ("Add", "Sub") and node.parts for node in nodes):
+        return False
+    added = {part for node in nodes for part in node.parts if not is_learned(part)}
+    return len(nodes) > 1 == len(added) and any(type(p) is Random for p in added.pop().walk())
 
 
 def _is_direct(node: Node) -> bool:

@@ -193,6 +193,8 @@ class Calls:
         with recording.guard(site):
             if not named and (outcomes := chances.outcomes(function, arguments)):
                 draw.outcomes, draw.result = outcomes, plain(result)
+            if arguments and hasattr(result, "__len__"):  # A shuffled copy of a row.
+                recording.look(site, recording.elements(arguments[0], site) or (), is_direct=False)
             if coin := chances.chance_of_first(function.__name__, arguments, named, result):
                 recording.stream.add(Toss(site, coin[1], True, Node(coin[0]), ""))
         bounds = [a for a in (*arguments, *named.values()) if is_number(a)]

@@ -14,7 +14,7 @@ from refq.checker.read.rule import is_named
 from refq.checker.read.sites import Site
 from refq.checker.read.steps.alignment import Labels, Move, Stretch
 from refq.checker.read.steps.layout import Layout
-from refq.checker.read.world import World, share, steps_in
+from refq.checker.read.world import Step, World, flat, share, steps_in
 
 #: The fewest draws of each outcome that show what the outcome means.
 _MIN_CASES = 10
@@ -113,6 +113,7 @@ def _decisions(layout: Layout, stretch: Stretch, is_early: bool) -> Iterator[Dec
         is_clear = not (is_early and not move.step and move.transition.first is not False)
         tosses = _tosses(move, between) if is_clear else {}
         choice = Choice(rows, compared=compared, place=place, looked=bool(looks))
+        choice.shares_noise = bool(looks) and looks[-1].shares_noise
         if (
             not looks
             and (move.step or is_early)
@@ -296,5 +297,17 @@ def evaluations(
             is_one_row = len({place[:2] for place, _ in cells}) == 1
             if is_one_row and action in row and _may_choose(looks):
                 choice = Choice([row], False, None, frozenset(row), False, looks[-1].site.place)
-                found.append(Transition(cells[0][0][1], action, None, None, choice=choice))
+                state = cells[0][0][1]
+                if (reached := _reached_before(world, labels, step, state)) not in (None, state):
+                    state, choice.other_state = reached, state
+                found.append(Transition(state, action, None, None, choice=choice))
     return found
+
+
+def _reached_before(world: World, labels: Labels, step: Step, claimed: Hashable) -> Hashable:
+    """The state that the last step reached, if this one surely goes on from there."""
+    goes_on = world.flags_at and step.previous and not any(step.previous.flags)
+    # A world that is told its state may be tried anywhere.
+    given = step.call.arguments
+    is_told = given is None or (len(given) > 1 and flat(claimed) in map(flat, given))
+    return labels.state(step.seen) if goes_on and not (step.follows_reset or is_told) else None
