@@ -61,7 +61,38 @@ SLOW_STEP = {
         reach = s * 0.5 + ray""",
 }
 BINS = {"(6, 2)": "(3, 2)", "Q[s, a]": "Q[s // 2, a]", "Q[s]": "Q[s // 2]", "Q[t]": "Q[t // 2]"}
+LAKE = {
+    "import random": "import random, gymnasium",
+    TABLE: "Q, env = np.zeros((16, 4)), gymnasium.make('FrozenLake-v1')",
+    START: "s, done = env.reset()[0], False",
+    STEP: "t, r, done, _, _ = env.step(a); r -= 1",
+    "randrange(2)": "randrange(4)",
+}
+#: Late in the run, episodes begin to end in a state that is learned.
+LATE_ENDING = {
+    "t, t - 3, t in (0, 5)": "t, t - 3, t in (0, 5) or (episode > 600 and random.random() < 0.05)",
+    "for _ in range(80)": "for episode in range(3000)",
+    " * (not done)": "",
+}
 RIGHT = {
+    "its actions are an IntEnum": (
+        ONE_STEP,
+        {
+            TABLE: "import enum\nMove, Q = enum.IntEnum('Move', 'L R', start=0), np.zeros((6, 2))",
+            "a = choose(s)": "a = Move(choose(s))",
+        },
+    ),
+    "a frozen record says done at a time limit of any length, too": (
+        ONE_STEP,
+        {
+            "def step(s, a):": "import dataclasses\nStep = dataclasses.make_dataclass("
+            "'Step', 't r done cut'.split(), frozen=True, slots=True)\ndef step(s, a):",
+            "return t, t - 3, t in (0, 5)": "cut = 0 < t < 5 and random.random() < 0.1\n"
+            "    return Step(t, t - 3, t in (0, 5) or cut, cut)",
+            STEP: "x = step(s, a); t, r, done = x.t, x.r, x.done",
+            "(not done)": "(x.cut or not done)",
+        },
+    ),
     "tries its policy from each state in turn": (
         ONE_STEP
         + """
@@ -322,6 +353,31 @@ for _ in range(30):
 """
 )
 WRONG = {
+    "only late episodes end in a state that is learned": (
+        ONE_STEP,
+        LATE_ENDING,
+        "bootstraps-past-terminal",
+    ),
+    "forgets a step that it takes after each reset": (
+        ONE_STEP,
+        {**LAKE, "    while not done": "    env.step(0)\n    while not done"},
+        "state-not-advanced",
+    ),
+    "learns a step late, and never from the last": (
+        ONE_STEP,
+        {
+            START: f"{START}; last = None",
+            "target = r + gamma * Q[t].max() * (not done)": "if last:\n            x, u, p = last",
+            UPDATE: "    Q[x, u] += alpha * (p + gamma * Q[s].max() - Q[x, u])"
+            f"{NEXT}last = s, a, r",
+        },
+        "last-transition-dropped",
+    ),
+    "opens with the action that it chose in a terminal state": (
+        ONE_STEP,
+        {**ON_POLICY, START: START, TABLE: f"{TABLE}; a = 0", " * (not done)": ""},
+        "episodes-leak",
+    ),
     "evaluates with the row of the start": (
         EVALUATED,
         {"argmax(Q[s])": "argmax(Q[START])"},
@@ -557,6 +613,16 @@ def test_wrong_code_fails(tmp_path, name):
 
 #: Each may be meant, and is no plain rule. With it, the words of the reason.
 DOUBTFUL = {
+    "skips each last step, and only time limits end its episodes": (
+        ONE_STEP,
+        {
+            **LAKE,
+            "Lake-v1'": "Lake-v1', desc=['SFFF'] + ['FFFF'] * 3, max_episode_steps=9",
+            "done, _, _": "_, done, _",
+            UPDATE: f"if not done: {UPDATE}",
+        },
+        "none terminated",
+    ),
     "takes the best action's place in a shuffled row": (
         ONE_STEP,
         {"Q[s].argmax()": "np.random.permutation(Q[s]).argmax()"},

@@ -39,7 +39,7 @@ def _repeats_actions(history: History) -> bool:
     inner = [
         s.previous for s in history.transitions if s.update and s.first is False and s.previous
     ]
-    unlearned = [step for step in inner if not step.update]
+    unlearned = [step for step in inner if step.is_skipped]
     learned = {update.transition.reward for update in history.updates}
     is_by_reward = learned.isdisjoint(step.reward for step in unlearned)
     is_usual = len(unlearned) >= max(MIN_PATTERN, len(inner) / 2)
@@ -56,8 +56,9 @@ def _name_strays(assessment: Assessment, strays: Sequence[Update]) -> None:
         id = "updates-wrong-cell"
     elif all_(lambda _, t: t.first):
         id = "episodes-leak"
-    elif len(strays) > len(history.transitions) / 10 and all_(
-        lambda u, t: t.first or u.state == _state_updated(t.previous, u.state)
+    elif (history.world == "known" and all_(_forgets_a_step)) or (
+        len(strays) > len(history.transitions) / 10
+        and all_(lambda u, t: t.first or u.state == _state_updated(t.previous, u.state))
     ):
         id = "state-not-advanced"
     elif all_(lambda u, t: u.state == t.state and t.next_action in (None, u.action)):
@@ -73,6 +74,12 @@ def _name_strays(assessment: Assessment, strays: Sequence[Update]) -> None:
     example = evidence.wrong_cell(shown, history.table) if shown.new != shown.old else None
     assessment.shown = shown
     assessment.find(id, counterexample=example, **located(shown))
+
+
+def _forgets_a_step(update: Update, step: Transition) -> bool:
+    """Is it still in the state that the step before left, and learned nothing from?"""
+    before = step.previous
+    return before is not None and not before.update and update.state == before.state
 
 
 def _state_updated(transition: Transition | None, default: Hashable) -> Hashable:

@@ -29,6 +29,7 @@ def check_endings(assessment: Assessment) -> None:
     if assessment.next_value is None or assessment.next_value.finding == "missing-bootstrap":
         return
     _check_terminations(assessment, [u for u in updates if u.transition.terminated])
+    _check_open_endings(assessment)
     _check_unflagged_endings(assessment, updates)
     check_exits(assessment)
     _check_whole_steps(assessment)
@@ -57,7 +58,6 @@ def _follows_its_rule(assessment: Assessment, update: Update) -> bool:
 
 def _check_terminations(assessment: Assessment, updates: Sequence[Update]) -> None:
     if not updates:
-        _check_open_endings(assessment)
         says = any(step.terminated is False for step in assessment.history.transitions)
         why = NO_TERMINATION if says else "The world gives no flag for it."
         assessment.mark("termination", "not-exercised", why)
@@ -227,6 +227,11 @@ def _check_skipped(assessment: Assessment) -> None:
             counterexample=example,
             **located(history.updates[0]),
         )
+    elif any(step.truncated for step in skipped) and not any(
+        update.transition.last for update in history.updates
+    ):
+        doubt = "It makes no update where a time limit ends an episode, and none terminated."
+        assessment.mark("termination", "inconclusive", doubt)
 
 
 def _shows_least(step: Transition) -> bool:

@@ -171,9 +171,10 @@ def _seldom_greedy(steps: Sequence[Ranked]) -> list[Ranked]:
 
 
 def _misread(steps: Sequence[Ranked]) -> list[Ranked]:
-    """The steps on which it was to be greedy and read its values, if many missed the best."""
+    """The steps that were to be greedy, if each read its row, drew again, and many went astray."""
     told = [ranked for ranked in steps if ranked.choice.explored is False and ranked.choice.looked]
-    return told if sum(not ranked.took_best for ranked in told) >= MIN_PATTERN else []
+    is_drawn = all(ranked.choice.drew for ranked in told)
+    return told if is_drawn and sum(not r.took_best for r in told) >= MIN_PATTERN else []
 
 
 def _how_seldom(told: Sequence[Ranked]) -> str:
@@ -275,6 +276,11 @@ def _report(assessment: Assessment, steps: Sequence[Ranked], detail: str) -> Non
 
 def _check_carried_action(assessment: Assessment, steps: Sequence[Ranked], ceiling: float) -> None:
     """Does an episode open with the action that was chosen for the last one's final state?"""
+    if _opens_as_the_last_target(assessment.history):
+        detail = (
+            "Each episode opens with the action that was chosen for the last one's final state."
+        )
+        assessment.find("episodes-leak", detail)
     took = []
     for ranked in steps:
         before: Transition | None = ranked.step.previous
@@ -287,3 +293,17 @@ def _check_carried_action(assessment: Assessment, steps: Sequence[Ranked], ceili
     if above(took, ceiling * 2 / others):
         detail = "It opened with the best action of the last episode's final state"
         assessment.find("episodes-leak", f"{detail} on {share(took)}.")
+
+
+def _opens_as_the_last_target(history: History) -> bool:
+    """As read, which shows even where the final state's values all tie."""
+    openings = [
+        (step, before.update.reading)
+        for step in history.transitions
+        if step.first and (before := step.previous) and before.update and before.update.reading
+        if before.update.reading.how == "cell" and before.next_state != step.state
+    ]
+    is_carried = all(step.action in reading.weights for step, reading in openings)
+    is_blind = not any(step.choice and step.choice.looked for step, _ in openings)
+    varies = len({step.action for step, _ in openings}) > 1
+    return len(openings) >= MIN_PATTERN and is_carried and is_blind and varies

@@ -83,6 +83,10 @@ class Call:
     was_cut: bool = False
     #: The function itself, with the arguments and the named arguments that it was given.
     live: tuple[Any, tuple[Any, ...], dict[str, Any]] | None = None
+    #: Its statement unpacks it, and so is watched for endings.
+    is_watched: bool = False
+    #: Of an ending, the steps that its statement took since the last one, read or not.
+    age: int | None = None
     started: int = 0
     time: int = 0
 

@@ -276,14 +276,19 @@ def key_in(box: Any, kind: str, key: Any) -> Any:
     if kind == "dict":
         return plain(key)
     if kind == "list":
-        return int(key) % len(box) if KINDS[type(key)] in ("int", "flag") else None
+        return int(key) % len(box) if _is_index(key) or KINDS[type(key)] == "flag" else None
     if type(key) is not tuple:
-        return (int(key) % len(box),) if KINDS[type(key)] == "int" and not _is_matrix(box) else None
+        return (int(key) % len(box),) if _is_index(key) and not _is_matrix(box) else None
     while key and type(key[-1]) is slice and key[-1] == slice(None):
         key = key[:-1]
-    if all(KINDS[type(part)] == "int" for part in key) and not (_is_matrix(box) and len(key) < 2):
+    if all(map(_is_index, key)) and not (_is_matrix(box) and len(key) < 2):
         return tuple([int(part) % size for part, size in zip(key, box.shape)])
     return None
+
+
+def _is_index(key: Any) -> bool:
+    """An integer, or a member of an `IntEnum`."""
+    return KINDS[type(key)] == "int" or (KINDS[type(key)] == "label" and isinstance(key, int))
 
 
 def _is_matrix(array: Any) -> bool:

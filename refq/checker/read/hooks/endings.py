@@ -13,7 +13,7 @@ from refq.checker.read.hooks.records import was_cut
 from refq.checker.read.recording import Recording
 from refq.checker.read.windows import SOME_UPDATES
 
-#: The endings of one kind that are read at first, and about as many each time their count doubles.
+#: The endings of one kind that are read each time that their count doubles.
 _ENDINGS = 12
 
 
@@ -25,6 +25,8 @@ class Endings:
         self._watched: dict[int, tuple[Call, list[int], int | None]] = {}
         self._endings: Counter[Hashable] = Counter()
         self._progress: dict[int, int] = {}
+        #: The steps that each of those statements has taken since a flag was last up.
+        self._ages: dict[int, int] = {}
 
     def begin_turn(self, loop: int) -> bool:
         """Note a loop's turn. True if the loop is to end instead."""
@@ -41,8 +43,12 @@ class Endings:
         if isinstance(call, Call) and call.site.span == self._sites[site].span:
             flags = [at for at, value in enumerate(call.results) if type(value) is bool]
             paid_at = self._recording.reward_at.get(call.function)
+            call.is_watched = True
             if not call.is_reset and (flags or paid_at is not None):
                 self._watched[site] = call, flags, paid_at
+                self._ages[site] = self._ages.get(site, 0) + 1
+                if any(call.results[at] for at in flags):
+                    call.age = self._ages.pop(site)
         return result
 
     def saw(self, site: int, result: Any) -> Any:
@@ -54,6 +60,7 @@ class Endings:
         if (watched := self._watched.get(site)) is None:
             return result
         last, flags, paid_at = watched
+        self._ages[site] = self._ages.get(site, 0) + 1
         try:
             for at in flags:
                 if result[at]:
@@ -67,16 +74,14 @@ class Endings:
         except (LookupError, TypeError, ValueError):
             return result
         self._endings[ending] += 1
-        count = self._endings[ending]
-        if count % (1 + count // _ENDINGS):
+        count, age = self._endings[ending], self._ages.pop(site)
+        if count % 2 ** (count // (2 * _ENDINGS)).bit_length():
             return result
         # Where nothing is being learned, as in an evaluation, one window shows it all.
         if self._progress.get(site) == self._windows.progress:
             return result
         self._progress[site] = self._windows.progress
         self._windows.open(SOME_UPDATES if count <= 2 else 2)
-        started = len(self._recording.stream.events)
-        call = Call(
-            last.site, last.function, last.owner, last.is_gym, False, None, (), started=started
-        )
+        call = Call(last.site, last.function, last.owner, last.is_gym, False, None, (), age=age)
+        call.started = len(self._recording.stream.events)
         return self._calls.finish(call, result)

@@ -28,8 +28,8 @@ def _fields(record: Any) -> Any:
         return record
     if type(record) is dict and len(record) in _SIZES:
         return record if all(isinstance(key, str) for key in record) else ()
-    is_dataclass = not kind and hasattr(type(record), "__dataclass_fields__")
-    return getattr(record, "__dict__", ()) if is_dataclass else ()
+    names = () if kind else getattr(type(record), "__dataclass_fields__", ())
+    return {name: getattr(record, name, None) for name in names}
 
 
 def values_of(record: Any) -> list[Any]:
@@ -46,7 +46,10 @@ def with_values(record: Any, values: list[Any]) -> Any:
         return record._make(values) if hasattr(record, "_make") else type(record)(values)
     fields = _fields(record)
     for key, value in zip(list(fields) if isinstance(fields, dict) else range(len(values)), values):
-        fields[key] = value
+        if fields is record:
+            record[key] = value
+        elif value is not fields[key]:
+            object.__setattr__(record, str(key), value)  # It may be frozen.
     return record
 
 

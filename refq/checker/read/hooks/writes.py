@@ -81,9 +81,9 @@ class Writes:
         if is_mean or (is_update and (is_long or (is_new and holds_a_return(expression)))):
             recording.windows.need_whole_episodes(number)
         if is_update and is_new:
-            paid = (node for node in rewards_in(expression) if isinstance(node, Returned))
+            paid = [node for node in rewards_in(expression) if isinstance(node, Returned)]
             recording.reward_at.update({node.call.function: node.position for node in paid})
-            if not recording.reward_at:  # No call is watched for its endings.
+            if not any(node.call.is_watched for node in paid):
                 recording.windows.need_long_windows(number)
         rows = _rows(cell, expression)
         if scaled and cell is scaled.cell:

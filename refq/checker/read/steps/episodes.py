@@ -163,12 +163,15 @@ def _ending_flags(moves: Sequence[Move], world: World | None) -> list[int]:
         for move in moves
         if move.step and move.step.following
     ]
-    return [
+    ending = [
         at
         for at in flags
         if share(raised[at] for raised, _ in steps) < 0.9
         and share(not restarts for raised, restarts in steps if raised[at]) < 0.1
     ]
+    # One that is up only beside those says what kind of ending it was.
+    going_on = [raised for raised, _ in steps if not any(raised[at] for at in ending)]
+    return [at for at in flags if ending and not any(raised[at] for raised in going_on)] or ending
 
 
 def _leaks(moves: Sequence[Move], labels: Labels) -> set[Move]:

@@ -27,13 +27,26 @@ def count_ages(moves: Sequence[Move]) -> Ages:
 
 
 def drop_early_limits(moves: Sequence[Move], ages: Ages) -> bool:
-    """A world's second flag may say who won. It is no time limit if an episode outlasted it."""
+    """A world's second flag may say who won. It is no time limit if an episode outlasted it.
+
+    One that the learner bootstraps on, where it masks other endings, is a limit of any length.
+    """
     cut, longest = [move for move in moves if move.transition.truncated], _longest_run(moves)
+    masked = (m for m in moves if m.transition.terminated and m.rule and not _bootstraps(m))
+    goes_on = all(_bootstraps(move) for move in cut if move.rule)
+    if goes_on and any(masked):
+        for move in cut:
+            move.transition.terminated = False  # The first flag may say that either came.
+        return False
     is_early = any(ages.get(move, longest) < longest for move in cut)
     for move in cut if is_early else ():
         move.transition.truncated = False
-        move.transition.terminated = move.transition.terminated or None
+        move.transition.terminated = (move.transition.terminated and not goes_on) or None
     return is_early
+
+
+def _bootstraps(move: Move) -> bool:
+    return bool(move.rule and move.rule.next and move.rule.next.weight)
 
 
 def split_one_flag(moves: Sequence[Move], ages: Ages, marks_limits: bool) -> None:
@@ -42,7 +55,8 @@ def split_one_flag(moves: Sequence[Move], ages: Ages, marks_limits: bool) -> Non
     It is a limit if it is always as late. Any other stays open.
     """
     ended = [move for move in moves if move.transition.terminated]
-    longest = max((age for move, age in ages.items() if not move.transition.terminated), default=0)
+    ages = _counted_ages(ended, ages) | ages
+    longest = max((age - bool(move.transition.terminated) for move, age in ages.items()), default=0)
     early = {move for move in ended if ages.get(move, longest + 1) <= longest}
     terminal = {move.transition.next_state for move in early} - {None} | _dead_ends(moves, ended)
     if marks_limits or any(move.transition.truncated for move in moves):
@@ -54,6 +68,13 @@ def split_one_flag(moves: Sequence[Move], ages: Ages, marks_limits: bool) -> Non
         transition = move.transition
         transition.truncated |= is_limit and move in late
         transition.terminated = False if transition.truncated else move in early or None
+
+
+def _counted_ages(ended: Sequence[Move], ages: Ages) -> Ages:
+    """The steps between flags, if they were an episode's length wherever that was read."""
+    counted = {move: move.step.call.age for move in ended if move.step and move.step.call.age}
+    agrees = [age == ages[move] for move, age in counted.items() if move in ages]
+    return counted if agrees and all(agrees) else {}
 
 
 def _dead_ends(moves: Sequence[Move], ended: Collection[Move]) -> set[Hashable]:
@@ -88,8 +109,7 @@ def infer_terminations(moves: Sequence[Move], ages: Ages) -> None:
 def _mark_masked_states(moves: Sequence[Move]) -> None:
     """A state whose value no target adds is terminal to the learner, wherever it goes on from."""
     arrivals = Counter(move.transition.next_state for move in moves if move.rule)
-    bootstrapped = (m for m in moves if m.rule and m.rule.next and m.rule.next.weight)
-    counted = {None, *(move.transition.next_state for move in bootstrapped)}
+    counted = {None, *(move.transition.next_state for move in moves if _bootstraps(move))}
     for move in moves if len(counted) > len(arrivals) / 2 else ():
         state = move.transition.next_state
         if state not in counted and arrivals[state] >= _MIN_ARRIVALS:
@@ -110,7 +130,7 @@ def mark_own_limit(unflagged: Sequence[Move], ages: Ages) -> bool:
     late = [
         move
         for move in unflagged
-        if move.rule and not (move.rule.next and move.rule.next.weight)
+        if move.rule and not _bootstraps(move)
         if move.transition.last and ages.get(move) == longest
     ]
     is_limit = len(late) > 2 and len({move.state for move in late}) > 1

@@ -208,6 +208,9 @@ def _note_skipped(layout: Layout, stretch: Stretch, excuses_opening: bool) -> No
     moves, events = stretch.moves, stretch.stream.events
     learned = [at for at, move in enumerate(moves) if move.rule]
     side = layout.locate(layout.rules[0].write.cell)[0]
+    # One that learns a step late writes after each step, for the step before.
+    is_steady = all(move.rule for move in moves[:-2] if move.transition.last is False)
+    claimed = {move.rule.write for move in moves if move.rule and is_steady}
     episode: list[Move] = []
     opens_on_one = learned[:1] == [1] and moves[0].transition.terminated and not excuses_opening
     for move in moves[0 if opens_on_one else learned[0] : learned[-1] + 1] if learned else ():
@@ -221,7 +224,9 @@ def _note_skipped(layout: Layout, stretch: Stretch, excuses_opening: bool) -> No
                 assert other.step
                 end = other.step.following.call.time if other.step.following else None
                 writes = [e for e in events[other.step.call.time : end] if isinstance(e, Write)]
-                other.transition.is_skipped = not any(_may_learn(layout, w) for w in writes)
+                other.transition.is_skipped = not any(
+                    _may_learn(layout, write) for write in writes if write not in claimed
+                )
                 row = stretch.rows.at(side, other.transition.state, other.step.call.time)
                 other.transition.value = (row or {}).get(other.transition.action)
             episode = []
