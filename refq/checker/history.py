@@ -42,6 +42,8 @@ class Transition:
     origin: Transition | None = field(default=None, repr=False)
     #: The update that learned from it first.
     update: Update | None = field(default=None, repr=False)
+    #: It was learned from, by a write whose terms could not be told apart.
+    is_unclear: bool = False
     #: It has no update, in an episode of training, and the time for one has passed.
     is_skipped: bool = False
     #: The value that a skipped step's pair was left with, if its row was seen.

@@ -39,7 +39,7 @@ def _repeats_actions(history: History) -> bool:
     inner = [
         s.previous for s in history.transitions if s.update and s.first is False and s.previous
     ]
-    unlearned = [step for step in inner if step.is_skipped]
+    unlearned = [step for step in inner if not (step.update or step.is_unclear)]
     learned = {update.transition.reward for update in history.updates}
     is_by_reward = learned.isdisjoint(step.reward for step in unlearned)
     is_usual = len(unlearned) >= max(MIN_PATTERN, len(inner) / 2)

@@ -35,8 +35,10 @@ class Updates:
             if original and is_same:
                 move.transition.terminated = original.transition.terminated
         moves = [*stretch.moves, *(move for move, _ in stretch.replays)]
-        learned = [(move.rule, move) for move in moves if move.rule and not move.rule.is_ambiguous]
-        learned = [(rule, move) for rule, move in learned if not rule.expansion.is_quadratic]
+        learned = [(move.rule, move) for move in moves if move.rule]
+        for rule, move in learned:
+            move.transition.is_unclear = rule.is_ambiguous or rule.expansion.is_quadratic
+        learned = [(rule, move) for rule, move in learned if not move.transition.is_unclear]
         learned.sort(key=lambda pair: pair[0].write.time)
         updates = [self._update(stretch, move, rule) for rule, move in learned]
         # A window may open or close while an error is being spread.
