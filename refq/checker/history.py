@@ -34,6 +34,8 @@ class Transition:
     #: Does it open, or close, an episode? None if that was not seen.
     first: bool | None = False
     last: bool | None = False
+    #: Of an ending, at most how many steps its episode had, if they were counted.
+    length: int | None = None
     next_action: Hashable | None = None
     choice: Choice | None = None
     #: The reward as the code kept it for a return, which it may have reshaped.

@@ -77,27 +77,30 @@ def _complete(
 
 def _needs_a_time_limit(report: Report) -> bool:
     """Code with no mask at all cannot drop the next value at a time limit."""
-    is_unseen = any(c.id == "truncation" and c.status == "not-exercised" for c in report.checks)
+    status = next((check.status for check in report.checks if check.id == "truncation"), None)
+    is_unseen = (report.verdict, status) == ("pass", "not-exercised") or (
+        report.verdict == status == "inconclusive"
+    )
     ids = {finding.id for finding in report.findings}
     is_unmasked = ids & {"relies-on-zero-terminal-rows", "bootstraps-past-terminal"}
     has_one_flag = any("one flag" in check.detail for check in report.checks)
     bootstraps = report.algorithm != "monte-carlo"
-    return (
-        report.verdict == "pass" and is_unseen and bootstraps and not (is_unmasked or has_one_flag)
-    )
+    return is_unseen and bootstraps and not (is_unmasked or has_one_flag)
 
 
 def _with_time_limit(report: Report, subject: Subject, task: str, options: Options) -> Report:
     arguments = {"task": task, "stated": options.stated}
     ending = run("refq.checker.tasks:check_time_limit", subject, arguments, options.timeout)
     again = Report.from_dict(ending.messages[0]["report"]) if ending.messages else report
-    seen = [c for c in again.checks if c.id == "truncation" and c.status in ("pass", "fail")]
-    if not seen:
+    seen = [c for c in again.checks if c.id == "truncation" and c.status != "not-exercised"]
+    if not seen or (seen[0].status != "fail" and report.verdict != "pass"):
         return report
     found = [f for f in again.findings if f.id == "truncation-treated-as-terminal"]
+    reason = report.reason if report.verdict == "pass" else None
     return replace(
         report,
-        verdict="fail" if found else "pass",
+        verdict=again.verdict if seen[0].status != "pass" else "pass",
+        reason=seen[0].detail if seen[0].status == "inconclusive" else reason,
         checks=[seen[0] if check.id == "truncation" else check for check in report.checks],
         findings=[*found, *report.findings],
         update=again.update if found else report.update,

@@ -61,6 +61,30 @@ SLOW_STEP = {
         reach = s * 0.5 + ray""",
 }
 BINS = {"(6, 2)": "(3, 2)", "Q[s, a]": "Q[s // 2, a]", "Q[s]": "Q[s // 2]", "Q[t]": "Q[t // 2]"}
+BINNED_N_STEP = """
+import gymnasium, numpy as np
+env, Q, n = gymnasium.make("CartPole-v1"), np.zeros((9, 2)), 3
+states, actions, rewards = np.zeros(600, int), np.zeros(600, int), np.zeros(600)
+
+def arrive(t, seen):
+    states[t] = s = 3 * np.digitize(seen[2], [-0.03, 0.03]) + np.digitize(seen[3], [-0.3, 0.3])
+    actions[t] = np.random.randint(2) if np.random.rand() < 0.8 else Q[s].argmax()
+
+for _ in range(60):
+    arrive(0, env.reset()[0])
+    T, t = 500, 0
+    while (tau := t - n + 1) < T:
+        if t < T:
+            seen, rewards[t], done, _, _ = env.step(actions[t])
+            T = t + 1 if done else T
+            arrive(t + 1, seen)
+        if tau >= 0:
+            G = sum(0.9 ** (k - tau) * rewards[k] for k in range(tau, min(tau + n, T)))
+            if tau + n < T:
+                G += 0.9**n * Q[states[tau + n], actions[tau + n]]
+            Q[states[tau], actions[tau]] += 0.1 * (G - Q[states[tau], actions[tau]])
+        t += 1
+"""
 LAKE = {
     "import random": "import random, gymnasium",
     TABLE: "Q, env = np.zeros((16, 4)), gymnasium.make('FrozenLake-v1')",
@@ -68,6 +92,7 @@ LAKE = {
     STEP: "t, r, done, _, _ = env.step(a); r -= 1",
     "randrange(2)": "randrange(4)",
 }
+NO_GOAL = {"Lake-v1'": "Lake-v1', desc=['SFFF'] + ['FFFF'] * 3, max_episode_steps=9"}
 #: Late in the run, episodes begin to end in a state that is learned.
 LATE_ENDING = {
     "t, t - 3, t in (0, 5)": "t, t - 3, t in (0, 5) or (episode > 600 and random.random() < 0.05)",
@@ -75,6 +100,27 @@ LATE_ENDING = {
     " * (not done)": "",
 }
 RIGHT = {
+    "marks the actions that a state lacks with NaN": (
+        ONE_STEP,
+        {
+            TABLE: "Q = np.zeros((6, 3)); Q[:, 2] = np.nan",
+            "Q[s].argmax()": "np.nanargmax(Q[s])",
+            BEST: "np.nanmax(Q[t])",
+        },
+    ),
+    "reads each value through a list of its row": (
+        ONE_STEP,
+        {
+            TABLE: "Q = defaultdict(float)\nvalue = lambda s, a: [Q[s, b] for b in (0, 1)][a]",
+            "int(Q[s].argmax())": "int(value(s, 1) > value(s, 0))",
+            BEST: "max([value(t, b) for b in (0, 1)])",
+        },
+    ),
+    "each error with traces makes a new table": (
+        SARSA,
+        {SWEEP: SWEEP.replace("Q += ", "Q = Q + "), "range(150)": "range(600)"},
+    ),
+    "n steps on bins, with rewards in an array": (BINNED_N_STEP, {}),
     "its actions are an IntEnum": (
         ONE_STEP,
         {
@@ -353,6 +399,28 @@ for _ in range(30):
 """
 )
 WRONG = {
+    "n steps on bins end a step too soon": (
+        BINNED_N_STEP,
+        {"0.9**n * Q": "0.9 ** (n - 1) * Q"},
+        "return-discount-wrong",
+    ),
+    "decays the chance of acting greedily, under another name": (
+        ONE_STEP,
+        {"< epsilon": "> trust", START: f"{START}; trust = 0.9 * 0.99**_"},
+        "exploration-rate-wrong",
+    ),
+    "a hand that stands ends with a look at its own state": (
+        ONE_STEP,
+        {
+            TABLE: "Q = np.zeros((30, 2))",
+            START: "s, done = random.randrange(12), False",
+            "range(80)": "range(300)",
+            STEP: "t = s + a * random.randint(1, 9); r, done = (s / 8 // 1 - 0.5) * (1 - a), not a"
+            f"{NEXT}if t > 20: r, done = -9, True",
+            " * (not done)": "",
+        },
+        "bootstraps-past-terminal",
+    ),
     "only late episodes end in a state that is learned": (
         ONE_STEP,
         LATE_ENDING,
@@ -613,11 +681,16 @@ def test_wrong_code_fails(tmp_path, name):
 
 #: Each may be meant, and is no plain rule. With it, the words of the reason.
 DOUBTFUL = {
+    "masks on a time limit, and has learned nothing yet": (
+        ONE_STEP,
+        {**LAKE, **NO_GOAL, STEP: "t, r, end, cut, _ = env.step(a); done = end or cut"},
+        "right only as that was 0",
+    ),
     "skips each last step, and only time limits end its episodes": (
         ONE_STEP,
         {
             **LAKE,
-            "Lake-v1'": "Lake-v1', desc=['SFFF'] + ['FFFF'] * 3, max_episode_steps=9",
+            **NO_GOAL,
             "done, _, _": "_, done, _",
             UPDATE: f"if not done: {UPDATE}",
         },

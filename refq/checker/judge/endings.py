@@ -20,6 +20,7 @@ from refq.checker.judge.forms import REFERENCE
 from refq.checker.judge.next_values import offered_row
 
 NO_TERMINATION = "No step that was seen terminated."
+_DROPPED_ZERO = "It dropped the next value at a time limit, which was right only as that was 0."
 _ONE_FLAG = "The world has one flag for a termination and a time limit."
 
 
@@ -89,11 +90,10 @@ def _check_terminations(assessment: Assessment, updates: Sequence[Update]) -> No
 def _ends_in_a_live_row(assessment: Assessment, update: Update) -> bool:
     """As where a bin holds both terminal states and others."""
     history, step = assessment.history, update.transition
-    return (
-        history.world != "probe"
-        and step.next_state in history.actions_taken
-        and any((update.next_row or {}).values())
-    )
+    values = set((update.next_row or {}).values()) - {0}
+    # One other value may mark the actions that it does not have.
+    is_learned = len(values) > (step.next_state not in history.actions_taken)
+    return history.world != "probe" and is_learned
 
 
 def _check_open_endings(assessment: Assessment) -> None:
@@ -129,14 +129,16 @@ def _check_unflagged_endings(assessment: Assessment, updates: Sequence[Update]) 
 def _pays_through_the_table(assessment: Assessment, updates: Sequence[Update]) -> bool:
     """Were the terminal rows set on purpose, in a table that starts at one other value?
 
-    One that holds the reward of arriving there pays it twice.
+    One that holds the reward of arriving there pays it twice, and one that changes is learned.
     """
     history = assessment.history
     firsts = {(update.state, update.action): update.old for update in history.updates[:20][::-1]}
     initial = set(firsts.values())
+    held = {(u.transition.next_state, u.reading and u.reading.next_value) for u in updates}
     return (
         history.world != "probe"
         and len(initial) == 1
+        and len(held) == len(dict(held))
         and all(
             update.reading
             and update.reading.how != "other"
@@ -204,8 +206,10 @@ def _check_truncations(assessment: Assessment, updates: Sequence[Update]) -> Non
         assessment.find_in("truncation-treated-as-terminal", wrong, severity="note")
         assessment.mark("truncation", "not-exercised", "Its own world has no time limit.")
     elif all(update.reading and _is_masked(assessment, update) for update in telling):
-        why = "It dropped the next value at a time limit, but that value was 0."
-        assessment.mark("truncation", "not-exercised", why)
+        is_meant = history.has_one_flag or history.world != "known"
+        assessment.mark(
+            "truncation", "not-exercised" if is_meant else "inconclusive", _DROPPED_ZERO
+        )
     else:
         assessment.mark("truncation", "pass", f"{len(updates):,} steps")
 

@@ -110,6 +110,10 @@ def _check_draws(assessment: Assessment, choices: Sequence[Choice]) -> None:
         if above(trials, epsilon * (1 + _MARGIN)) or below(trials, epsilon * (1 - _MARGIN)):
             detail = f"Epsilon averaged {epsilon:.3g}, and it explored on {share(trials)}."
             assessment.find("exploration-rate-wrong", detail, location=place)
+    chances = [choice.epsilon for choice in choices if choice.epsilon is not None]
+    if not rates and len(set(chances)) >= MIN_PATTERN and _only_rises(chances):
+        detail = f"Its chance of exploring rises from {show(chances[0])} to {show(chances[-1])}."
+        assessment.find("exploration-rate-wrong", detail, location=place)
     if choices[-1].excess > max(choices[0].excess, 0) + _MARGIN:
         detail = f"Epsilon grows, and reached {show(1 + choices[-1].excess)}."
         assessment.find("exploration-rate-wrong", detail, location=place)
@@ -130,6 +134,11 @@ def _check_draws(assessment: Assessment, choices: Sequence[Choice]) -> None:
         assessment.mark(_RATE, "pass", f"it explored on {share(explored)}")
     else:
         assessment.mark(_RATE, "not-exercised", "Epsilon was too small to tell.")
+
+
+def _only_rises(chances: Sequence[float]) -> bool:
+    """As where a decay is applied to the chance of acting greedily, under whatever name."""
+    return chances[-1] > chances[0] + _MARGIN and sorted(chances) == list(chances)
 
 
 def _check_coverage(assessment: Assessment, steps: Sequence[Ranked]) -> None:

@@ -9,11 +9,14 @@ from refq.checker.history import Setting, Update
 from refq.checker.judge.assessment import MIN_PATTERN, Assessment, bootstraps, located, outcomes_of
 from refq.checker.judge.evidence import show
 from refq.checker.judge.forms import FACTOR_ROUNDING
+from refq.checker.names import role_of
 
 
 def check_settings(assessment: Assessment) -> None:
     inner = [u for u in assessment.inner_updates if bootstraps(u) or not u.reading]
     if assessment.form is None or not inner:
+        if not assessment.history.has_traces:
+            _check_range(assessment, [u for u in inner if _is_named_step_size(u)])
         return
     alpha, gamma = map(assessment.history.settings.get, ("alpha", "gamma"))
     if alpha and gamma and alpha.source == "swapped" and _close(inner[0].gamma, alpha.value):
@@ -36,15 +39,26 @@ def check_settings(assessment: Assessment) -> None:
     )
 
 
-def _check_step_size(
-    assessment: Assessment, inner: Sequence[Update], meant: Setting | None
-) -> None:
-    updates = assessment.history.updates
+def _is_named_step_size(update: Update) -> bool:
+    name = update.reading and update.reading.alpha_name
+    return role_of((name or "").rpartition(".")[2]) == "alpha"
+
+
+def _check_range(assessment: Assessment, updates: Sequence[Update]) -> bool:
     if wild := [u for u in updates if not -1e-12 <= u.alpha <= 1 + FACTOR_ROUNDING]:
         detail = f"It reached {show(max((update.alpha for update in wild), key=abs))}."
         assessment.shown = wild[0]
         assessment.find("step-size-out-of-range", detail, **located(wild[0]))
-    elif not any(update.alpha for update in updates):
+    return not wild
+
+
+def _check_step_size(
+    assessment: Assessment, inner: Sequence[Update], meant: Setting | None
+) -> None:
+    updates = assessment.history.updates
+    if not _check_range(assessment, updates):
+        return
+    if not any(update.alpha for update in updates):
         assessment.find("step-size-out-of-range", "It is 0 throughout.", **located(updates[0]))
     elif _all(inner, "alpha", 1) and not (inner[0].reading and inner[0].reading.alpha_name):
         # Where each pair has one outcome, a whole step gives the right values.

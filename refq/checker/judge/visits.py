@@ -69,9 +69,10 @@ def _check_short_episodes(assessment: Assessment, n: int) -> None:
     history = assessment.history
     learned = {update.episode[-1] for update in history.returns}
     opened = {update.episode[0].previous for update in history.returns}
-    ends = [step for step in history.transitions if step.terminated and step in opened]
-    short = [step for step in ends if 0 < len(step.since_start()) < n]
-    if len(short) >= MIN_PATTERN / 2 and learned.isdisjoint(short):
+    ends = [s for s in history.transitions if s.terminated is not False and s in opened]
+    short = [step for step in ends if 0 < (step.length or len(step.since_start())) < n]
+    # An evaluation makes no update either, however long its episodes are.
+    if len(short) > 1 and set(short) == set(ends) - learned:
         detail = f"An episode of fewer than {n} steps gets no update at all."
         assessment.find("episode-tail-dropped", detail, **located(history.returns[0]))
 

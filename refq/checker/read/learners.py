@@ -92,6 +92,8 @@ def _rules_in(
             rule = read_rule(write, models)
             seen[rule.table] += write.is_update
             is_whole = rule.is_well_formed and (rule.kept or rule.alpha_name)
+            # Until a table's first update, a list of its values may pass for a table of its own.
+            is_whole = is_whole and all(table.is_learned for table, _ in rule.next_rows())
             if write.is_update and (seen[rule.table] > _WARM_UP or is_whole):
                 yield rule
 

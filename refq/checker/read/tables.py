@@ -6,6 +6,7 @@ frames and the attributes of objects all become paths such as `(state, action)`.
 
 from __future__ import annotations
 
+import math
 import re
 import sys
 from collections import Counter
@@ -48,6 +49,8 @@ class Table:
         #: A cell was raised by 1 or to 1, and one was made smaller by a factor, as traces are.
         self.is_marked = self.is_decayed = False
         self.holds_floats = False
+        #: Each update makes a new array of it.
+        self.is_remade = False
         #: The rewards that an array was given, which it does not keep as the objects they were.
         self.rewards: dict[Path, Node] = {}
         #: What a cell that it does not hold yet was last read as.
@@ -116,7 +119,8 @@ class Table:
             line = box.__array__()[(*key[:at], slice(MAX_ROW), *key[at + 1 :])]
             items = enumerate(line.tolist())
         found = ((action, _peek(item, rest)) for action, item in items) if rest else items
-        return {plain(action): float(value) for action, value in found if is_number(value)}
+        # An action that a state does not have may be marked with NaN.
+        return {plain(a): float(v) for a, v in found if is_number(v) and not math.isnan(v)}
 
 
 class _Action(tuple[Any, ...]):
@@ -214,7 +218,7 @@ class Places:
         table = self._by_name.get((site.file, name))
         # Some code copies its table at each step, and a data frame is made anew as it grows.
         is_copy = self._copy[0] is box and self._copy[1] is table
-        if table and (is_copy or _has_grown(table, box)):
+        if table and (is_copy or _succeeds(table, box)):
             table.root = box
         else:
             table = Table(name, box)
@@ -267,7 +271,9 @@ class Places:
         return {place.table for place in self._places.values() if place.table.is_kept}
 
 
-def _has_grown(table: Table, box: Any) -> bool:
+def _succeeds(table: Table, box: Any) -> bool:
+    if table.is_remade:
+        return getattr(box, "shape", None) == table.root.shape
     return KINDS[type(box)] == KINDS[type(table.root)] == "frame" and len(box) > len(table.root)
 
 

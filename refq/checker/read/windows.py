@@ -21,8 +21,8 @@ MAX_TURNS = 200_000
 
 #: The updates to read of the first learner, of a further one, and in any other window.
 FIRST_UPDATES, FURTHER_UPDATES, SOME_UPDATES = 1200, 300, 12
-#: The statements to read after a new line, and while waiting for the next update.
-_GLANCE, _PATIENCE = 150, 20_000
+#: The statements to read after a new line, from a step to its update, and between two updates.
+_GLANCE, _NEAR, _PATIENCE = 150, 400, 20_000
 #: The statements that a window may read for each update that it is owed, and at least and at most.
 _EFFORT, _MIN_EFFORT, MAX_EFFORT = 500, 15_000, 120_000
 #: The episodes that a learner from returns is read for, however long, up to this many statements.
@@ -100,8 +100,8 @@ class Windows:
     def sites_run(self) -> list[Site]:
         return [site for site, is_unread in zip(self.sites, self._unread) if not is_unread]
 
-    def open(self, updates: int = 0) -> None:
-        """Read on for a moment, or for this many updates."""
+    def open(self, updates: int = 0, is_due: bool = False) -> None:
+        """Read on for a moment, or for this many updates. `is_due` if the first should be near."""
         if self.is_shut:
             return
         if not self.is_open:
@@ -113,7 +113,7 @@ class Windows:
         if updates > self._owed:
             effort = min(max(updates * _EFFORT, _MIN_EFFORT), MAX_EFFORT)
             self._owed, self._limit = updates, self.effort + effort
-            self._patience = self.effort + _PATIENCE
+            self._patience = self.effort + (_NEAR if is_due else _PATIENCE)
 
     def close(self) -> None:
         self.is_open = False

@@ -44,14 +44,22 @@ class Arithmetic:
     def __init__(self, recording: Recording, writes: Writes) -> None:
         self._recording, self._writes, self._sites = recording, writes, recording.windows.sites
 
-    def binary(self, site: int, name: str, left: Any, right: Any, target: int | None = None) -> Any:
-        """`target` is the site of the variable that an augmented assignment changes."""
-        recording, operate = self._recording, (OPERATORS if target is None else IN_PLACE)[name]
+    def binary(
+        self,
+        site: int,
+        name: str,
+        left: Any,
+        right: Any,
+        target: int | None = None,
+        in_place: bool = False,
+    ) -> Any:
+        """`target` is the site of the variable that `left` is, and that the result goes to."""
+        recording, operate = self._recording, (IN_PLACE if in_place else OPERATORS)[name]
         kinds = KINDS[type(left)], KINDS[type(right)]
         if not recording.windows.is_open:
             return operate(left, right)
         if kinds[0] in _VECTORS or kinds[1] in _VECTORS:
-            return self._of_vectors(self._sites[site], name, left, right, target)
+            return self._of_vectors(self._sites[site], name, left, right, target, in_place)
         if name == "Add" and type(left) is type(right) is list and len(right) == 1:
             with recording.guard(where := self._sites[site]):
                 right = [kept(recording, where, where.operands[0], left, right[0])]
@@ -82,14 +90,16 @@ class Arithmetic:
             result, made(Sum, -node.value, self._sites[site], [node], weights=[-1])
         )
 
-    def _of_vectors(self, site: Site, name: str, left: Any, right: Any, target: int | None) -> Any:
+    def _of_vectors(
+        self, site: Site, name: str, left: Any, right: Any, target: int | None, in_place: bool
+    ) -> Any:
         recording, rows, before = self._recording, None, None
         with recording.guard(site):
             rows = [self._spread(value, site) for value in (left, right)]
-            before = self._writes.before_sweep(left, right, target is not None)
+            before = self._writes.before_sweep(left, right, in_place)
             if name == "Div":
                 tallies.of_arrays(recording, site, left, right)
-        result = (OPERATORS if target is None else IN_PLACE)[name](left, right)
+        result = (IN_PLACE if in_place else OPERATORS)[name](left, right)
         with recording.guard(site):
             if before is not None:
                 self._writes.sweep(target, site, left, before, result, right)

@@ -81,7 +81,7 @@ class Endings:
         if self._progress.get(site) == self._windows.progress:
             return result
         self._progress[site] = self._windows.progress
-        self._windows.open(SOME_UPDATES if count <= 2 else 2)
+        self._windows.open(SOME_UPDATES if count <= 2 else 2, is_due=count > 2)
         call = Call(last.site, last.function, last.owner, last.is_gym, False, None, (), age=age)
         call.started = len(self._recording.stream.events)
         return self._calls.finish(call, result)

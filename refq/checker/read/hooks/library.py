@@ -114,6 +114,7 @@ def _reduce(
         return made(Sum, value, site, first, weights=[share / sum(shares) for share in shares])
     how = _REDUCTIONS.get(name, "other")
     nodes = list(first) if how.startswith("arg") else nodes
+    nodes = [node for node in nodes if not math.isnan(node.value) or math.isnan(value)]
     cells = [part for node in nodes for part in _as_cells(node, how)]
     is_of_cells = all(_as_cells(node, how) or not node.tables for node in nodes)
     if cells and is_of_cells and (how != "other" or len(cells) > 1):

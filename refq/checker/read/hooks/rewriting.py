@@ -256,6 +256,9 @@ class _Statements(ast.NodeTransformer):
             # A step's flags are watched all the time, since the rare endings matter most.
             site = expressions.site(plain)
             read, plain = _hook("unpack", site, read), _hook("saw", site, plain)
+        if _adds_to_itself(node):  # As in `Q = Q + alpha * error * traces`.
+            sites = sites or [expressions.site(node.targets[0], node.targets[0])]
+            read.args.append(ast.Constant(sites[0]))
         if sites:
             unread = ast.copy_location(ast.Assign(node.targets, plain), node)
             return self.twice(unread, ast.Assign(targets, read), sites[0])
@@ -281,7 +284,8 @@ class _Statements(ast.NodeTransformer):
         step, value = expressions.site(whole, target, node.value), expressions.visit(node.value)
         site = expressions.site(target, _root(target))
         if isinstance(target, ast.Name):
-            result = _hook("binary", step, operator, ast.Name(target.id, ast.Load()), value, site)
+            old = ast.Name(target.id, ast.Load())
+            result = _hook("binary", step, operator, old, value, site, True)
             may_sweep = isinstance(node.value, ast.BinOp)  # As in `Q += alpha * error * traces`.
             return self.twice(node, ast.Assign([target], result), site if may_sweep else None)
         assert cell
@@ -301,6 +305,14 @@ class _Statements(ast.NodeTransformer):
         counted = [plain] if site is None else [plain, *self.countdown(site, "stored", plain)]
         both = ast.If(self.expressions.switch(), [ast.copy_location(read, plain)], counted)
         return ast.copy_location(both, plain)
+
+
+def _adds_to_itself(node: ast.Assign) -> bool:
+    target, value = node.targets[0], node.value
+    if not (isinstance(value, ast.BinOp) and isinstance(value.op, ast.Add)):
+        return False
+    is_whole = isinstance(target, (ast.Name, ast.Attribute)) and isinstance(value.right, ast.BinOp)
+    return is_whole and ast.unparse(target) == ast.unparse(value.left)
 
 
 def _variables(node: ast.stmt, conditions: frozenset[str]) -> tuple[frozenset[str], frozenset[str]]:

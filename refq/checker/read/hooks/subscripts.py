@@ -164,7 +164,7 @@ class Subscripts:
         return Opened(site, box, key, by_name, value)
 
     def augment(self, target: Opened, site: int, operator: str, operand: Any) -> None:
-        result = self._arithmetic.binary(site, operator, target.value, operand, target.site)
+        result = self._arithmetic.binary(site, operator, target.value, operand, target.site, True)
         self.store(target.site, result, target.box, target.key, target.by_name)
 
     def target(self, site: int, box: Any, key: Any, by_name: bool) -> Target:

@@ -184,6 +184,7 @@ class Writes:
         spread = spread if spread and place.table in spread.tables else None
         if after is not array and (spread or not place.table.is_learned):
             recording.places.put(Place(after, place.table, (), after, ()))
+            place.table.is_remade |= bool(spread) and KINDS[type(place.table.root)] == "array"
         elif after is not array:
             return
         changes = {place.path + at: pair for at, pair in _changes(before, after)}

@@ -133,6 +133,7 @@ def _transition(timeline: Timeline, move: Move, step: Step) -> Transition:
     transition.first = timeline.opens(step) or (None if step.previous is None else False)
     transition.last = timeline.opens(step.following) if step.following else any(step.flags) or None
     if timeline.world and step.flags:
+        transition.length = step.call.age
         has_both = timeline.world.is_gym and len(step.flags) == 2
         transition.terminated = step.flags[0] if has_both else any(step.flags)
         transition.truncated = step.flags[1] if has_both else step.call.was_cut

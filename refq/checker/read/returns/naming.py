@@ -59,7 +59,18 @@ def naming_of(layout: Layout, credits: Credits, timelines: dict[Stream, Timeline
             known = sum(key(step) is not None for step, _ in cells)
             if len(set(code.values())) > 1 and known > max(2 * len(code), len(cells) / 2):
                 return functools.partial(_coded, key, code)
-    return None
+    return _by_order(claims)
+
+
+def _by_order(claims: Sequence[Claim]) -> Naming | None:
+    """With bins: each step has the cell of the one return that begins at it, with its action.
+
+    A next value must then be that of a later step's cell, so returns that end in none show nothing.
+    """
+    steps = [(claim.step, claim.cell) for claim in claims]
+    cells = {step: cell for step, cell in steps if step and step.call.arguments == [cell[-1]]}
+    is_chained = share(claim.credit.next for claim in claims) > 0.1
+    return cells.get if is_chained and len(cells) == len(steps) else None
 
 
 def _code(key: Naming, cells: Sequence[tuple[Step, Path]]) -> dict[Path, Path]:

@@ -36,7 +36,10 @@ class Episodes:
         pairs = [m for m in moves if m.ahead is not None and m.following and m.following.rule]
         pairs = [move for move in pairs if move not in self._exits]
         #: Most updates look ahead to the state that is updated next.
-        self.is_chained = share(move.is_chained for move in pairs) >= 0.5
+        self.is_chained = any(
+            share(move.is_chained for move in some) >= 0.5
+            for some in (pairs, [move for move in pairs if move.ahead != move.state])
+        )
         # The faults that break that chain, each in its own regular way.
         self._looks_at_itself = bool(pairs) and all(move.ahead == move.state for move in pairs)
         self._stands_still = not self._looks_at_itself and _never_advances(pairs)

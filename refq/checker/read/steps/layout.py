@@ -35,6 +35,7 @@ class Layout:
         ahead = [(rule, row) for rule in rules for row in rule.next_rows()]
         self._has_halves = (
             len(paths[0]) > 2
+            and {path[0] for path in paths} <= {0, 1}
             and share({rule.write.cell.path[0], state[0]} == {0, 1} for rule, (_, state) in ahead)
             == 1
         )

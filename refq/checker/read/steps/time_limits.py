@@ -100,8 +100,11 @@ def infer_terminations(moves: Sequence[Move], ages: Ages) -> None:
             move.transition.terminated = True
         if move.ahead is not None and move.ahead not in goals and move.rule:
             payments.setdefault(move.rule.reward, []).append(move)
-    for found in payments.values():
-        is_last = len(found) >= _MIN_ARRIVALS and all(move.transition.last for move in found)
+    for paid in payments.values():
+        # An episode may begin, by chance, in the state where a step that stays in place ended one.
+        found = [move for move in paid if move.transition.last or move.ahead != move.state]
+        is_usual = len(found) >= max(_MIN_ARRIVALS, 0.9 * len(paid))
+        is_last = is_usual and all(move.transition.last for move in found)
         for move in found if is_last and any(ages.get(m, longest) < longest for m in found) else ():
             move.transition.terminated = True
 

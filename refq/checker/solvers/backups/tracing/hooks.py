@@ -62,8 +62,16 @@ class Hooks:
             reading.places.add(reading.site)
         return reading.is_on
 
-    def binary(self, _site: int, name: str, left: Any, right: Any, target: Any = None) -> Any:
-        operate = (OPERATORS if target is None else IN_PLACE)[name]
+    def binary(
+        self,
+        _site: int,
+        name: str,
+        left: Any,
+        right: Any,
+        _target: Any = None,
+        in_place: bool = False,
+    ) -> Any:
+        operate = (IN_PLACE if in_place else OPERATORS)[name]
         reading, kinds = self.reading, (KINDS[type(left)], KINDS[type(right)])
         if name in ("Add", "Sub"):
             reading.last_used[0] = reading.operations
@@ -76,7 +84,7 @@ class Hooks:
             return result
         if name == "Add" and any(map(self.shadows.holds_traced, (left, right))):
             reading.adds_arrays = reading.adds_arrays or any(map(self._holds_plain, (left, right)))
-        if target is None or KINDS[type(left)] != "array":
+        if not in_place or KINDS[type(left)] != "array":
             return self.shadows.twice(operate, left, right)
         self._store(left, ..., self.shadows.twice(OPERATORS[name], left, right))
         return left
@@ -162,7 +170,7 @@ class Hooks:
         return Opened(site, box, key, by_name, value)
 
     def augment(self, target: Opened, site: int, name: str, operand: Any) -> None:
-        result = self.binary(site, name, target.value, operand, target.site)
+        result = self.binary(site, name, target.value, operand, target.site, True)
         self.target(*target[:4]).value = result
 
     def target(self, _site: int, box: Any, key: Any, by_name: bool) -> Any:
