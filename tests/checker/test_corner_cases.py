@@ -399,6 +399,28 @@ for _ in range(30):
 """
 )
 WRONG = {
+    "starts from the state of a reset that another follows": (
+        ONE_STEP,
+        {
+            **LAKE,
+            "Lake-v1'": "Lake-v1', desc=['SSSS', 'FHFH', 'FFFH', 'HFFG']",
+            "    while not done": "    env.reset()\n    while not done",
+        },
+        "episodes-leak",
+    ),
+    "lowers done only once": (
+        ONE_STEP,
+        {
+            **LAKE,
+            **NO_GOAL,
+            "steps=9": "steps=30",
+            "done, _, _": "_, done, _",
+            " * (not done)": "",
+            "s, done = env.reset()[0], False": "s = env.reset()[0]",
+            "for _ in": "done = False\nfor _ in",
+        },
+        "episodes-leak",
+    ),
     "n steps on bins end a step too soon": (
         BINNED_N_STEP,
         {"0.9**n * Q": "0.9 ** (n - 1) * Q"},

@@ -441,11 +441,13 @@ for _ in range(5):
     assert not any("several learners" in fact for fact in report.facts)
 
 
-def test_a_table_that_is_made_anew_for_each_episode_gets_a_note(check):
+def test_a_table_that_is_made_anew_for_each_episode_is_not_passed(check):
     source = rule(PLAIN).replace(
         "    while not done", "    Q = np.zeros((3, 4, 4))\n    while not done"
     )
-    assert "table-reset" in [finding.id for finding in check(source).findings]
+    report = check(source)
+    assert report.verdict == "inconclusive"
+    assert "table-reset" in [finding.id for finding in report.findings]
 
 
 def test_a_librarys_learner_is_read(check, tmp_path, monkeypatch):

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 
-from refq.checker.history import Choice, History, Row, Transition
+from refq.checker.history import History, Row, Transition
 from refq.checker.judge.assessment import MIN_PATTERN, Assessment
 from refq.checker.judge.choices import Ranked, best_of, ranked_steps
 from refq.checker.judge.confidence import above, below, differ, rate_of, share
@@ -43,6 +43,9 @@ def check_greedy(assessment: Assessment) -> None:
     elif detail := _passed_over(steps):
         doubt = f"{detail} It may explore by a rule of its own, or by numbers drawn out of sight."
         assessment.mark(_CHECK, "inconclusive", doubt)
+    elif slips := [r for r in steps if r.choice.explored is False and _slipped(r)][1:]:
+        doubt = "A few times it compared its values, and passed over the best action."
+        assessment.mark(_CHECK, "inconclusive", f"{doubt} {show_choice(*slips[0][:2])}")
     elif len(steps) >= MIN_PATTERN and (
         all(r.took_best and r.choice.compared for r in steps) or above(took_best, _by_chance(steps))
     ):
@@ -159,7 +162,7 @@ def _faults(assessment: Assessment, steps: Sequence[Ranked], ceiling: float) -> 
 
 
 def _passed_over(steps: Sequence[Ranked]) -> str | None:
-    count = sum(not ranked.took_best and _should_be_greedy(ranked.choice) for ranked in steps)
+    count = sum(map(_slipped, steps))
     detail = f"With no draw to tell it so, it passed over the best action on {count} steps."
     return detail if count >= MIN_PATTERN else None
 
@@ -200,13 +203,14 @@ def _chooses_by_the_last_state(steps: Sequence[Ranked]) -> bool:
     return above([r.step.action == best_of(r.choice.stale_row) for r in single], 0.5)
 
 
-def _should_be_greedy(choice: Choice) -> bool:
-    """It compared the values as they stand, and no draw told it to explore.
+def _slipped(ranked: Ranked) -> bool:
+    """It compared the values as they stand, no draw told it to explore, and it missed the best.
 
     A further draw may still be meant to explore among untried actions, whose value is 0.
     """
+    choice = ranked.choice
     is_tried = choice.explored is False and not choice.tossed_again and all(choice.rows[0].values())
-    return bool(choice.compared) and (is_tried or not choice.drew)
+    return not ranked.took_best and bool(choice.compared) and (is_tried or not choice.drew)
 
 
 def _chooses_once(history: History) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from refq.checker.history import History
 from refq.checker.read import gradients, traces
 from refq.checker.read.events import Stream, Write
 from refq.checker.read.expressions import Reduction
@@ -18,18 +19,20 @@ from refq.checker.read.sites import Site
 from refq.checker.read.steps import draws, methods
 from refq.checker.read.steps.alignment import align
 from refq.checker.read.steps.episodes import Episodes
-from refq.checker.read.steps.grouping import Rules, groups, models_in, phases
+from refq.checker.read.steps.grouping import Rules, models_in, runs_in
 from refq.checker.read.steps.layout import Layout
 from refq.checker.read.steps.untraced import recover_next_values, recover_zero_maxima
 from refq.checker.read.steps.updates import history_of
 from refq.checker.read.tables import Table
-from refq.checker.read.world import find_world, share
+from refq.checker.read.world import World, find_world, idle_resets, share
 from refq.checker.report import Finding
 
 #: The first writes of a window may use values that were computed before it opened.
 _WARM_UP = 2
 #: The tables in a row that each last one episode, for that to be no accident.
 _MIN_RESETS = 4
+#: The episodes in a row that take no step, likewise.
+_MIN_EMPTY = 10
 
 
 def learners_in(recording: Recording, given: dict[str, float]) -> list[Learner]:
@@ -47,7 +50,7 @@ def learners_in(recording: Recording, given: dict[str, float]) -> list[Learner]:
     brief: dict[tuple[str, Stream], list[Learner]] = {}
     learners += [_policy_learner(recording, policy, given) for policy in policies]
     learners += filter(None, (averaging_learner(recording, a, given) for a in averages_in(streams)))
-    for own in (phase for tables in groups(rules) for phase in phases(rules, tables)):
+    for own in runs_in(rules):
         if learner := _learner(recording, own, given):
             learners.append(learner)
             if learner.history and sum(bool(t.first) for t in learner.history.transitions) == 1:
@@ -61,6 +64,7 @@ def learners_in(recording: Recording, given: dict[str, float]) -> list[Learner]:
             detail = f"Each episode has a new {first.name}."
             for learner in (first, *others):
                 learner.findings.append(Finding.of("table-reset", detail, location=first.place))
+                learner.doubt = f"{detail} That is right only if each is a run of its own."
     return learners
 
 
@@ -172,6 +176,7 @@ def _learner(recording: Recording, own: Rules, given: dict[str, float]) -> Learn
     if trace := traces.lone_trace([rule.write for rule in rules]):
         detail = f"{trace.table.name} holds traces, and each error moves only the pair just taken."
         learner.findings.append(Finding.of("traces-not-applied", detail, location=learner.place))
+    learner.findings += _empty_episodes(history, world, own)
     call = next((m.step.call for stretch in stretches for m in stretch.moves if m.step), None)
     learner.facts.append(
         f"The world is `{call.site.text}` at {call.site.place}."
@@ -181,6 +186,16 @@ def _learner(recording: Recording, own: Rules, given: dict[str, float]) -> Learn
     if replays := sum(len(stretch.replays) for stretch in stretches):
         learner.facts.append(f"{replays:,} of the updates replay earlier steps.")
     return learner
+
+
+def _empty_episodes(history: History, world: World | None, own: Rules) -> list[Finding]:
+    """As where `done` is still up from the first episode."""
+    is_single = len(own) == 1 and not any(step.last for step in history.transitions[:-1])
+    resets = idle_resets(next(iter(own)), world) if world and is_single else []
+    if len(resets) < _MIN_EMPTY:
+        return []
+    detail = "After its first episode it resets again and again, and takes no step."
+    return [Finding.of("episodes-leak", detail, location=resets[0].site.place)]
 
 
 def _looks_ahead_in(table: Table, rule: Rule) -> bool:

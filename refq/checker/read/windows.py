@@ -134,8 +134,8 @@ class Windows:
     def note_update(self, site: int, is_new_table: bool) -> None:
         if is_new_table or site not in self._intervals:
             self._learners += 1
-            further = FURTHER_UPDATES if self._learners <= _MAX_LEARNERS else 0
-            self.open(self.enough if self._learners == 1 else further)
+            if self._learners <= _MAX_LEARNERS:
+                self.open(self.enough if self._learners == 1 else FURTHER_UPDATES)
         if site not in self._intervals:
             self._set_countdown(site)
             self._began_at = self.updates

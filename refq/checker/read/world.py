@@ -36,6 +36,8 @@ class Step:
     follows_reset: bool
     #: The step itself began a new episode.
     resets: bool = False
+    #: What the resets before that one returned, if there were several in a row.
+    discarded: Sequence[Any] = ()
     following: Step | None = field(default=None, repr=False)
     #: The rule of the update that learned from it first.
     rule: Rule | None = field(default=None, repr=False)
@@ -107,27 +109,36 @@ def _rank(call: Call, votes: int) -> tuple[bool, bool, int, int]:
 def steps_in(stream: Stream, world: World) -> list[Step]:
     steps: list[Step] = []
     latest: dict[int, Step] = {}
-    resets: dict[int, Call] = {}
+    resets: dict[int, list[Call]] = {}
     for call in stream.events:
         if not isinstance(call, Call):
             continue
         if call.is_reset and call.is_gym == (world.function == "gym"):
-            resets[call.owner] = call
+            resets.setdefault(call.owner, []).append(call)
         elif call.function == world.function and _fits(call.results, world):
-            reset, previous = resets.pop(call.owner, None), latest.get(call.owner)
+            *earlier, reset = resets.pop(call.owner, None) or (None,)
+            previous = latest.get(call.owner)
             is_inside = reset is not None and reset.time >= call.started
             reset = None if is_inside else reset
             seen = reset.results[0] if reset else previous and previous.observation
             flags = tuple(bool(call.results[at]) for at in world.flags_at)
             reward = float(call.results[world.reward_at])
             step = Step(call, reward, _observation(call, world), flags, previous, seen, bool(reset))
-            step.resets = is_inside
+            step.resets, step.discarded = is_inside, [each.results[0] for each in earlier if each]
             if previous:
                 previous.following = step
             steps.append(step)
             latest[call.owner] = step
     _link_new_worlds(steps)
     return steps
+
+
+def idle_resets(stream: Stream, world: World) -> list[Call]:
+    """The resets after the last step."""
+    calls = [event for event in stream.events if isinstance(event, Call)]
+    steps = [call for call in calls if call.function == world.function and not call.is_reset]
+    later = calls[calls.index(steps[-1]) :] if steps else []
+    return [call for call in later if call.is_reset and call.owner == steps[-1].owner]
 
 
 def _link_new_worlds(steps: Sequence[Step]) -> None:

@@ -178,9 +178,10 @@ def _ending_flags(moves: Sequence[Move], world: World | None) -> list[int]:
 
 
 def _leaks(moves: Sequence[Move], labels: Labels) -> set[Move]:
-    """The moves that open an episode in the last one's state. An exploring start is any other."""
+    """The moves that open an episode in an earlier state. An exploring start is any other."""
     openings = {
         move: move.state in (before.state, before.ahead, labels.state(before.step.observation))
+        or move.state in map(labels.state, move.step.discarded)
         for before, move in zip(moves, moves[1:])
         if move.rule and move.step and move.step.follows_reset
         if move.previous is before and before.step

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter
+from collections.abc import Iterator
 
 from refq.checker.read.events import Stream
 from refq.checker.read.rule import Rule
+from refq.checker.read.sites import Site
 from refq.checker.read.tables import Table
 
 #: The turns between tables that read one another, for them to be one learner's however rarely.
 _MIN_TURNS = 20
 #: The updates that a learner must make, before or after another, to count as one of its own.
 _MIN_PHASE = 100
+_MAX_ALIKE = 12
 
 Rules = dict[Stream, list[Rule]]
 
@@ -29,7 +32,17 @@ def models_in(rules: Rules) -> frozenset[Table]:
     )
 
 
-def groups(rules: Rules) -> list[set[Table]]:
+def runs_in(rules: Rules) -> Iterator[Rules]:
+    """Each learner's updates. Of many that one line makes in one window, the first few will do."""
+    alike: Counter[tuple[Stream, Site]] = Counter()
+    for own in (phase for tables in _groups(rules) for phase in _phases(rules, tables)):
+        stream, found = next(iter(own.items()))
+        alike[stream, found[0].write.site] += 1
+        if alike[stream, found[0].write.site] <= _MAX_ALIKE:
+            yield own
+
+
+def _groups(rules: Rules) -> list[set[Table]]:
     """Tables are one learner's if they take turns, each going on from where the other looked."""
     counts = Counter(rule.table for found in rules.values() for rule in found)
     links: Counter[frozenset[Table]] = Counter()
@@ -66,7 +79,7 @@ def groups(rules: Rules) -> list[set[Table]]:
     return list({id(group): group for group in kept}.values())
 
 
-def phases(rules: Rules, tables: set[Table]) -> list[Rules]:
+def _phases(rules: Rules, tables: set[Table]) -> list[Rules]:
     """These tables' updates, split where some lines leave off for good and others begin."""
     own = [(s, rule) for s, found in rules.items() for rule in found if rule.table in tables]
     last_at = {rule.write.site: at for at, (_, rule) in enumerate(own)}
