@@ -100,6 +100,16 @@ LATE_ENDING = {
     " * (not done)": "",
 }
 RIGHT = {
+    "actions come first, and are indexed one at a time": (
+        ONE_STEP,
+        {
+            **ON_POLICY,
+            TABLE: "Q = np.zeros((2, 6))",
+            "Q[s].": "Q[:, s].",
+            "Q[s, a]": "Q[a, s]",
+            "Q[t, b]": "Q[b][t]",
+        },
+    ),
     "marks the actions that a state lacks with NaN": (
         ONE_STEP,
         {

@@ -116,6 +116,7 @@ class Table:
             items = [(a, dict.get(box, whole((*head, a, *tail)))) for a in labels]
         else:
             at = len(key) - behind
+            key, rest = sum(map(_parts, rest), key), ()
             line = box.__array__()[(*key[:at], slice(MAX_ROW), *key[at + 1 :])]
             items = enumerate(line.tolist())
         found = ((action, _peek(item, rest)) for action, item in items) if rest else items
