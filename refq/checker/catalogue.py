@@ -218,7 +218,7 @@ CATALOGUE: dict[str, Entry] = {
     ),
     "state-not-advanced": Entry(
         "update-rule",
-        "Every update of an episode goes to the state where the episode began.",
+        "An update goes to a state that the world has already left.",
         "Set state = next_state at the end of each step.",
     ),
     "reward-off-by-one-step": Entry(
@@ -258,7 +258,7 @@ CATALOGUE: dict[str, Entry] = {
     ),
     "exploration-rate-wrong": Entry(
         "exploration-rate",
-        "The learner explores at another rate than the epsilon it was given.",
+        "The learner explores at another rate than its epsilon is meant to give.",
         "Compare epsilon with one uniform draw from [0, 1), such as rng.random().",
     ),
     "never-explores": Entry(
