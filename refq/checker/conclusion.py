@@ -12,7 +12,7 @@ from refq.checker.judge.assessment import MIN_PATTERN
 from refq.checker.judge.evidence import shared_row
 from refq.checker.judge.reinforce import judge_reinforce
 from refq.checker.read.learner import Learner
-from refq.checker.read.steps.methods import NO_STEPS
+from refq.checker.read.steps.methods import NO_STEPS, OUT_OF_ORDER
 from refq.checker.report import WORST_FIRST, Check, Finding, Report
 
 
@@ -68,7 +68,7 @@ def _is_glimpse(learner: Learner, decided: dict[str, int]) -> bool:
     """Was too little seen of it, or less than of another run of its code that has a verdict?"""
     is_brief = learner.history is not None and _updates_read(learner) < MIN_PATTERN
     is_lesser = _updates_read(learner) <= decided.get(learner.place, -1)
-    return is_brief or (is_lesser and learner.doubt in (None, NO_STEPS))
+    return is_brief or (is_lesser and learner.doubt in (None, NO_STEPS, OUT_OF_ORDER))
 
 
 def _updates_read(learner: Learner) -> int:

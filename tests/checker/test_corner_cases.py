@@ -100,6 +100,19 @@ LATE_ENDING = {
     " * (not done)": "",
 }
 RIGHT = {
+    "its one flag is a time limit, and a window closes inside a step": (
+        ONE_STEP,
+        {
+            "    t = move(s, a)\n": "    global age\n    age += 1\n    t = move(s, a) % 6\n",
+            "t in (0, 5)": "age == 40",
+            "def choose": "def reset(): return random.randrange(6)\ndef choose",
+            START: "s, done, age = reset(), False, 0",
+            "range(80):": "range(150):"
+            + "".join(f"\n    if _ == {k}:\n        print()" for k in range(36, 42)),
+            "def move(s, a):": "def move(s, a):\n    for ray in range(3): reach = ray",
+            " * (not done)": "",
+        },
+    ),
     "actions come first, and are indexed one at a time": (
         ONE_STEP,
         {
@@ -409,6 +422,12 @@ for _ in range(30):
 """
 )
 WRONG = {
+    "a second learner, after a study of many runs": (
+        ONE_STEP.replace("for _ in", f"for run in range(12):\n  {TABLE}\n  for _ in")
+        + ONE_STEP.removeprefix(WORLD).replace("Q[t].max()", "Q[t, a]"),
+        {},
+        "bootstraps-from-same-action",
+    ),
     "starts from the state of a reset that another follows": (
         ONE_STEP,
         {
@@ -713,6 +732,15 @@ def test_wrong_code_fails(tmp_path, name):
 
 #: Each may be meant, and is no plain rule. With it, the words of the reason.
 DOUBTFUL = {
+    "rounds each new value to a whole number": (
+        ONE_STEP,
+        {
+            TABLE: "Q = np.zeros((6, 2), int)",
+            "t - 3": "100 * (t == 5)",
+            UPDATE: "Q[s, a] = int(np.round(Q[s, a] + alpha * (target - Q[s, a])))",
+        },
+        "changes the rule",
+    ),
     "masks on a time limit, and has learned nothing yet": (
         ONE_STEP,
         {**LAKE, **NO_GOAL, STEP: "t, r, end, cut, _ = env.step(a); done = end or cut"},

@@ -76,7 +76,7 @@ def _check_terminations(assessment: Assessment, updates: Sequence[Update]) -> No
         assessment.facts.append("Its terminal states hold a value, which counts as a last reward.")
     elif wrong:
         assessment.find_in("bootstraps-past-terminal", wrong)
-    elif live := [update for update in unmasked if _ends_in_a_live_row(assessment, update)]:
+    elif live := _ending_in_live_rows(assessment, unmasked):
         reason = (
             f"There is no terminal mask, and episodes end in state {live[0].transition.next_state}"
             ", whose values are being learned. The one that a target took was still 0."
@@ -87,13 +87,17 @@ def _check_terminations(assessment: Assessment, updates: Sequence[Update]) -> No
     assessment.mark("termination", "pass", f"{len(updates):,} steps")
 
 
-def _ends_in_a_live_row(assessment: Assessment, update: Update) -> bool:
+def _ending_in_live_rows(assessment: Assessment, updates: Sequence[Update]) -> list[Update]:
     """As where a bin holds both terminal states and others."""
-    history, step = assessment.history, update.transition
-    values = set((update.next_row or {}).values()) - {0}
-    # One other value may mark the actions that it does not have.
-    is_learned = len(values) > (step.next_state not in history.actions_taken)
-    return history.world != "probe" and is_learned
+    history = assessment.history
+    learned = {update.state for update in history.updates if update.new}
+    return [
+        update
+        for update in (updates if history.world != "probe" else ())
+        # One value beside 0 may only mark the actions that a state lacks.
+        if update.transition.next_state in learned
+        or len({0, *(update.next_row or {}).values()}) > 2
+    ]
 
 
 def _check_open_endings(assessment: Assessment) -> None:

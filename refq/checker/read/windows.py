@@ -27,7 +27,7 @@ _GLANCE, _NEAR, _PATIENCE = 150, 400, 20_000
 _EFFORT, _MIN_EFFORT, MAX_EFFORT = 500, 15_000, 120_000
 #: The episodes that a learner from returns is read for, however long, up to this many statements.
 _EPISODES, _EPISODES_EFFORT = 4, 500_000
-#: The further learners that get a long window.
+#: The learners that get a long window for a new table alone. A new line always gets one.
 _MAX_LEARNERS = 6
 _SHORTEST_INTERVAL, _LONGEST_INTERVAL = 200, 50_000
 _NEVER = 2**29
@@ -134,7 +134,7 @@ class Windows:
     def note_update(self, site: int, is_new_table: bool) -> None:
         if is_new_table or site not in self._intervals:
             self._learners += 1
-            if self._learners <= _MAX_LEARNERS:
+            if self._learners <= _MAX_LEARNERS or site not in self._intervals:
                 self.open(self.enough if self._learners == 1 else FURTHER_UPDATES)
         if site not in self._intervals:
             self._set_countdown(site)

@@ -40,15 +40,15 @@ class Endings:
         """A statement that is being read unpacks this. If it is a step, watch it from now on."""
         events = self._recording.stream.events
         call = events[-1] if events else None
-        if isinstance(call, Call) and call.site.span == self._sites[site].span:
-            flags = [at for at, value in enumerate(call.results) if type(value) is bool]
-            paid_at = self._recording.reward_at.get(call.function)
-            call.is_watched = True
-            if not call.is_reset and (flags or paid_at is not None):
-                self._watched[site] = call, flags, paid_at
-                self._ages[site] = self._ages.get(site, 0) + 1
-                if any(call.results[at] for at in flags):
-                    call.age = self._ages.pop(site)
+        if not (isinstance(call, Call) and call.site.span == self._sites[site].span):
+            return self.saw(site, result)  # The window may have closed or opened during the call.
+        flags = [at for at, value in enumerate(call.results) if type(value) is bool]
+        paid_at, call.is_watched = self._recording.reward_at.get(call.function), True
+        if not call.is_reset and (flags or paid_at is not None):
+            self._watched[site] = call, flags, paid_at
+            self._ages[site] = self._ages.get(site, 0) + 1
+            if any(call.results[at] for at in flags):
+                call.age = self._ages.pop(site)
         return result
 
     def saw(self, site: int, result: Any) -> Any:

@@ -30,6 +30,7 @@ SEVERAL_STATES = (
     "Each target takes in several states, as a solver's backup, a flat table or function "
     f"approximation does. {_UNJUDGED}"
 )
+OUT_OF_ORDER = "Its targets mostly look at another state than the one that is updated next."
 NO_STEPS = (
     "It averages returns or rewards, and refq could not tell which step of which episode each "
     "belongs to. A world with a step function would show that."
@@ -193,5 +194,5 @@ def doubt_about_order(stretches: Sequence[Stretch], episodes: Episodes) -> str |
         return "It plans, and its real steps do not go on from the states that they reached."
     # A world that is told no state keeps its own, so it cannot be sampled at random.
     if share(move.step and len(move.step.call.arguments or ()) == 1 for move in moves) > 0.5:
-        return "Its targets mostly look at another state than the one that is updated next."
+        return OUT_OF_ORDER
     return None

@@ -25,6 +25,7 @@ class Updates:
         #: With no next value that counts at all, a factor of 0 is the discount, and not a mask.
         self._is_myopic = not ahead
         self._gamma = _gamma(ahead[0]) if ahead else 0.0
+        self._is_altered = any(rule.expansion.altered for rule in rules)
         self._shapes = Shapes(self._has_traces)
 
     def of(self, stretch: Stretch) -> list[Update]:
@@ -114,7 +115,7 @@ class Updates:
         reading.weights = rule.next_weights() if layout.has_actions else {None: 1.0}
         reading.sums_rewards = rule.sums_rewards
         # Whole numbers cannot hold a part of a step, which shows even while they are all 0.
-        is_cut = write.is_whole and 0 < rule.alpha < 1 and not rule.expansion.altered
+        is_cut = write.is_whole and 0 < rule.alpha < 1 and not self._is_altered
         reading.computed = write.expression.value if is_cut else write.computed
         if ahead:
             reading.next_value, reading.how = (
