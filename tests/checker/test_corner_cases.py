@@ -100,6 +100,14 @@ LATE_ENDING = {
     " * (not done)": "",
 }
 RIGHT = {
+    "an average gives no weight to an action that is masked": (
+        ONE_STEP,
+        {
+            TABLE: "Q = np.zeros((6, 3)) + [0, 0, 9]",
+            "Q[s].argmax()": "Q[s, :2].argmax()",
+            BEST: "np.dot([0.15, 0.15, 0] + 0.7 * np.eye(3)[Q[t, :2].argmax()], Q[t])",
+        },
+    ),
     "its one flag is a time limit, and a window closes inside a step": (
         ONE_STEP,
         {
@@ -732,6 +740,17 @@ def test_wrong_code_fails(tmp_path, name):
 
 #: Each may be meant, and is no plain rule. With it, the words of the reason.
 DOUBTFUL = {
+    "its one flag is also a time limit that grows": (
+        ONE_STEP,
+        {
+            "    t = move(s, a)\n": "    global left\n    left -= 1\n    t = move(s, a)\n",
+            "t in (0, 5)": "t in (0, 5) or not left",
+            "def choose": "def reset(): return START\ndef choose",
+            START: "s, done, left = reset(), False, 3 + _ // 20",
+            " * (not done)": "",
+        },
+        "may be no time limit",
+    ),
     "rounds each new value to a whole number": (
         ONE_STEP,
         {

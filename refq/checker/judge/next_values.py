@@ -36,10 +36,12 @@ def offered_row(history: History, update: Update) -> Row:
         return row
     used = reading.next_value or 0.0
     is_one = reading.how in ("cell", "other")
+    # An average leaves an action out by giving it no weight.
+    included = {a for a, weight in reading.weights.items() if weight or reading.how != "average"}
     return {
         action: value
         for action, value in row.items()
-        if action in reading.weights
+        if action in included
         or action in taken
         or (value == used and (is_one or action in update.unstored))
     } or row

@@ -50,24 +50,38 @@ def _bootstraps(move: Move) -> bool:
 
 
 def split_one_flag(moves: Sequence[Move], ages: Ages, marks_limits: bool) -> None:
-    """One flag is a termination if some episode outlasted it, or if it marks a state.
+    """One flag is a termination if an earlier episode outlasted it, or if it marks a state.
 
     It is a limit if it is always as late. Any other stays open.
     """
     ended = [move for move in moves if move.transition.terminated]
     ages = _counted_ages(ended, ages) | ages
     longest = max((age - bool(move.transition.terminated) for move, age in ages.items()), default=0)
-    early = {move for move in ended if ages.get(move, longest + 1) <= longest}
+    early = _outlasted(moves, ages)
+    # A learner that masks some endings knows more of the others than the flag says.
+    if any(move.rule and not _bootstraps(move) for move in early):
+        early = {move for move in early if not _bootstraps(move)}
     terminal = {move.transition.next_state for move in early} - {None} | _dead_ends(moves, ended)
     if marks_limits or any(move.transition.truncated for move in moves):
         early.update(ended)
     early.update(move for move in ended if move.transition.next_state in terminal)
-    late = {move for move in ended if move in ages} - early
+    late = {move for move in ended if ages.get(move, 0) > longest} - early
     is_limit = len({move.state for move in late}) > 1 and len({ages[move] for move in late}) == 1
     for move in ended:
         transition = move.transition
         transition.truncated |= is_limit and move in late
         transition.terminated = False if transition.truncated else move in early or None
+
+
+def _outlasted(moves: Sequence[Move], ages: Ages) -> set[Move]:
+    """The endings that came sooner than an earlier one of training. A limit may grow with time."""
+    early, longest = set(), 0
+    for move in (move for move in moves if move in ages):
+        if move.transition.terminated and ages[move] <= longest:
+            early.add(move)
+        if move.rule:
+            longest = max(longest, ages[move] - bool(move.transition.terminated))
+    return early
 
 
 def _counted_ages(ended: Sequence[Move], ages: Ages) -> Ages:
