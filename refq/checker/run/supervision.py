@@ -20,6 +20,8 @@ TOO_MUCH_MEMORY = f"It used more than {MAX_MEMORY_BYTES >> 20} MB, and was stopp
 _KEEPER = Path(__file__).with_name("keeper.py")
 _TAIL_BYTES = 2000
 _WATCH_SECONDS = 0.1
+#: Finding descendants reads every process on the machine, so it is done less often.
+_SEARCH_SECONDS = 1
 _EXIT_SECONDS = 2
 
 
@@ -132,19 +134,21 @@ class Supervised:
                 os.write(self._lifeline, bytes([self._warning]))
 
     def _watch(self) -> None:
+        family, found_at = list[Any](), -math.inf
         while not self.passed and not self._ended.wait(_WATCH_SECONDS):
+            if len(family) < 2 or time.monotonic() > found_at + _SEARCH_SECONDS:
+                family, found_at = self._family(), time.monotonic()
             if time.monotonic() > self.deadline:
                 self.passed = "time"
                 last_moment = time.monotonic() + self._grace
                 while time.monotonic() < last_moment and not self._ended.is_set():
                     self._warn()
                     self._ended.wait(_WATCH_SECONDS)
-            elif self._uses_too_much_memory():
+            elif self._uses_too_much_memory(family):
                 self.passed = "memory"
         self._kill()
 
-    def _uses_too_much_memory(self) -> bool:
-        family = self._family()
+    def _uses_too_much_memory(self, family: Sequence[Any]) -> bool:
         with contextlib.suppress(psutil.Error):
             if sum(process.memory_info().rss for process in family) > MAX_MEMORY_BYTES:
                 # Forks share pages, which the quick figure counts once for each of them.
